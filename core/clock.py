@@ -1,0 +1,32 @@
+"""The time, as the policy needs it."""
+
+from __future__ import annotations
+
+import time
+
+from .record import Record
+from .system.identity import boot_id
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    Clock = Callable[[], "Moment"]
+
+
+class Moment(Record):
+    """`wall` is for people. Silence is measured on `mono`, which ignores clock steps and suspend, within one `boot`."""
+
+    wall: float
+    mono: float
+    boot: str
+
+
+def now() -> Moment:
+    return Moment(wall=time.time(), mono=time.monotonic(), boot=boot_id())
+
+
+def iso(wall: float) -> str:
+    """ISO 8601 in UTC, to the millisecond."""
+    seconds, milliseconds = divmod(int(wall * 1000), 1000)
+    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{milliseconds:03}Z"

@@ -1,0 +1,25 @@
+"""Errors whose message is one line, fit to show to the user."""
+
+
+class HeadwayError(Exception):
+    """Something could not be done."""
+
+
+class UsageError(HeadwayError, ValueError):
+    """A value that no job could take. Nothing was changed or logged."""
+
+
+class StoreError(HeadwayError):
+    """The store cannot be read or written."""
+
+
+class SettingsError(HeadwayError):
+    """A settings file is broken."""
+
+
+class Refusal(HeadwayError):
+    """The policy forbids the action. The message names the rule and what would satisfy it."""
+
+    def __init__(self, rule: int, message: str) -> None:
+        super().__init__(f"{message} (rule {rule})")
+        self.rule = rule

@@ -1,0 +1,211 @@
+"""The values that the policy, the store and the interfaces share."""
+
+from __future__ import annotations
+
+from .record import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+    from typing import Any, Literal
+
+    from .clock import Moment
+
+    State = Literal["armed", "stalled", "disarmed"]
+    Outcome = Literal["completed", "failed", "cancelled", "ended"]
+    Verdict = Literal["progress", "weak", "noise", "failure"]
+    Severity = Literal["review", "warning", "info"]
+
+
+class ArmRequest(Record):
+    """What the user asked for, not yet checked."""
+
+    label: str | None = None
+    tag: str | None = None
+    job_class: str | None = None
+    timeout_seconds: float | None = None
+    why: str | None = None
+    pid: int | None = None
+    command: Sequence[str] = ()  # only for `run`
+    watch: Sequence[str] = ()
+    logs: Sequence[str] = ()
+    expect: Sequence[str] = ()
+    fail_on: Sequence[str] = ()
+    kind: str | None = None
+    thread: str | None = None
+    turn: str | None = None
+    generation: int = 1
+
+
+class Job(Record):
+    tag: str
+    label: str
+    id: int = 0
+    revision: int = 0  # rises with each write; orders evidence against actions, whatever the wall clock does
+    state: State = "armed"
+    outcome: Outcome | None = None
+    ending: str | None = None  # how it ended, in words
+    open_incidents: Sequence[str] = ()  # their kinds
+    reviewed: bool = False  # it has been up for review
+    stop_reason: Outcome | None = None
+
+    job_class: str = "ordinary"
+    timeout_seconds: float = 300.0
+    window_seconds: float = 300.0  # the threshold for the present silence; differs after reclassifying upwards
+    why: str | None = None
+    unexplained: bool = False
+    classified_revision: int = 0
+    answered_revision: int = 0  # failure evidence up to here has been answered
+    last_note: str | None = None
+
+    armed_at: float = 0.0
+    ended_at: float | None = None
+    progress_at: float = 0.0  # wall time of the last reset of the clock
+    clock_boot: str = ""
+    reset_mono: float = 0.0  # the last progress, weak evidence or heartbeat
+    strong_mono: float = 0.0  # the last that was better than weak
+    last_verdict: Verdict | None = None  # of the last reset
+    last_noise_mono: float | None = None
+    longest_silence: float = 0.0
+
+    # The process is `pid` and `pid_started` within `boot` and `namespace`. The runner is `headway run` itself.
+    boot: str = ""
+    namespace: str = ""
+    pid: int | None = None
+    pid_started: int | None = None
+    runner_pid: int | None = None
+    runner_started: int | None = None
+    program: str | None = None
+    command: str | None = None  # for display, with secrets masked
+    command_key: str | None = None  # equal for runs of the same command
+
+    watch: Sequence[str] = ()
+    logs: Sequence[str] = ()
+    expect: Sequence[str] = ()
+    finished: Sequence[str] = ()
+    fail_on: Sequence[str] = ()
+    kind: str | None = None
+    thread: str | None = None
+    turn: str | None = None
+    generation: int = 1
+
+    phase: str | None = None  # the last reported values
+    count: float | None = None
+    total: float | None = None
+    gauge: Mapping[str, Any] | None = None  # see `pace`
+    activity: Sequence[int] = ()
+    activity_slot: int = 0
+
+    @property
+    def live(self) -> bool:
+        return self.state != "disarmed"
+
+    @property
+    def missing(self) -> list[str]:
+        finished = set(self.finished)
+        return [path for path in self.expect if path not in finished]
+
+    @property
+    def needs_review(self) -> bool:
+        return any(SEVERITIES[kind] == "review" for kind in self.open_incidents)
+
+    def silent_seconds(self, now: Moment) -> float:
+        """Zero once the job has ended, and after a reboot until the watcher restarts its clock."""
+        return max(0.0, now.mono - self.reset_mono) if self.live and now.boot == self.clock_boot else 0.0
+
+
+SEVERITIES: Mapping[str, Severity] = {
+    "no_progress": "review",
+    "hard_limit": "review",
+    "failure": "review",
+    "needs_input": "warning",
+    "weak_evidence": "info",
+}
+
+
+class Amount(Record):
+    """How far some work has come."""
+
+    done: float
+    total: float | None = None
+    unit: str = ""  # "bytes", "%", or empty for items
+
+
+class Observation(Record):
+    """What a source saw, with its verdict."""
+
+    source: str
+    verdict: Verdict
+    text: str
+    reason: str | None = None  # why it is no better: "only the clock changed"
+    count: int = 1
+    amount: Amount | None = None
+    item: str | None = None  # an `--expect` path that is now finished
+
+
+class Evidence(Record):
+    """A stored observation, or a run of `count` like ones of which `text` is the last."""
+
+    id: int
+    job_id: int
+    revision: int
+    at: float
+    source: str
+    verdict: Verdict
+    text: str
+    reason: str | None = None
+    count: int = 1
+
+
+class Incident(Record):
+    id: int
+    job_id: int | None  # None for a coding agent's
+    tag: str
+    label: str
+    kind: str
+    severity: Severity
+    summary: str  # may quote output and paths, so it stays on this machine
+    opened_at: float
+    program: str | None = None
+    cause: str | None = None
+    resolved_at: float | None = None
+    resolution: str | None = None  # "progress", "heartbeat", "answered", or the job's outcome
+    snoozed_until: float | None = None
+
+
+class AuditEntry(Record):
+    seq: int
+    at: str  # ISO 8601, exactly as hashed
+    actor: str
+    action: str
+    tag: str | None
+    refused: bool
+    detail: str
+    facts: Mapping[str, Any]  # before, after, justification, evidence, attested
+    hash: str
+
+
+class Diagnosis(Record):
+    cause: str
+    summary: str
+    pid: int | None = None
+    holder_pid: int | None = None
+    next_step: str | None = None
+
+
+class ProcessRow(Record):
+    pid: int
+    depth: int
+    name: str
+    state: str  # "running", "sleeping", "stopped" or "disk"
+    cpu_percent: float = 0.0
+    memory_bytes: int = 0
+
+
+class Look(Record):
+    """What the last look at a job found, apart from evidence."""
+
+    diagnosis: Diagnosis | None = None
+    blind: Sequence[Sequence[str]] = ()  # (source, reason)
+    processes: Sequence[ProcessRow] = ()  # depth first; at most 40
+    process_count: int = 0

@@ -1,0 +1,146 @@
+"""Rules 6 to 8: how a watch ends. Only an operator's word or the process's own exit ends one."""
+
+from __future__ import annotations
+
+from ..errors import Refusal, UsageError
+from ..model import Observation
+from ..record import Record
+from .decision import Decision, Entry, stated
+from .progress import LIMIT_SOURCE
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from ..clock import Moment
+    from ..model import Evidence, Job, Outcome
+
+SIGINT = 2
+QUOTABLE_SOURCES = ("output", "logs")
+
+
+class Grounds(Record):
+    """Why an operator ends a job."""
+
+    reason: str  # may carry the note or account after a colon
+    note: str | None = None
+    observed: str | None = None
+    cited: Evidence | None = None
+    failures: Sequence[Evidence] = ()  # the job's failure records, oldest first
+
+
+def disarm(job: Job, grounds: Grounds, running: bool | None, now: Moment) -> Decision:
+    """`running` is whether the job's process lives; None where that cannot be seen."""
+    outcome, grounds = _parse(grounds, ("completed", "failed", "cancelled"))
+    if not job.live:
+        return _already_ended(job)
+    if outcome == "completed" and job.runner_pid and running is not False:
+        raise Refusal(6, f"the command of {job.tag} still runs; wait for it to exit, or disarm it as cancelled")
+    if outcome == "completed" and job.job_class == "image" and job.missing:
+        raise Refusal(9, f"{_missing(job)}; wait for them, or disarm as failed or cancelled")
+    entry, evidence = _gate(job, "disarm", outcome, grounds)
+    words = entry.justification or (entry.cited.text if entry.cited else None)
+    reply = f"{job.tag}: disarmed as {outcome}" + ("; its process was not signalled" if running else "")
+    return Decision(
+        job=_ended(job, outcome, words, now), reply=reply, entry=entry, evidence=evidence, resolution=outcome
+    )
+
+
+def stop(job: Job, grounds: Grounds, running: bool | None, force: bool) -> Decision:
+    """Record why the job is to be stopped. The engine signals it afterwards, and it is watched until it exits."""
+    outcome, grounds = _parse(grounds, ("failed", "cancelled"))
+    if not job.live:
+        return _already_ended(job)
+    if job.pid is None:
+        raise Refusal(8, f"{job.tag} has no process to stop; end its work yourself, then disarm it")
+    if running is None:
+        raise Refusal(8, f"the process of {job.tag} is in another PID namespace, so it cannot be identified from here")
+    entry, evidence = _gate(job, "stop", outcome, grounds)
+    signals = "SIGKILL" if force else "SIGTERM and SIGCONT"
+    return Decision(
+        job=job.replace(stop_reason=outcome),
+        reply=f"{job.tag}: sent {signals}; it is watched until it exits, and will end as {outcome}",
+        entry=entry.replace(detail=f"{entry.detail}, with {signals}"),
+        evidence=evidence,
+    )
+
+
+def exited(job: Job, status: int | None, now: Moment) -> Decision:
+    """Rule 7. `status` is negative after death by a signal, and None where it cannot be known."""
+    if not job.live and not (job.outcome == "ended" and status is not None):
+        return Decision(job=job)
+    outcome: Outcome
+    if status is None:
+        outcome, words = "ended", "its process is gone; the exit status is unknown"
+    elif status in (-SIGINT, 128 + SIGINT):
+        outcome, words = "cancelled", "interrupted"
+    else:
+        outcome = "failed" if status else "completed"
+        words = f"killed by {_signal_name(-status)}" if status < 0 else f"exit status {status}"
+    if outcome == "completed" and job.job_class == "image" and job.missing:
+        outcome, words = "failed", f"exit status 0, but {_missing(job)}"
+    failure = [Observation(source="process", verdict="failure", text=words)] if outcome == "failed" else []
+    if job.stop_reason:
+        outcome, words, failure = job.stop_reason, f"stopped on request; {words}", []
+    entry = Entry(action="exit", detail=f"{outcome}: {words}")
+    return Decision(job=_ended(job, outcome, words, now), entry=entry, evidence=failure, resolution=outcome)
+
+
+def _parse(grounds: Grounds, allowed: Sequence[Outcome]) -> tuple[Outcome, Grounds]:
+    word, _, text = grounds.reason.partition(":")
+    outcome: Outcome | None = next((name for name in allowed if name == word.strip().lower()), None)
+    if outcome is None:
+        raise UsageError(f"--reason must be {' or '.join(allowed)}, not {word.strip()!r}")
+    field = "observed" if outcome == "failed" else "note"
+    parts = (stated(text), stated(getattr(grounds, field)))
+    return outcome, grounds.replace(**{field: "; ".join(filter(None, parts)) or None})
+
+
+def _gate(job: Job, action: str, outcome: Outcome, grounds: Grounds) -> tuple[Entry, list[Observation]]:
+    note, cited = stated(grounds.note), grounds.cited
+    if outcome == "cancelled" and not note:
+        raise Refusal(6, "cancelled is the user's explicit instruction and needs a note: --note TEXT")
+    if outcome != "failed":
+        return Entry(action=action, detail=outcome, justification=note), []
+    if grounds.observed:
+        if cited and not _is_failure(job, cited) and (cited.verdict == "noise" or cited.source not in QUOTABLE_SOURCES):
+            raise Refusal(6, f"an account may cite a failure record or a line of output; record {cited.id} is neither")
+        words = "; ".join(filter(None, (grounds.observed, note)))
+        account = Observation(source="operator", verdict="failure", text=grounds.observed)
+        return Entry(action=action, detail=outcome, justification=words, cited=cited, attested=True), [account]
+    remedy = "give your own account of the failure with --observed TEXT, or use --reason cancelled"
+    if cited and not _is_failure(job, cited):
+        what = "has been answered" if cited.verdict == "failure" else f"is {cited.verdict}, not failure"
+        raise Refusal(6, f"failed needs positive failure evidence, and record {cited.id} {what}; {remedy}")
+    cited = cited or next((record for record in reversed(grounds.failures) if _is_failure(job, record)), None)
+    if cited is None:
+        raise Refusal(6, f"failed needs positive failure evidence, and silence is none; {remedy}")
+    return Entry(action=action, detail=outcome, justification=note, cited=cited), []
+
+
+def _is_failure(job: Job, record: Evidence) -> bool:
+    """A heartbeat answers failure records. An image batch takes none, and a late item answers only its hard limit."""
+    answerable = job.job_class != "image" or record.source == LIMIT_SOURCE
+    return record.verdict == "failure" and not (answerable and record.revision <= job.answered_revision)
+
+
+def _ended(job: Job, outcome: Outcome, words: str | None, now: Moment) -> Job:
+    longest = max(job.longest_silence, job.silent_seconds(now))
+    return job.replace(
+        state="disarmed", outcome=outcome, ending=words, ended_at=now.wall, open_incidents=[], longest_silence=longest
+    )
+
+
+def _already_ended(job: Job) -> Decision:
+    how = f" ({job.ending})" if job.ending else ""
+    return Decision(job=job, reply=f"{job.tag} had already ended as {job.outcome}{how}; nothing changed")
+
+
+def _missing(job: Job) -> str:
+    return f"{len(job.missing)} of {len(job.expect)} expected items are missing"
+
+
+def _signal_name(number: int) -> str:
+    import signal
+
+    return next((known.name for known in signal.Signals if known == number), f"signal {number}")

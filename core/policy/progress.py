@@ -1,0 +1,133 @@
+"""Rules 1 to 3: what evidence and time do to a job. Nothing here can end one."""
+
+from __future__ import annotations
+
+from .. import pace
+from ..model import Observation
+from .decision import Decision, Entry, with_incident, without_incidents
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..clock import Moment
+    from ..model import Job, Look, Verdict
+
+WEAK_THRESHOLDS = 3
+INPUT_SECONDS = 2.0
+LIMIT_SOURCE = "limit"
+
+
+def observe(job: Job, observation: Observation, now: Moment) -> Decision:
+    if not job.live:
+        return Decision(job=job)
+    if observation.verdict == "noise":
+        return Decision(job=job.replace(last_noise_mono=now.mono), evidence=[observation])
+    if observation.verdict == "failure":
+        return _failure(job, observation)
+    if observation.item is not None:
+        # What a worker leaves behind once it is told to stop may be cut short.
+        if job.stop_reason or observation.item not in job.missing:
+            return Decision(job=job)
+        job = job.replace(finished=[*job.finished, observation.item])
+    job = pace.track(job, observation, now)
+    if job.job_class == "image":
+        if observation.item is None:
+            return Decision(job=job, evidence=[observation])
+        job = job.replace(answered_revision=job.revision)
+    return _restored(job, reset_clock(job, observation.verdict, now), observation, now)
+
+
+def reset_clock(job: Job, verdict: Verdict, now: Moment) -> Job:
+    """Rule 1. This is also when a longer threshold takes effect."""
+    resolved = ["no_progress", "hard_limit"]
+    if verdict == "progress":
+        resolved.append("weak_evidence")
+    return without_incidents(job, *resolved).replace(
+        state="armed",
+        window_seconds=job.timeout_seconds,
+        longest_silence=max(job.longest_silence, job.silent_seconds(now)),
+        progress_at=now.wall,
+        clock_boot=now.boot,
+        reset_mono=now.mono,
+        strong_mono=now.mono if verdict == "progress" or now.boot != job.clock_boot else job.strong_mono,
+        last_verdict=verdict,
+    )
+
+
+def is_due(job: Job, now: Moment) -> bool:
+    return job.state == "armed" and job.silent_seconds(now) >= job.window_seconds
+
+
+def expire(job: Job, look: Look, now: Moment) -> Decision:
+    """Rule 3. The caller has just sampled every source (rule 2), and `look` is what it found."""
+    if not is_due(job, now):
+        return Decision(job=job)
+    from ..text.units import duration
+
+    silence = duration(job.silent_seconds(now))
+    overdue_item = job.job_class == "image" and (bool(job.missing) or not job.expect)
+    kind = "hard_limit" if overdue_item else "no_progress"
+    headline = (
+        f"no finished item for {silence}, past the hard limit." if overdue_item else f"no progress for {silence}."
+    )
+    sentences = [headline]
+    if look.diagnosis:
+        sentences.append(look.diagnosis.summary)
+    if look.blind:
+        sentences.append(f"It could not be observed in full: {'; '.join(': '.join(pair) for pair in look.blind)}.")
+    summary = " ".join(sentences)
+    return Decision(
+        job=with_incident(job, kind).replace(state="stalled"),
+        entry=Entry(action="expire", detail=summary),
+        evidence=[Observation(source=LIMIT_SOURCE, verdict="failure", text=headline)] if overdue_item else [],
+        summaries={kind: summary},
+        cause=look.diagnosis.cause if look.diagnosis else None,
+    )
+
+
+def note_input_wait(job: Job, look: Look, now: Moment) -> Decision:
+    """Open or resolve `needs_input`. A job that works while it listens for a key is not waiting for anyone."""
+    diagnosis = look.diagnosis if look.diagnosis and look.diagnosis.cause == "input" else None
+    if "needs_input" in job.open_incidents:
+        if diagnosis is None:
+            entry = Entry(action="resolve", detail="it no longer waits for input")
+            return Decision(job=without_incidents(job, "needs_input"), entry=entry, resolution="answered")
+    elif diagnosis and job.silent_seconds(now) >= INPUT_SECONDS:
+        return _opened(job, "needs_input", diagnosis.summary).replace(cause="input")
+    return Decision(job=job)
+
+
+def excuse(job: Job, seconds: float, now: Moment) -> Decision:
+    """Rule 2: `seconds` for which the machine stood still are not silence, and a reboot restarts the clock."""
+    if not job.live:
+        return Decision(job=job)
+    if now.boot != job.clock_boot:
+        restarted = {"clock_boot": now.boot, "reset_mono": now.mono, "strong_mono": now.mono}
+        return Decision(job=job.replace(**restarted, gauge=None, activity=[], last_noise_mono=None))
+    reset, strong = (min(now.mono, mono + seconds) for mono in (job.reset_mono, job.strong_mono))
+    return Decision(job=job.replace(reset_mono=reset, strong_mono=strong))
+
+
+def _restored(before: Job, job: Job, observation: Observation, now: Moment) -> Decision:
+    decision = Decision(job=job)
+    if resolved := [kind for kind in before.open_incidents if kind not in job.open_incidents]:
+        detail = f"{' and '.join(resolved)} resolved by new evidence"
+        decision = Decision(job=job, entry=Entry(action="restore", detail=detail, cited=observation))
+    elif "weak_evidence" not in job.open_incidents and (
+        (weak_for := now.mono - job.strong_mono) >= WEAK_THRESHOLDS * job.timeout_seconds
+    ):
+        from ..text.units import duration
+
+        summary = f"only weak evidence for {duration(weak_for)} ({observation.text}); it may be spinning."
+        decision = _opened(job, "weak_evidence", summary).replace(cause="working")
+    return decision.replace(evidence=[observation], resolution="progress")
+
+
+def _failure(job: Job, observation: Observation) -> Decision:
+    if "failure" in job.open_incidents:
+        return Decision(job=job, evidence=[observation])
+    summary = f"failure evidence from {observation.source}: {observation.text}"
+    return _opened(job, "failure", summary).replace(evidence=[observation])
+
+
+def _opened(job: Job, kind: str, summary: str) -> Decision:
+    return Decision(job=with_incident(job, kind), entry=Entry(action=kind, detail=summary), summaries={kind: summary})

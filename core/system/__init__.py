@@ -1,0 +1,1 @@
+"""The seam between Headway and the operating system."""
