@@ -1,0 +1,1 @@
+"""Coding agents, watched through their own session logs."""

@@ -1,0 +1,20 @@
+"""A job's last output, for people."""
+
+from __future__ import annotations
+
+from .sources.spool import tail_bytes
+from .text.printable import printable
+from .text.screen import Screen
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .home import Home
+    from .model import Job
+
+
+def output_tail(home: Home, job: Job, lines: int) -> list[str]:
+    """The last lines as a terminal would show them, from `run`'s spool or else the job's first log. Not masked."""
+    data = tail_bytes(home.spool(job.id)) or (tail_bytes(job.logs[0]) if job.logs else b"")
+    screen = Screen(height=lines + 1)
+    screen.feed(data.decode(errors="replace"))
+    return [printable(row) for row in screen.lines()[-lines:]]

@@ -1,0 +1,1 @@
+"""Where evidence comes from. Each source is one file with the interface in `base`."""

@@ -1,0 +1,36 @@
+"""What must be noted at the moment of arming, since the first sample comes a little later."""
+
+from __future__ import annotations
+
+import os
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from ..model import Job
+
+
+def at_arming(job: Job) -> dict[str, Any]:
+    baselines: dict[str, Any] = {}
+    for path in job.logs:
+        if found := _stat(path):
+            baselines[log_key(path)] = [found.st_ino, found.st_size]
+    if stale := {path: item_signature(found) for path in job.expect if (found := _stat(path))}:
+        baselines["items"] = {"stale": stale}
+    return baselines
+
+
+def log_key(path: str) -> str:
+    return f"log {path}"
+
+
+def item_signature(found: os.stat_result) -> list[int]:
+    return [found.st_ino, found.st_size, found.st_mtime_ns]
+
+
+def _stat(path: str) -> os.stat_result | None:
+    try:
+        return os.stat(path)
+    except OSError:
+        return None

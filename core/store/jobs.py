@@ -1,0 +1,81 @@
+"""Jobs."""
+
+from __future__ import annotations
+
+import json
+
+from ..model import Job
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .database import Database
+
+
+class JobTable:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def save(self, job: Job) -> Job:
+        """Store the job as its next revision; one without an id is new."""
+        job = job.replace(revision=job.revision + 1)
+        data = json.dumps({name: value for name, value in vars(job).items() if name != "id"}, separators=(",", ":"))
+        values = (job.revision, job.outcome, job.ended_at, data)
+        if job.id:
+            sql = "UPDATE jobs SET revision = ?, outcome = ?, ended_at = ?, data = ? WHERE id = ?"
+            self._database.rows(sql, (*values, job.id))
+            return job
+        sql = "INSERT INTO jobs (revision, outcome, ended_at, data, tag, command_key) VALUES (?, ?, ?, ?, ?, ?)"
+        return job.replace(id=self._database.insert(sql, (*values, job.tag, job.command_key)))
+
+    def by_id(self, job_id: int) -> Job | None:
+        return next(iter(self._select("WHERE id = ?", job_id)), None)
+
+    def by_tag(self, tag: str) -> Job | None:
+        """The newest job of that name."""
+        return next(iter(self._select("WHERE tag = ? ORDER BY id DESC LIMIT 1", tag)), None)
+
+    def live(self) -> list[Job]:
+        return sorted(self._select("WHERE ended_at IS NULL"), key=lambda job: job.id)
+
+    def live_revisions(self) -> dict[int, int]:
+        """Id to revision: the cheap way to learn which jobs to read again."""
+        return dict(self._database.rows("SELECT id, revision FROM jobs WHERE ended_at IS NULL"))
+
+    def any_live(self) -> bool:
+        return bool(self._database.value("SELECT 1 FROM jobs WHERE ended_at IS NULL LIMIT 1"))
+
+    def ended(self, limit: int | None = None) -> list[Job]:
+        """Newest first."""
+        return self._select("WHERE ended_at IS NOT NULL ORDER BY ended_at DESC LIMIT ?", -1 if limit is None else limit)
+
+    def count_ended(self) -> int:
+        return self._database.value("SELECT count(*) FROM jobs WHERE ended_at IS NOT NULL")
+
+    def failed_since(self, wall: float, limit: int) -> list[Job]:
+        return self._select("WHERE outcome = 'failed' AND ended_at >= ? ORDER BY ended_at DESC LIMIT ?", wall, limit)
+
+    def count_failed_since(self, wall: float) -> int:
+        return self._database.value("SELECT count(*) FROM jobs WHERE outcome = 'failed' AND ended_at >= ?", (wall,))
+
+    def completed_runs(self, command_key: str, limit: int) -> list[Job]:
+        """Newest first."""
+        return self._select(
+            "WHERE outcome = 'completed' AND command_key = ? ORDER BY id DESC LIMIT ?", command_key, limit
+        )
+
+    def recent_tags(self, limit: int) -> list[str]:
+        sql = """SELECT tag FROM jobs WHERE ended_at IS NULL
+                 UNION SELECT tag FROM (SELECT tag FROM jobs ORDER BY id DESC LIMIT ?)"""
+        return [tag for (tag,) in self._database.rows(sql, (limit,))]
+
+    def delete_ended_before(self, wall: float, limit: int) -> list[int]:
+        ids = [
+            job_id for (job_id,) in self._database.rows("SELECT id FROM jobs WHERE ended_at < ? LIMIT ?", (wall, limit))
+        ]
+        for job_id in ids:
+            self._database.rows("DELETE FROM jobs WHERE id = ?", (job_id,))
+        return ids
+
+    def _select(self, clause: str, *values: object) -> list[Job]:
+        rows = self._database.rows(f"SELECT id, data FROM jobs {clause}", values)
+        return [Job(id=job_id, **json.loads(data)) for job_id, data in rows]

@@ -1,0 +1,1 @@
+"""The background process that samples jobs and expires them."""

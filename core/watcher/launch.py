@@ -1,0 +1,144 @@
+"""Starting the watcher, and telling whether one runs.
+
+The watcher holds an exclusive flock on its lock file, which says "VERSION PID" and whose mtime is its last pass. The
+starter takes that lock and hands it down, so any number of racing commands start one watcher.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import sys
+import time
+
+from .. import VERSION
+from ..home import open_private
+from ..record import Record
+from ..system import identity
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..home import Home
+
+MODULE = "headway.core.watcher"
+LOCK_FD = 3
+# The shell exits at once, so the watcher is no child of its starter.
+_DETACH = f'cd /; "$@" & echo $! >&{LOCK_FD}'
+_JOB_VARIABLES = ("HEADWAY_TAG", "NOTIFY_SOCKET")
+UNRESPONSIVE_SECONDS = 10.0
+
+
+class WatcherState(Record):
+    running: bool = False
+    pid: int | None = None
+    version: str | None = None
+    looked_at: float | None = None  # when anyone last sampled this home's jobs
+
+    def responsive(self, wall: float) -> bool:
+        return self.running and self.looked_at is not None and wall - self.looked_at < UNRESPONSIVE_SECONDS
+
+
+def watcher_state(home: Home, namespace: str | None = None) -> WatcherState:
+    try:
+        fd = os.open(home.watcher_lock(namespace or identity.namespace()), os.O_RDONLY | os.O_CLOEXEC)
+    except OSError:
+        return WatcherState()
+    try:
+        looked_at = os.fstat(fd).st_mtime
+        if _try_lock(fd, fcntl.LOCK_SH):
+            return WatcherState(looked_at=looked_at)
+        version, _, pid = os.read(fd, 100).decode(errors="replace").partition(" ")
+        number = int(pid) if pid.strip().isdecimal() else None
+        return WatcherState(running=True, pid=number, version=version, looked_at=looked_at)
+    finally:
+        os.close(fd)
+
+
+def claim(home: Home) -> int | None:
+    """The locked descriptor, or None if a watcher holds the lock. The claimant's PID is still to be written."""
+    fd = open_private(home.watcher_lock(identity.namespace()), os.O_RDWR | os.O_CREAT)
+    try:
+        while not _try_lock(fd, fcntl.LOCK_EX):
+            if not _try_lock(fd, fcntl.LOCK_SH):
+                os.close(fd)
+                return None
+            # It was only another command's probe.
+            fcntl.flock(fd, fcntl.LOCK_UN)
+            time.sleep(0.001)
+        # Written over, not truncated first, so that it also works on a full disk.
+        os.ftruncate(fd, os.write(fd, f"{VERSION} ".encode()))
+    except OSError:
+        os.close(fd)
+        raise
+    return fd
+
+
+def ensure_watcher(home: Home) -> bool:
+    """Start a watcher unless one runs. False if none could be started."""
+    try:
+        state = watcher_state(home)
+        if state.running and not _retire_if_older(home, state):
+            return True
+        if (lock := claim(home)) is not None:
+            try:
+                _spawn(home, lock)
+            finally:
+                os.close(lock)
+    except OSError:
+        return False
+    return True
+
+
+def _spawn(home: Home, lock: int) -> None:
+    # dup2 onto the same number would leave close-on-exec set.
+    source = fcntl.fcntl(lock, fcntl.F_DUPFD_CLOEXEC, LOCK_FD + 1)
+    actions = [
+        *((os.POSIX_SPAWN_CLOSE, fd) for fd in inheritable_descriptors()),
+        *((os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in (0, 1, 2)),
+        (os.POSIX_SPAWN_DUP2, source, LOCK_FD),
+    ]
+    environment = {name: value for name, value in os.environ.items() if name not in _JOB_VARIABLES}
+    argv = ["sh", "-c", _DETACH, "sh", sys.executable, "-P", "-m", MODULE, home.path, home.settings_folder]
+    try:
+        os.waitpid(os.posix_spawn("/bin/sh", argv, environment, file_actions=actions, setsid=True, setsigmask=()), 0)
+    except ChildProcessError:
+        pass  # the starter ignores SIGCHLD, or reaps its children elsewhere
+    finally:
+        os.close(source)
+
+
+def inheritable_descriptors() -> list[int]:
+    """Those above stderr that a new program would get from this process."""
+    found = []
+    for fd in map(int, os.listdir("/dev/fd")):
+        try:
+            if fd > 2 and os.get_inheritable(fd):
+                found.append(fd)
+        except OSError:
+            continue  # the listing's own
+    return found
+
+
+def _retire_if_older(home: Home, state: WatcherState) -> bool:
+    """End a watcher left from an older release, so that today's rules apply. True once it is gone."""
+    if state.pid is None or _release(state.version or "") >= _release(VERSION):
+        return False
+    import signal
+
+    os.kill(state.pid, signal.SIGTERM)
+    deadline = time.monotonic() + 2
+    while (running := watcher_state(home).running) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return not running
+
+
+def _release(version: str) -> list[int]:
+    return [int(part) for part in version.split(".") if part.isdecimal()]
+
+
+def _try_lock(fd: int, kind: int) -> bool:
+    try:
+        fcntl.flock(fd, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
