@@ -1,0 +1,77 @@
+"""One call of a command: its arguments, its engine and its output."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from ..core.errors import UsageError
+from ..core.home import locate
+from ..core.text.printable import printable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import Namespace
+    from collections.abc import Callable, Iterable
+
+    from ..core.engine import Engine
+    from ..core.policy.decision import Decision
+
+
+class Call:
+    def __init__(self, args: Namespace) -> None:
+        self.args = args
+        self.home = locate(getattr(args, "home", None))
+        self.json: bool = getattr(args, "json", False)
+        self._engine: Engine | None = None
+
+    @property
+    def engine(self) -> Engine:
+        """Opened on first use, which also starts the watcher if live jobs have none."""
+        if self._engine is None:
+            from ..core.engine import Engine
+
+            self._engine = Engine(self.home, "cli")
+            self._engine.ensure_watcher()
+        return self._engine
+
+    def close(self) -> None:
+        if self._engine:
+            self._engine.close()
+
+    def own_tag(self) -> str:
+        """The TAG argument, or that of the job that this command runs in."""
+        if tag := self.args.tag or os.environ.get("HEADWAY_TAG"):
+            return tag
+        raise UsageError("give a TAG; outside `headway run` there is no HEADWAY_TAG to use")
+
+    def answer(self, data: Callable[[], object], lines: Callable[[], Iterable[str]]) -> int:
+        """Print the JSON or the text. Only the one that is wanted is computed."""
+        if self.json:
+            print_json(data())
+        else:
+            print_lines(lines())
+        return 0
+
+    def reply(self, decision: Decision) -> int:
+        def data() -> object:
+            from ..core.views import decision_view
+
+            return decision_view(decision, self.engine.clock())
+
+        return self.answer(data, lambda: [decision.reply])
+
+
+def print_json(data: object) -> None:
+    import json
+
+    sys.stdout.write(json.dumps(data) + "\n")
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    sys.stdout.writelines(printable(line) + "\n" for line in lines)
+
+
+def complain(message: object) -> None:
+    if sys.stderr:
+        sys.stderr.write(f"headway: {printable(str(message))}\n")

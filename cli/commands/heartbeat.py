@@ -1,0 +1,19 @@
+"""`headway heartbeat`"""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import ArgumentParser
+
+    from ..call import Call
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("tag", nargs="?", metavar="TAG", help="default: $HEADWAY_TAG")
+    parser.add_argument("--note", metavar="EVIDENCE", help="the progress that you saw; must not repeat the last note")
+
+
+def execute(call: Call) -> int:
+    tag = call.own_tag()
+    return call.reply(call.engine.heartbeat(tag, call.args.note))

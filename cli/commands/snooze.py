@@ -1,0 +1,20 @@
+"""`headway snooze`"""
+
+from __future__ import annotations
+
+from ..parser import number
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import ArgumentParser
+
+    from ..call import Call
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("tag", metavar="TAG")
+    parser.add_argument("--for", dest="seconds", type=number, required=True, metavar="SECONDS")
+
+
+def execute(call: Call) -> int:
+    return call.reply(call.engine.snooze(call.args.tag, call.args.seconds))

@@ -1,0 +1,70 @@
+"""Flags that several commands share."""
+
+from __future__ import annotations
+
+from ..core.model import ArmRequest
+from ..core.policy.classes import THRESHOLDS
+from .parser import number, whole_number
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import ArgumentParser, Namespace
+    from typing import Any
+
+
+def add_threshold(parser: ArgumentParser) -> None:
+    parser.add_argument("--class", dest="job_class", metavar="CLASS", help=", ".join(THRESHOLDS))
+    parser.add_argument(
+        "--timeout-seconds", type=number, metavar="N", help="the longest it may go without progress; not its run time"
+    )
+    parser.add_argument("--why", metavar="TEXT", help="the reason for this threshold")
+
+
+def add_arming(parser: ArgumentParser) -> None:
+    add_threshold(parser)
+    parser.add_argument("--label", metavar="TEXT", help="a name for people (default: the program's)")
+    parser.add_argument("--tag", help="a name for commands: letters, digits, '.', '_', '-' (default: made up)")
+    for flag, metavar, purpose in (
+        ("--watch", "PATH", "a file or folder in which progress shows; may appear later"),
+        ("--log", "FILE", "a log whose new lines are judged like output"),
+        ("--expect", "PATH", "an item that the job should finish"),
+        ("--fail-on", "REGEX", "a line of output or log that is failure evidence"),
+    ):
+        parser.add_argument(flag, action="append", default=[], metavar=metavar, help=f"{purpose} (repeatable)")
+    for flag in ("--kind", "--thread", "--turn"):
+        parser.add_argument(flag, metavar="TEXT", help="for grouping")
+    parser.add_argument("--generation", type=whole_number, default=1, metavar="N", help="for grouping (default: 1)")
+
+
+def arm_request(args: Namespace, **more: Any) -> ArmRequest:
+    same = ("label", "tag", "job_class", "timeout_seconds", "why", "watch", "expect", "fail_on")
+    grouping = ("kind", "thread", "turn", "generation")
+    return ArmRequest(logs=args.log, **{name: getattr(args, name) for name in (*same, *grouping)}, **more)
+
+
+def add_citing(parser: ArgumentParser, record: str, account: str) -> None:
+    parser.add_argument("--evidence", type=whole_number, metavar="ID", help=record)
+    parser.add_argument("--observed", metavar="TEXT", help=account)
+
+
+def add_grounds(parser: ArgumentParser, reasons: str) -> None:
+    parser.add_argument("tag", metavar="TAG")
+    parser.add_argument("--reason", required=True, help=f"{reasons}; text after a colon is the note or account")
+    parser.add_argument("--note", metavar="TEXT", help="needed for cancelled")
+    add_citing(parser, "the failure record to cite (default: the newest)", "your own account of the failure")
+
+
+def grounds(args: Namespace) -> dict[str, Any]:
+    return {"note": args.note, "evidence_id": args.evidence, "observed": args.observed}
+
+
+def add_listing(parser: ArgumentParser, everything: str, rows: int) -> None:
+    parser.add_argument("--all", action="store_true", help=everything)
+    parser.add_argument(
+        "--limit", type=whole_number, metavar="N", help=f"at most N (default: {rows} as text, all as JSON)"
+    )
+
+
+def command_words(words: list[str]) -> list[str]:
+    """What an argparse.REMAINDER argument holds, without its leading `--`."""
+    return words[1:] if words[:1] == ["--"] else words

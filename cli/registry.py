@@ -1,0 +1,36 @@
+"""Every command. Only the one that is called is imported, since start-up time is most of a command's time."""
+
+# name: (summary, example). Its module is `commands/<name>.py`, with "-" as "_".
+COMMANDS = {
+    "run": ("run a command and watch it", "run --class heavy -- make -j8"),
+    "arm": ("watch work that runs elsewhere; prints the tag", "arm --pid 812 --log export.log --class marathon"),
+    "heartbeat": ("reset a job's clock, saying what you saw", 'heartbeat make-3f2a --note "linker wrote 40 MB more"'),
+    "reclassify": (
+        "change a job's threshold, with evidence",
+        'reclassify make-3f2a --class marathon --why "LTO link" --observed "ld is at 100% CPU"',
+    ),
+    "disarm": ("end a watch; never signals the job", 'disarm make-3f2a --reason "failed: HTTP 500 from the renderer"'),
+    "stop": ("record a reason, then signal a job", 'stop make-3f2a --reason cancelled --note "wrong branch"'),
+    "retry": ("arm an image batch again for its missing items", "retry render-91c0 -- ./render.sh {missing}"),
+    "report": ("report progress from inside a job", "report --phase load --count 120 --total 900"),
+    "snooze": ("hold back a job's reminders", "snooze make-3f2a --for 1800"),
+    "list": ("list jobs, those that need review first", "list --all --limit 20"),
+    "show": ("show a job's evidence, incidents and diagnosis", "show make-3f2a"),
+    "why": ("say what a job, or any process, waits for", "why 812"),
+    "wait": ("wait until jobs end or one needs review", "wait make-3f2a --for forever"),
+    "incidents": ("list incidents", "incidents --all"),
+    "status": ("show the home, the watcher and job counts", "status --json"),
+    "audit": ("print, follow or verify the audit log", "audit make-3f2a"),
+    "suggest": ("suggest a class from a command's earlier runs", "suggest -- make -j8"),
+    "export": ("print a Markdown review bundle, with secrets masked", "export make-3f2a > review.md"),
+    "agents": ("watch coding agents through their session logs", "agents enable"),
+    "hook": ("take a coding agent's lifecycle hook on stdin", "hook claude-code < event.json"),
+    "mcp": ("serve the policy's verbs to an agent over stdio", "mcp"),
+    "skill": ("print a SKILL.md that teaches an agent the policy", "skill > SKILL.md"),
+    "demo": ("open the console on real sample jobs", "demo"),
+    "config": ("print the settings in force", "config"),
+    "metrics": ("print or keep Prometheus metrics", "metrics"),
+    "completion": ("print a shell completion script", "completion bash"),
+    "test-notify": ("send a test notice through every channel", "test-notify"),
+    "watch": ("run the watcher in the foreground", "watch"),
+}

@@ -1,0 +1,78 @@
+"""Every test gets a scratch HOME, and whatever it started is ended after it."""
+
+import os
+import subprocess
+import uuid
+from pathlib import Path
+
+import pytest
+from pytest_textual_snapshot import SVGImageExtension
+
+from headway.core.engine import Engine
+from headway.core.home import locate
+from support import MARK, FakeClock, Headway, end_marked_processes
+
+SNAPSHOTS = Path(__file__).parents[1] / "snapshots"
+SVGImageExtension.dirname = classmethod(lambda cls, *, test_location: str(SNAPSHOTS / test_location.basename))
+
+AMBIENT = ("HEADWAY_", "XDG_", "CODEX_", "CLAUDE_", "GEMINI_", "TEXTUAL_", "TMUX", "DBUS_")
+AMBIENT_NAMES = ("NO_COLOR", "FORCE_COLOR", "NOTIFY_SOCKET", "DISPLAY", "WAYLAND_DISPLAY", "PYTHONUNBUFFERED")
+
+
+@pytest.fixture(autouse=True)
+def scratch_environment(tmp_path_factory, monkeypatch):
+    root = tmp_path_factory.mktemp("user")
+    for name in list(os.environ):
+        if name.startswith(AMBIENT) or name in AMBIENT_NAMES:
+            monkeypatch.delenv(name)
+    mark = uuid.uuid4().hex
+    monkeypatch.setenv("HOME", str(root))
+    monkeypatch.setenv("HEADWAY_HOME", str(root / "headway"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
+    monkeypatch.setenv(MARK, mark)
+    yield
+    end_marked_processes(mark)
+
+
+@pytest.fixture
+def home(scratch_environment):
+    return locate()
+
+
+@pytest.fixture
+def clock():
+    return FakeClock()
+
+
+@pytest.fixture
+def engine(home, clock):
+    """An engine on a clock that the test moves, with no watcher behind it."""
+    engine = Engine(home, "test", clock, starts_watcher=False)
+    yield engine
+    engine.close()
+
+
+@pytest.fixture
+def spawn(tmp_path):
+    """Start a process (a string is a shell line) in the test's folder."""
+    started = []
+
+    def start(command, **options):
+        argv = ["sh", "-c", command] if isinstance(command, str) else [str(word) for word in command]
+        defaults = {"cwd": tmp_path, "stdin": subprocess.DEVNULL, "start_new_session": True}
+        started.append(subprocess.Popen(argv, **defaults | options))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()
+        for stream in (process.stdout, process.stderr):
+            if stream:
+                stream.close()
+
+
+@pytest.fixture
+def headway(tmp_path, spawn):
+    """The installed command, run in the test's folder."""
+    return Headway(tmp_path, spawn)

@@ -1,0 +1,76 @@
+"""Helpers that tests share."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+
+from headway.core.clock import Moment
+from headway.core.system.identity import boot_id
+
+HEADWAY = str(Path(sys.executable).with_name("headway"))
+MARK = "TEST_PROCESS_MARK"
+
+
+class FakeClock:
+    def __init__(self, wall=1_800_000_000.0, mono=1000.0):
+        self.wall, self.mono, self.boot = wall, mono, boot_id()
+
+    def __call__(self):
+        return Moment(wall=self.wall, mono=self.mono, boot=self.boot)
+
+    def advance(self, seconds):
+        self.wall += seconds
+        self.mono += seconds
+
+
+class Headway:
+    """`headway("list")` runs a command to its end; `.json(...)` parses its answer; `.start(...)` leaves it running."""
+
+    def __init__(self, folder, spawn):
+        self.folder, self._spawn = folder, spawn
+
+    def __call__(self, *words, **options):
+        defaults = {"cwd": self.folder, "capture_output": True, "text": True, "timeout": 60}
+        if "input" not in options:
+            defaults["stdin"] = subprocess.DEVNULL
+        return subprocess.run([HEADWAY, *map(str, words)], **defaults | options)
+
+    def ok(self, *words, **options):
+        done = self(*words, **options)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    def json(self, *words, **options):
+        return json.loads(self.ok("--json", *words, **options))
+
+    def start(self, *words, **options):
+        return self._spawn([HEADWAY, *words], **options)
+
+
+def wait_until(condition, timeout=20):
+    """The condition's first true value."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+    return value
+
+
+def end_marked_processes(mark):
+    """Kill the processes that one test started, watchers and orphans included: they carry its mark."""
+    for _ in range(20):
+        found = False
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error):
+                if process.pid != os.getpid() and process.environ().get(MARK) == mark:
+                    process.kill()
+                    found = True
+        if not found:
+            return
+        time.sleep(0.01)
