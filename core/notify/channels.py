@@ -1,0 +1,94 @@
+"""The places that notices go to. Each is reached through a child process, which can be ended if it hangs."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+from zlib import crc32
+
+from ..ledger import safe
+from ..record import Record
+from ..text.printable import shorten
+from . import desktop
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+    from typing import Any, Literal
+
+    from .notice import Notice
+
+SEND_SECONDS = 15.0
+ERROR_BYTES = 4096
+
+
+class Channel(Record):
+    kind: Literal["desktop", "command", "url"]
+    key: str  # the same for as long as its setting is
+    name: str  # for people; holds no secret
+    target: Sequence[str] = ()  # the command's words, or the URL
+
+    @property
+    def reachable(self) -> bool:
+        """Whether this process can use the channel. Another watcher of the home may have a desktop where it has none."""
+        return self.kind != "desktop" or desktop.program() is not None
+
+
+def configured(notify: Mapping[str, Any]) -> list[Channel]:
+    """The channels of the `[notify]` settings, apart from the terminal."""
+    channels = [Channel(kind="desktop", key="desktop", name="desktop")] if notify["desktop"] else []
+    if command := notify["command"]:
+        words = ["/bin/sh", "-c", command] if isinstance(command, str) else command
+        channels.append(Channel(kind="command", key="command", name="command", target=words))
+    for position, url in enumerate(dict.fromkeys(notify["urls"]), 1):
+        # Any part of a URL but its scheme may be a token.
+        scheme = re.match(r"\w{1,20}(?=://)", url)
+        name = f"url {position} ({scheme[0]})" if scheme else f"url {position}"
+        channels.append(Channel(kind="url", key=f"url-{crc32(url.encode()):08x}", name=name, target=[url]))
+    return channels
+
+
+def send(channel: Channel, notice: Notice, seconds: float = SEND_SECONDS) -> str | None:
+    """Deliver one notice. Returns what went wrong, safe to store, or None."""
+    if channel.kind == "desktop":
+        return _run(desktop.command(notice), None, seconds)
+    if channel.kind == "command":
+        return _run(channel.target, notice, seconds)
+    # The URL goes by stdin, since other users can read a process's arguments.
+    return _run([sys.executable, "-P", "-m", f"{__package__}.url_sender"], [channel.target[0], notice], seconds, True)
+
+
+def is_excused(channel: Channel) -> bool:
+    """Whether a failure of this channel only means that nobody has a desktop here."""
+    return channel.kind == "desktop" and not desktop.in_session()
+
+
+def _run(argv: Sequence[str], message: object, seconds: float, explains_itself: bool = False) -> str | None:
+    try:
+        # A file, unlike a pipe, does not make us wait for what the notifier leaves running in the background.
+        with tempfile.TemporaryFile() as errors:
+            process = subprocess.Popen(
+                argv, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=errors, start_new_session=True
+            )
+            try:
+                process.communicate(json.dumps(message).encode() + b"\n", seconds)
+            except subprocess.TimeoutExpired:
+                return f"timed out after {seconds:g} s"
+            finally:
+                if process.returncode is None:
+                    os.killpg(process.pid, signal.SIGKILL)
+                    process.wait()
+            errors.seek(max(0, errors.seek(0, os.SEEK_END) - ERROR_BYTES))
+            last_words = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
+    except (OSError, ValueError) as error:
+        return safe(f"cannot run {os.path.basename(argv[0])}: {getattr(error, 'strerror', error)}")
+    if not (code := process.returncode):
+        return None
+    status = f"exit status {code}" if code > 0 else f"killed by signal {-code}"
+    parts = [last_words] if explains_itself and last_words else [status, last_words]
+    return shorten(safe(": ".join(filter(None, parts))), 300)

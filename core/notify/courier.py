@@ -1,0 +1,76 @@
+"""The process that delivers one channel's letters, and then exits.
+
+It outlives a watcher that is killed, and records each delivery itself, so a restart repeats nothing. A lock for each
+channel keeps couriers of different watchers apart.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+import subprocess
+import sys
+
+from ..engine import Engine
+from ..home import Home, open_private
+from .channels import Channel, is_excused, send
+from .health import record_attempt
+from .notice import compose, first_bundle
+from .outbox import Outbox
+
+MOST_TRIES = 3
+TRY_LATER = os.EX_TEMPFAIL
+
+
+def dispatch(home: Home, channel: Channel) -> subprocess.Popen[bytes]:
+    """Start a courier, without waiting for it."""
+    reader, writer = os.pipe()
+    with open(reader, "rb") as orders, open(writer, "w") as pipe:
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", f"{__package__}.courier"],
+            stdin=orders,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        json.dump([home.as_dict(), channel.as_dict()], pipe)
+    return process
+
+
+def deliver(engine: Engine, channel: Channel) -> bool:
+    """Send all that waits for the channel. False if some is left for another try."""
+    outbox = Outbox(engine.store)
+    while waiting := list(outbox.letters(channel.key).items()):
+        letters = dict(waiting[position] for position in first_bundle([letter["news"] for _, letter in waiting]))
+        notice = compose([letter["news"] for letter in letters.values()])
+        tries = min(letter["tries"] for letter in letters.values()) + 1
+        # Counted first: where the store cannot record a delivery, the notice must not go out over and over.
+        outbox.count_try(letters)
+        error = send(channel, notice) if tries <= MOST_TRIES else "its delivery was cut short each time"
+        # A command that failed may have done part of its work, so only a URL is tried again.
+        again = error is not None and channel.kind == "url" and tries < MOST_TRIES
+        with engine.store.database:
+            tag = notice["tag"] if notice["count"] == 1 else None
+            record_attempt(engine, channel, None if is_excused(channel) else error, tag)
+            if again:
+                return False
+            outbox.remove(letters)
+    return True
+
+
+def main() -> int:
+    home_fields, channel_fields = json.load(sys.stdin)
+    home, channel = Home(**home_fields), Channel(**channel_fields)
+    # Opening the lock first also keeps a home that was deleted from being made again.
+    with open(os.path.join(home.path, f"notify-{channel.key}.lock"), "w", opener=open_private) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        engine = Engine(home, "watcher", starts_watcher=False)
+        try:
+            return 0 if deliver(engine, channel) else TRY_LATER
+        finally:
+            engine.close()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

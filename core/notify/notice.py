@@ -1,0 +1,115 @@
+"""What a notice says. Pure.
+
+Notices leave the machine, so they are built from `news` alone, which takes nothing that could hold a job's arguments,
+paths or output.
+"""
+
+from __future__ import annotations
+
+from ..clock import iso
+from ..text.printable import shorten
+from ..text.units import duration
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any
+
+    from ..model import Incident
+
+    News = dict[str, Any]  # one event of one incident, as JSON
+    Notice = dict[str, Any]  # the most urgent of its news, plus `title`, `body`, `count` and `incidents`
+
+MOST_TOLD_SINGLY = 3
+NAMED_IN_SUMMARY = 8
+SEVERITY_RANK = {"info": 0, "warning": 1, "review": 2}
+_TROUBLES = {
+    "no_progress": "no progress",
+    "hard_limit": "past its hard limit",
+    "failure": "failure evidence",
+    "needs_input": "waiting for input",
+    "weak_evidence": "only weak evidence, so it may be spinning",
+    "post_tool": "no new request after a tool result",
+    "response": "no response to a request",
+    "opaque_model": "long silent with the model",
+    "stream_silence": "its stream went silent",
+    "tool": "long in one tool call",
+    "loop": "repeating one call",
+}
+
+
+def news(event: str, incident: Incident, wall: float, outcome: str | None = None) -> News:
+    """`event` is "opened", "escalated", "reminder", "resolved" or "finished"."""
+    is_over = event in ("resolved", "finished") and incident.resolved_at is not None
+    return {
+        "event": event,
+        **{name: getattr(incident, name) for name in ("id", "tag", "label", "program", "kind", "severity", "cause")},
+        "agent": incident.job_id is None,
+        "opened_at": iso(incident.opened_at),
+        "resolved_at": iso(incident.resolved_at or 0) if is_over else None,
+        "open_seconds": round(max(0.0, (incident.resolved_at or wall) - incident.opened_at), 3),
+        "resolution": incident.resolution if is_over else None,
+        "outcome": outcome,
+    }
+
+
+def first_bundle(waiting: Sequence[News]) -> list[int]:
+    """The positions of what the next notice tells: the oldest news, with all of its event if many jobs share that."""
+    alike = [position for position, item in enumerate(waiting) if item["event"] == waiting[0]["event"]]
+    return alike if len({waiting[position]["tag"] for position in alike}) > MOST_TOLD_SINGLY else [0]
+
+
+def compose(bundle: Sequence[News]) -> Notice:
+    """One notice, for one incident or as a summary of several with the same event."""
+    ranked = sorted(bundle, key=lambda item: -SEVERITY_RANK[item["severity"]])
+    title, body = _single(ranked[0]) if len(ranked) == 1 else _summary(ranked)
+    return ranked[0] | {"title": f"Headway: {title}", "body": body, "count": len(ranked), "incidents": ranked}
+
+
+def trial_notice(wall: float) -> Notice:
+    """For `test-notify`. It has every key of a real notice, so that it also tries a command's parsing."""
+    from ..model import Incident
+
+    names = {"tag": "test", "label": "test", "kind": "test"}
+    incident = Incident(id=0, job_id=0, severity="info", summary="", opened_at=wall, **names)
+    words = {"title": "Headway: test notice", "body": "This channel works. No job needs anything."}
+    return compose([news("test", incident, wall)]) | words
+
+
+def _single(item: News) -> tuple[str, str]:
+    tag, event, lasted = item["tag"], item["event"], duration(item["open_seconds"])
+    name = shorten(item["label"], 200)
+    if item["program"] and item["program"] != item["label"]:
+        name += f" ({item['program']})"
+    if event == "finished":
+        ending = "finished after all" if item["outcome"] in ("completed", "ended") else f"ended as {item['outcome']}"
+        return f"{tag} {ending}", f"{name}: {item['outcome']}. It had been up for review."
+    if event == "resolved":
+        how = f" ({item['resolution']})" if item["resolution"] else ""
+        return f"{tag} is resolved", f"{name}: resolved after {lasted}{how}. It was: {_trouble(item)}."
+    since = f" Open for {lasted}." if event == "reminder" else ""
+    look = "headway agents" if item["agent"] else f"headway show {tag}"
+    return f"{tag} {_need([item], 'needs')}", f"{name}: {_trouble(item)}.{since} Look: {look}"
+
+
+def _summary(ranked: Sequence[News]) -> tuple[str, str]:
+    by_tag: dict[str, News] = {}
+    for item in ranked:
+        by_tag.setdefault(item["tag"], item)
+    named = list(by_tag.values())[:NAMED_IN_SUMMARY]
+    lines = [f"{item['tag']} ({shorten(item['label'], 40)}): {item['outcome'] or _trouble(item)}" for item in named]
+    if len(by_tag) > len(named):
+        lines.append(f"and {len(by_tag) - len(named)} more")
+    over = {"resolved": "are resolved", "finished": "that had been up for review have ended"}
+    title = f"{len(by_tag)} jobs {over.get(ranked[0]['event']) or _need(list(by_tag.values()), 'need')}"
+    return title, "\n".join([*lines, "Look: headway incidents --all"])
+
+
+def _need(items: Sequence[News], verb: str) -> str:
+    what = "review" if all(item["severity"] == "review" for item in items) else "attention"
+    return f"{'still ' if items[0]['event'] == 'reminder' else ''}{verb} {what}"
+
+
+def _trouble(item: News) -> str:
+    trouble = _TROUBLES.get(item["kind"]) or item["kind"].replace("_", " ")
+    return f"{trouble}, cause: {item['cause']}" if item["cause"] not in (None, "unknown") else trouble
