@@ -9,7 +9,9 @@ if TYPE_CHECKING:
     from ..store import Store
 
 SESSIONS = "agents.sessions"
+REVIEWED = "agents.reviewed"  # tag: the last review incident of its open turn
 SWITCH = ("agents", "enabled")
+NAMESPACE = ("agents", "namespace")  # the PID namespace in which the user enabled them
 
 
 class SessionRow(Record):

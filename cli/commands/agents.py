@@ -1,0 +1,86 @@
+"""`headway agents`"""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import ArgumentParser
+    from collections.abc import Iterator
+
+    from ...core.agents.sessions import SessionRow
+    from ..call import Call
+
+SHOWN_ROWS = 50
+_NOT_WATCHED = "Coding agents are not watched. To have their session logs read: headway agents enable"
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "what", nargs="?", metavar="enable|disable|FILE", help="FILE: read that one log (default: list live sessions)"
+    )
+
+
+def execute(call: Call) -> int:
+    if call.args.what in ("enable", "disable"):
+        return _switch(call, call.args.what == "enable")
+    return _list(call) if call.args.what is None else _read_file(call)
+
+
+def _switch(call: Call, enabled: bool) -> int:
+    from ...core.agents.folders import own_folders
+    from ...core.agents.switch import set_watching
+
+    set_watching(call.engine, enabled)
+    if not enabled:
+        return call.answer(lambda: {"enabled": False}, lambda: ["Coding agents are no longer watched."])
+    _start_watcher(call)
+    folders = {client: home for client, home, _ in own_folders()}
+    lines = ["Coding agents are watched. Their logs are only read, and no prompt, reply or output is stored."]
+    lines += [f"  {client:<12} {home}" for client, home in folders.items()]
+    return call.answer(lambda: {"enabled": True, "folders": folders}, lambda: lines)
+
+
+def _list(call: Call) -> int:
+    from ...core.agents.overview import live_sessions, session_view
+    from ...core.agents.switch import follow_preference
+
+    if not follow_preference(call.engine):
+        return call.answer(lambda: {"enabled": False, "sessions": []}, lambda: [_NOT_WATCHED])
+    rows, wall = live_sessions(call.engine), call.engine.clock().wall
+    _start_watcher(call)
+    return call.answer(
+        lambda: {"enabled": True, "sessions": [session_view(row, wall) for row in rows]},
+        lambda: _table(rows, wall) if rows else ["No live sessions."],
+    )
+
+
+def _read_file(call: Call) -> int:
+    import time
+
+    from ...core.agents.overview import read_alone, session_view
+
+    row = read_alone(call.args.what, time.time())
+    return call.answer(lambda: session_view(row, time.time()), lambda: _table([row], time.time()))
+
+
+def _start_watcher(call: Call) -> None:
+    from ...core.watcher.launch import ensure_watcher
+    from ..call import complain
+
+    if not ensure_watcher(call.home):
+        complain("no watcher could be started, so nobody will be told of an agent's trouble; run headway watch")
+
+
+def _table(rows: list[SessionRow], wall: float) -> Iterator[str]:
+    from ...core.text.units import stopwatch
+
+    cells = [("SESSION", "PROJECT", "PHASE", "FOR", "CALLS", "")]
+    for row in rows[:SHOWN_ROWS]:
+        notes = [row.severity and f"{row.severity}: {row.kind}", row.detail, row.parent and f"subagent of {row.parent}"]
+        lasted = stopwatch(max(0.0, wall - row.since))
+        cells.append((row.tag, row.project, row.phase, lasted, str(row.open_calls), "; ".join(filter(None, notes))))
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for line in cells:
+        yield "  ".join(map(str.ljust, line, widths)).rstrip()
+    if len(rows) > SHOWN_ROWS:
+        yield f"and {len(rows) - SHOWN_ROWS} more; --json lists them all"

@@ -1,0 +1,75 @@
+"""`headway hook`
+
+A client waits for its hook, and reads what it prints as instructions. So this prints nothing on stdout, and gives up
+on a stdin that stays open or a store that stays locked.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import select
+import time
+
+from ...core.agents.folders import CLIENTS, own_folders, remember_folders
+from ...core.agents.hooks import take_hook
+from ...core.agents.sessions import watching_agents
+from ...core.errors import UsageError
+from ...core.store import Store
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import ArgumentParser
+    from typing import Any
+
+    from ..call import Call
+
+PATIENCE_SECONDS = 1.0
+LARGEST_BYTES = 32 << 20
+_ALIASES = {"claude": "claude-code", "gemini-cli": "gemini"}
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("client", metavar="CLIENT", help=", ".join(CLIENTS))
+    parser.add_argument("event", nargs="?", metavar="JSON", help="the event, for Codex's `notify` (default: stdin)")
+
+
+def execute(call: Call) -> int:
+    data = _read_input() if call.args.event is None else os.fsencode(call.args.event)
+    client = _ALIASES.get(call.args.client, call.args.client)
+    if client not in CLIENTS:
+        raise UsageError(f"unknown client {client!r}; choose from {', '.join(CLIENTS)}")
+    payload, store = _parse(data), Store(call.home, PATIENCE_SECONDS)
+    try:
+        take_hook(store, client, payload, time.time())
+        if watching_agents(store):
+            from ...core.watcher.launch import ensure_watcher
+
+            ensure_watcher(call.home)
+            remember_folders(store, [folder for folder in own_folders() if folder[0] == client])
+    finally:
+        store.database.close()
+    return 0
+
+
+def _read_input() -> bytes:
+    """Input past the limit is read and dropped, or the client's write would fail."""
+    data, deadline = bytearray(), time.monotonic() + PATIENCE_SECONDS
+    while (left := deadline - time.monotonic()) > 0 and select.select([0], [], [], left)[0]:
+        if not (chunk := os.read(0, 1 << 20)):
+            break
+        if len(data) <= LARGEST_BYTES:
+            data += chunk
+    if len(data) > LARGEST_BYTES:
+        raise UsageError(f"the hook's input is over {LARGEST_BYTES >> 20} MiB and was ignored")
+    return bytes(data)
+
+
+def _parse(data: bytes) -> dict[str, Any]:
+    try:
+        payload = json.loads(data)
+    except ValueError:
+        payload = None
+    if not isinstance(payload, dict):
+        raise UsageError("a hook takes one JSON object on stdin")
+    return payload

@@ -1,0 +1,23 @@
+"""`headway skill`"""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import ArgumentParser
+
+    from ..call import Call
+
+
+def configure(parser: ArgumentParser) -> None:
+    """It takes no arguments."""
+
+
+def execute(call: Call) -> int:
+    from importlib.resources import files
+
+    from ...core import agents, settings
+
+    thresholds = {name: f"{seconds:g}" for name, seconds in settings.load(call.home).classes.items()}
+    text = files(agents).joinpath("SKILL.md").read_text(encoding="utf-8").format_map(thresholds)
+    return call.answer(lambda: {"name": "headway", "text": text}, text.splitlines)

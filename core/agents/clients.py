@@ -1,0 +1,77 @@
+"""A client's process: whether it lives, and what it has started. Nothing here signals or locks anything."""
+
+from __future__ import annotations
+
+import os
+import time
+from contextlib import suppress
+
+import psutil
+
+from ..record import Record
+from ..system import identity
+
+# Hooks are children of the client too, but they are gone by then.
+_SETTLED_SECONDS = 2.0
+
+
+class ClientProcess(Record):
+    pid: int
+    started: int | None = None
+    boot: str | None = None
+    namespace: str | None = None
+
+    def alive(self) -> bool | None:
+        """None where that cannot be seen."""
+        if self.boot and self.boot != identity.boot_id():
+            return False
+        if self.pid <= 0 or (self.namespace and self.namespace != identity.namespace()):
+            return None
+        started = identity.start_time(self.pid)
+        return started is not None and self.started in (None, started)
+
+
+def lock_holder(path: str) -> int | None:
+    """The pid that holds a lock on the file; 0 if it is there and nobody does; None if that cannot be told."""
+    try:
+        status = os.stat(path)
+        with open("/proc/locks") as locks:
+            rows = [line.split() for line in locks if f":{status.st_ino} " in line and "->" not in line]
+    except OSError:
+        return None
+    if not rows:
+        return 0
+    # On btrfs and overlays, the device in that table is not the one that stat gives.
+    device = f"{os.major(status.st_dev):02x}:{os.minor(status.st_dev):02x}:"
+    pid = int(max(rows, key=lambda row: row[5].startswith(device))[4])
+    return pid if pid > 0 else None
+
+
+def commands_since(client: int, since: float, folder: str, wall: float) -> list[tuple[float, int]]:
+    """(start, pid) of the client's children begun since then, oldest first.
+
+    One client process can serve several sessions, so those that work in the session's folder are preferred.
+    """
+    inside, outside = [], []
+    with suppress(psutil.Error):
+        for child in psutil.Process(client).children():
+            with suppress(psutil.Error):
+                began = wall - _age(child)
+                if began >= since and child.status() != psutil.STATUS_ZOMBIE and child.pid != os.getpid():
+                    (inside if f"{child.cwd()}/".startswith(f"{folder}/") else outside).append((began, child.pid))
+    return sorted(inside or outside)
+
+
+def approved_at(client: int, asked_at: float, folder: str, wall: float) -> float | None:
+    """No file says that approval was given, but a command that began after the asking does."""
+    begun = (began for began, _ in commands_since(client, asked_at, folder, wall))
+    return next((began for began in begun if wall - began >= _SETTLED_SECONDS), None)
+
+
+def _age(process: psutil.Process) -> float:
+    if not identity.LINUX:
+        return time.time() - process.create_time()
+    # On Linux, `create_time` rests on a boot time in whole seconds.
+    if (ticks := identity.start_time(process.pid)) is None:
+        raise psutil.NoSuchProcess(process.pid)
+    return time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK")

@@ -1,0 +1,113 @@
+"""Codex's log database, which shows responses beginning, streams moving, retries, and the writer's pid."""
+
+from __future__ import annotations
+
+import os
+import re
+import sqlite3
+from collections import deque
+from contextlib import closing
+from urllib.parse import quote
+
+from .codex_thread import Thread
+
+MOST_ROWS = 50_000
+MOST_THREADS = 1000
+_HTTP, _ITEMS = "codex_http_client::client", "codex_core::stream_events_utils"
+_SERVER, _RETRY = "codex_app_server::outgoing_message", "codex_core::responses_retry"
+_ROWS = """
+    SELECT ts + coalesce(ts_nanos, 0) / 1e9, target, thread_id, coalesce(process_uuid, ''),
+        CASE WHEN target IN (?1, ?2, ?3, ?4) THEN substr(feedback_log_body, 1, 8000) END
+    FROM logs WHERE id > ?5 AND id <= ?6 AND ts IS NOT NULL AND (thread_id IS NOT NULL OR target = ?3) ORDER BY id"""
+_STATUS = re.compile(r"Request completed method=POST .*?\bstatus=(\d)")
+_DELTA = re.compile(r"app-server event: item/(?:agentMessage|reasoning|plan)/")
+_NOTICED_SECONDS = 2.0
+
+
+class LogDatabase:
+    def __init__(self, folder: str) -> None:
+        self._path = os.path.join(folder, "logs_2.sqlite")
+        self._signature: list[tuple[int, int] | None] = []
+        self._last_id = 0
+        self._threads: dict[str, Thread] = {}
+        self._turn_starts: deque[tuple[float, str]] = deque(maxlen=MOST_THREADS)
+        self._readable = False
+
+    def catch_up(self) -> None:
+        signature = [_signature(self._path), _signature(f"{self._path}-wal")]
+        if signature == self._signature:
+            return
+        # Opening a closed WAL database, even to read, would leave two files in Codex's folder.
+        mode = "mode=ro" if signature[1] else "immutable=1"
+        try:
+            address = f"file:{quote(os.fsencode(self._path))}?{mode}"
+            if signature[0]:
+                with closing(sqlite3.connect(address, uri=True, timeout=0.2)) as connection:
+                    connection.text_factory = lambda raw: raw.decode(errors="replace")
+                    self._read(connection)
+            self._signature, self._readable = signature, bool(signature[0])
+        except (sqlite3.Error, TypeError):
+            self._readable = False
+
+    def thread(self, thread_id: str, turn_opened_at: float) -> Thread | None:
+        """None unless the database covers this turn: only then does a missing row mean anything."""
+        thread = self._threads.get(thread_id)
+        if not self._readable or (thread and thread.seen_at >= turn_opened_at):
+            return thread if self._readable else None
+        # Until the server answers, the only row may be the turn's start, which names no thread.
+        writers = {writer for at, writer in self._turn_starts if abs(at - turn_opened_at) <= _NOTICED_SECONDS}
+        if not writers:
+            return None
+        thread = Thread()
+        thread.writer = writers.pop() if len(writers) == 1 else ""
+        return thread
+
+    def _read(self, connection: sqlite3.Connection) -> None:
+        newest = connection.execute("SELECT max(id) FROM logs").fetchone()[0] or 0
+        after = max(self._last_id if newest >= self._last_id else 0, newest - MOST_ROWS)
+        for at, target, thread_id, writer, body in connection.execute(
+            _ROWS, (_HTTP, _ITEMS, _SERVER, _RETRY, after, newest)
+        ):
+            if target == _SERVER:
+                self._server_event(at, writer, body or "")
+            else:
+                self._thread_event(self._touch(thread_id, writer, at), at, target, body or "")
+        self._last_id = newest
+
+    def _touch(self, thread_id: str, writer: str, at: float) -> Thread:
+        thread = self._threads[thread_id] = self._threads.pop(thread_id, None) or Thread()
+        thread.writer, thread.seen_at = writer, at
+        if len(self._threads) > MOST_THREADS:
+            del self._threads[next(iter(self._threads))]
+        return thread
+
+    def _server_event(self, at: float, writer: str, body: str) -> None:
+        if "app-server event: turn/started" in body:
+            self._turn_starts.append((at, writer))
+        elif _DELTA.search(body):
+            # A delta names no thread. Each that could be its own gets the credit, as a false stall is the worse error.
+            for thread in self._threads.values():
+                if thread.item_open and thread.writer == writer:
+                    thread.moved(at)
+
+    def _thread_event(self, thread: Thread, at: float, target: str, body: str) -> None:
+        if target == _HTTP and (status := _STATUS.search(body)):
+            thread.answered(at, accepted=status[1] == "2")
+        elif target == _RETRY:
+            thread.retrying(at, after_refusal="http_status_code=" in body)
+        elif target == _ITEMS and ("Output item" in body or "ToolCall:" in body):
+            thread.item_open = "handle_output_item_done" not in body
+            thread.moved(at)
+
+
+def writer_pid(thread: Thread) -> int | None:
+    named = re.match(r"pid:(\d{1,9}):", str(thread.writer))
+    return int(named[1]) if named else None
+
+
+def _signature(path: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size

@@ -1,0 +1,77 @@
+"""The detectors: a pure function of where a session stands, the time and the seven settings."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
+
+from ..record import Record
+from .repeats import LOOP_ROUNDS
+from .standing import Standing
+
+if TYPE_CHECKING:
+    from ..model import Severity
+
+# Someone who is at the keyboard answers sooner, and needs no notice.
+INPUT_GRACE_SECONDS = 3.0
+# kind: (the setting for a warning, the setting for a review, what is wrong)
+WINDOWS = {
+    "post_tool": ("post_tool_seconds", "critical_seconds", "no new request since a tool result"),
+    "response": ("response_seconds", "critical_seconds", "nothing has come back from the model"),
+    "opaque_model": (None, "opaque_model_seconds", "the model has the turn, and the log shows no more"),
+    "stream_silence": (None, "stream_silence_seconds", "the model's stream began and went silent"),
+    "tool": ("tool_warning_seconds", "tool_critical_seconds", "one tool call is still open"),
+}
+
+
+class Finding(Record):
+    kind: str
+    severity: Severity
+    summary: str
+    since: float
+
+
+def detect(standing: Standing, age: Callable[[float], float], limits: Mapping[str, float]) -> list[Finding]:
+    """At most one finding of a kind, the worst first. `age` gives the seconds that have passed since a wall time."""
+    if standing.phase == "waiting":
+        summary = f"waiting for {standing.waiting_for}"
+        asking = Finding(kind="needs_input", severity="warning", summary=summary, since=standing.since)
+        return [asking] if age(standing.since) >= INPUT_GRACE_SECONDS else []
+    if not standing.open:
+        return []
+    found = [_model(standing, age(standing.since), limits), _tool(standing, age, limits), _loop(standing)]
+    return sorted(filter(None, found), key=lambda finding: finding.severity != "review")
+
+
+def _model(standing: Standing, seconds: float, limits: Mapping[str, float]) -> Finding | None:
+    if standing.window is None:
+        return None
+    detail = f" (retries: {standing.retries})" if standing.retries else ""
+    own = _overdue(standing.window, seconds, limits, standing.since, detail)
+    if standing.window != "opaque_model" or not standing.retries:
+        return own
+    # Each retry shows that nothing had come back until then. The latest attempt may yet be streaming unseen.
+    unanswered = _overdue("response", min(seconds, standing.unanswered_seconds), limits, standing.since, detail)
+    return unanswered if unanswered and (unanswered.severity == "review" or not own) else own
+
+
+def _tool(standing: Standing, age: Callable[[float], float], limits: Mapping[str, float]) -> Finding | None:
+    calls = [*standing.calls[:1], *filter(None, [standing.polled])]
+    if (call := min(calls, key=lambda call: call.since, default=None)) is None:
+        return None
+    detail = f" (a command polled with {call.name})" if call.polls else f" ({call.name})"
+    return _overdue("tool", age(call.since), limits, call.since, detail)
+
+
+def _loop(standing: Standing) -> Finding | None:
+    summary = f"{' and '.join(standing.loop)} repeated with the same input and result, {LOOP_ROUNDS} times or more"
+    return Finding(kind="loop", severity="warning", summary=summary, since=standing.since) if standing.loop else None
+
+
+def _overdue(kind: str, seconds: float, limits: Mapping[str, float], since: float, detail: str) -> Finding | None:
+    warning, review, trouble = WINDOWS[kind]
+    if seconds >= limits[review]:
+        return Finding(kind=kind, severity="review", summary=trouble + detail, since=since)
+    if warning and seconds >= limits[warning]:
+        return Finding(kind=kind, severity="warning", summary=trouble + detail, since=since)
+    return None

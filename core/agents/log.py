@@ -1,0 +1,132 @@
+"""Follows one session log as it grows or is rewritten. It only ever reads."""
+
+from __future__ import annotations
+
+import json
+import os
+import stat
+from collections.abc import Iterable
+from itertools import islice
+from typing import BinaryIO
+
+from .claude_code import ClaudeCodeReader
+from .codex import CodexReader
+from .events import Event
+from .gemini import GeminiReader
+from .generic import GenericReader
+from .lines import BATCH_BYTES, mark_of, skim, whole_lines
+from .reader import MALFORMED, Reader
+from .standing import Standing
+from .turn import Turn
+
+READERS = (CodexReader, GeminiReader, GenericReader, ClaudeCodeReader)
+TAIL_BYTES = 1 << 20
+HEAD_LINES = 200
+_PROOF_BYTES = 256
+
+
+class SessionLog:
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.modified_at = 0.0
+        self._signature: tuple[int, int, int] | None = None
+        self._proof = b""
+        self._latest = 0.0  # no event is later than this
+        self._start_over()
+
+    def catch_up(self, wall: float) -> bool:
+        """Read what is new, and say whether the file changed. Raises OSError."""
+        status = os.stat(self.path)
+        signature = (status.st_ino, status.st_size, status.st_mtime_ns)
+        if signature == self._signature:
+            return False
+        if not stat.S_ISREG(status.st_mode):
+            raise OSError(0, "Not a regular file")
+        self.modified_at, self._latest = min(status.st_mtime, wall), wall
+        with open(self.path, "rb", buffering=1 << 16) as file:
+            if self._signature and (signature[0] != self._signature[0] or self._read_proof(file) != self._proof):
+                self._start_over()
+            self._read(file, status.st_size)
+            self._proof = self._read_proof(file)
+        self._signature = signature
+        return True
+
+    @property
+    def empty(self) -> bool:
+        return not self._known and not self._unknown
+
+    def standing(self) -> Standing:
+        if self.reader is None or (not self.turn.began and self._unknown >= self._known):
+            return Standing(phase="unknown", since=self.modified_at, note="the log is not understood")
+        standing = self.turn.standing(self.reader.shows_streams)
+        return standing.replace(since=standing.since or self.modified_at, note=self.reader.remark)
+
+    def _start_over(self) -> None:
+        self.reader: Reader | None = None
+        self.turn = Turn()
+        self._offset = self._known = self._unknown = 0
+        self._early: list[bytes] = []  # lines met before the client was known
+
+    def _read_proof(self, file: BinaryIO) -> bytes:
+        """Bytes that were read before, and that a rewrite would hardly leave in place."""
+        length = min(self._offset, _PROOF_BYTES)
+        return os.pread(file.fileno(), length, 0) + os.pread(file.fileno(), length, self._offset - length)
+
+    def _read(self, file: BinaryIO, size: int) -> None:
+        if size - self._offset > 2 * TAIL_BYTES and not self._offset:
+            if self._read_ends(file, size):
+                return
+            self._start_over()
+        file.seek(self._offset)
+        while self.reader is None and self._unknown < HEAD_LINES and (line := next(whole_lines(file, size), None)):
+            self._take([line])
+        while self.reader and (batch := list(whole_lines(file, min(file.tell() + BATCH_BYTES, size - TAIL_BYTES)))):
+            self._take(skim(batch, self.reader.MARKS, {call.encode(errors="replace") for call in self.turn.calls}))
+        if self.reader:
+            self._take(whole_lines(file, size))
+        self._offset = file.tell()
+
+    def _read_ends(self, file: BinaryIO, size: int) -> bool:
+        """The start says whose log it is. A turn that opens near the end makes all between irrelevant."""
+        self._take(islice(whole_lines(file, TAIL_BYTES // 8), HEAD_LINES))
+        if self.reader is None or not self.reader.session_id or file.tell() > size - TAIL_BYTES:
+            return False
+        self.turn = Turn()
+        file.seek(size - TAIL_BYTES)
+        next(whole_lines(file, size), None)
+        self._take(whole_lines(file, size))
+        self._offset = file.tell()
+        return self.turn.opened_at is not None
+
+    def _take(self, lines: Iterable[bytes]) -> None:
+        for line in lines:
+            try:
+                record = json.loads(line.decode("utf-8-sig", "replace"), strict=False)
+                events = self.reader.read(record) if self.reader else self._identify(record, line)
+            except MALFORMED:
+                events = () if line.isspace() else None
+                self._salvage(line)
+            self._known += events is not None and not line.isspace()
+            self._unknown += events is None
+            for event in events or ():
+                self._apply(event)
+
+    def _identify(self, record: dict[str, object], line: bytes) -> Iterable[Event] | None:
+        if kind := next((kind for kind in READERS if kind.recognises(record)), None):
+            self.reader, self._unknown = kind(), 0
+            self._take(self._early)
+            self._early = []
+            return self.reader.read(record)
+        if len(line) < TAIL_BYTES // HEAD_LINES:
+            self._early.append(line)
+        return None
+
+    def _salvage(self, line: bytes) -> None:
+        """A result that cannot be parsed still closes its call, which would otherwise look stuck for good."""
+        if self.reader and (mark := mark_of(line, self.reader.MARKS)) and mark.closes:
+            for found in mark.closes.findall(line):
+                self._apply(Event(kind="result", id=found.decode(errors="replace"), text=str(hash(line))))
+
+    def _apply(self, event: Event) -> None:
+        # A record with no time was written no later than the file, which is the lenient guess.
+        self.turn = self.turn.after(event, min(event.at or self.modified_at, self._latest))

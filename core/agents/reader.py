@@ -1,0 +1,77 @@
+"""What the readers of each client's log share."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any, ClassVar, NamedTuple
+
+from .events import Event, fingerprint, word
+
+Json = Mapping[str, Any]
+_OWN_WAIT = re.compile(r"headway[\W_]{1,3}wait(?![a-z])")
+
+
+class Mark(NamedTuple):
+    """Bytes by which a line that matters is known without parsing it. They lie near one of its ends."""
+
+    text: bytes
+    opens: re.Pattern[bytes] | None = None  # finds the ids of the calls that such a line opens
+    closes: re.Pattern[bytes] | None = None
+
+
+class Reader:
+    """Turns one log's records into events, and learns from them whose log it is."""
+
+    MARKS: ClassVar[Sequence[Mark]]
+    client: str
+    session_id = ""
+    parent_id = ""
+    folder = ""  # where the agent works
+    pid: int | None = None
+    shows_streams = False
+    remark = ""  # what else the log says about the turn
+
+    @staticmethod
+    def recognises(record: Json) -> bool:
+        raise NotImplementedError
+
+    def read(self, record: Json) -> Iterable[Event] | None:
+        """None for a kind of record that this reader does not know. A malformed one may raise any of MALFORMED."""
+        raise NotImplementedError
+
+
+MALFORMED = (TypeError, ValueError, AttributeError, LookupError, OverflowError, RecursionError)
+
+
+def id_after(key: str) -> re.Pattern[bytes]:
+    return re.compile(rf'{key}: ?"([^"]{{1,200}})"'.encode())
+
+
+def wall_time(value: object) -> float | None:
+    """From ISO 8601 (UTC unless it says otherwise) or epoch seconds."""
+    if isinstance(value, int | float):
+        return float(value) if 0 < value < 1e11 else None
+    try:
+        moment = datetime.fromisoformat(str(value))
+    except ValueError:
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def text_of(content: object) -> str:
+    """A string, or the text of a list of blocks. Other blocks, such as images, stand as a number."""
+    if not isinstance(content, list):
+        return content if isinstance(content, str) else str(fingerprint(content))
+    return "\n".join(text_of(block.get("text", block) if isinstance(block, dict) else block) for block in content)
+
+
+def call_id(value: object) -> str:
+    return str(value)[:200]
+
+
+def call_event(at: float | None, call: object, name: object, arguments: object, polls: Sequence[str] = ()) -> Event:
+    # An agent that follows a job with `headway wait` repeats itself on purpose, and that job has its own watch.
+    key = None if _OWN_WAIT.search(f"{name} {arguments}"[:2000]) else fingerprint(arguments)
+    return Event(kind="call", at=at, id=call_id(call), name=word(name, "a tool"), key=key, handles=polls)

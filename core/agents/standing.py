@@ -1,0 +1,68 @@
+"""Where a session stands: the value that the detectors judge."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..record import Record
+
+OPEN_PHASES = ("model", "streaming", "tool", "waiting")
+
+
+class Call(Record):
+    id: str
+    name: str
+    at: float  # for a poll, when the polled command began
+    key: int | None = None
+    polls: Sequence[str] = ()
+    started_at: float | None = None  # when it was seen to run, which is after any approval
+    finished_at: float | None = None
+
+    @property
+    def since(self) -> float:
+        return max(self.at, self.started_at or 0.0)
+
+
+class Standing(Record):
+    phase: str  # one of OPEN_PHASES, or completed, failed, aborted, dead, idle (no turn yet), unknown
+    since: float  # when the present wait began
+    last_at: float = 0.0  # the last event of any kind
+    window: str | None = None  # while the model has the turn: post_tool, response, opaque_model or stream_silence
+    calls: Sequence[Call] = ()  # oldest first
+    polled: Call | None = None  # a command that goes on between two polls
+    waiting_for: str = ""
+    retries: int = 0
+    unanswered_seconds: float = 0.0  # how much of this wait is known to have brought nothing
+    loop: Sequence[str] = ()  # the tools in it
+    note: str = ""
+
+    @property
+    def open(self) -> bool:
+        return self.phase in OPEN_PHASES
+
+    def ended(self, phase: str, at: float, note: str = "") -> Standing:
+        return Standing(phase=phase, since=at, last_at=self.last_at, note=note)
+
+    def waiting(self, reason: str, at: float) -> Standing:
+        return self.replace(phase="waiting", since=at, window=None, waiting_for=reason)
+
+    def with_calls(self, calls: Sequence[Call], otherwise_since: float) -> Standing:
+        """With these calls open instead. When none is left, the model has the turn."""
+        calls = sorted(calls, key=lambda call: call.since)
+        if self.phase != "tool":
+            return self.replace(calls=calls)
+        if calls:
+            return self.replace(calls=calls, since=calls[0].since)
+        return self.replace(calls=(), phase="model", since=otherwise_since, window="opaque_model")
+
+    def without_finished(self) -> Standing:
+        finished = [call.finished_at for call in self.calls if call.finished_at is not None]
+        running = [call for call in self.calls if call.finished_at is None]
+        return self.with_calls(running, max(finished)) if finished else self
+
+    def resumed(self, at: float) -> Standing:
+        """Time spent waiting for a person is not the tools' or the model's."""
+        if not self.open or self.phase == "waiting" or at <= self.since:
+            return self
+        calls = [call.replace(started_at=max(call.since, at)) for call in self.calls]
+        return self.replace(since=at, calls=calls)

@@ -1,0 +1,152 @@
+"""All live sessions, with what the detectors find in each. It reads the clients' files and writes nothing."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from .awake import Awake
+from .detectors import detect
+from .families import as_child, as_parent
+from .finder import RECENT_SECONDS
+from .folders import known_folders, own_folders
+from .homes import ClientHome, open_home
+from .hooked import Hooked
+from .hooks import HOOKS
+from .log import SessionLog
+from .reports import Report, report_of, tags_of
+from .session import Session
+from .sessions import NAMESPACE
+
+if TYPE_CHECKING:
+    from ..clock import Moment
+    from ..store import Store
+    from .folders import Folder
+
+# A session that has ended stays listed this long; one found after such a silence is history, and raises nothing.
+LINGER_SECONDS = 3600.0
+MOST_AT_REST = 200
+_REST_SECONDS = 10.0
+
+
+class Survey:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._homes: dict[Folder, ClientHome] = {}
+        self._own_format = ClientHome(os.path.join(store.database.home.path, "agents"))
+        self._own_folders = own_folders()
+        self._sessions: dict[str, Session] = {}  # by the log's path, else by its hooks' key
+        self._hooks: dict[str, Hooked] = {}
+        self._store_version: int | None = None
+        self._awake = Awake()
+        self._reports: list[Report] = []
+
+    def look(self, now: Moment, limits: Mapping[str, float]) -> list[Report]:
+        self._awake.note(now)
+        fresh_hooks = self._read_store()
+        self._find(now.wall, fresh_hooks)
+        for name, session in list(self._sessions.items()):
+            self._refresh(name, session, now.wall, session.key in fresh_hooks)
+        listed = [session for session in self._sessions.values() if self._is_listed(session, now.wall)]
+        if len(listed) != len(self._reports) or any(session.looked_at == now.wall for session in listed):
+            self._reports = self._judge(listed, now.wall, limits)
+        return self._reports
+
+    def _read_store(self) -> set[str]:
+        """Returns the keys of the sessions that have new hooks."""
+        if (version := self._store.database.data_version()) == self._store_version:
+            return set()
+        self._store_version, namespace = version, self._store.state.get(*NAMESPACE)
+        folders = {folder[:2]: folder for folder in (*self._own_folders, *known_folders(self._store))}
+        self._homes = {folder: self._homes.get(folder) or open_home(*folder, namespace) for folder in folders.values()}
+        stored: dict[str, Any] = self._store.state.all(HOOKS)
+        fresh = {key for key, facts in stored.items() if key not in self._hooks or self._hooks[key].facts != facts}
+        self._hooks = {key: Hooked(facts) if key in fresh else self._hooks[key] for key, facts in stored.items()}
+        return fresh
+
+    def _find(self, wall: float, fresh_hooks: set[str]) -> None:
+        homes = [self._own_format, *self._homes.values()]
+        found: dict[str, tuple[float, ClientHome | None]] = {}
+        for home in homes:
+            found |= {path: (modified_at, home) for path, modified_at in home.catch_up(wall).items()}
+        for key in fresh_hooks:
+            if (path := self._hooks[key].facts["path"]).endswith(".jsonl") and path not in found:
+                found[path] = (wall, next((home for home in homes if path.startswith(home.logs + os.sep)), None))
+        self._follow_logs(found, wall)
+        if found or fresh_hooks:
+            self._follow_hooks(fresh_hooks)
+
+    def _follow_logs(self, found: Mapping[str, tuple[float, ClientHome | None]], wall: float) -> None:
+        """All that are at work, and the newest of the rest."""
+        at_rest = 0
+        for path, (modified_at, home) in sorted(found.items(), key=lambda item: -item[1][0]):
+            if at_rest >= MOST_AT_REST and wall - modified_at > LINGER_SECONDS:
+                return
+            if (name := os.path.realpath(path)) in self._sessions:
+                continue
+            session = self._sessions[name] = Session(SessionLog(path), home)
+            self._refresh(name, session, wall, True)
+            if _is_at_rest(session, wall) and (at_rest := at_rest + 1) > MOST_AT_REST:
+                self._sessions.pop(name, None)
+
+    def _follow_hooks(self, fresh_hooks: set[str]) -> None:
+        """A session whose log is not found is followed by its hooks alone."""
+        logged = {session.key for session in self._sessions.values() if session.log}
+        for key in logged:
+            self._sessions.pop(key, None)
+        for key in fresh_hooks - logged - self._sessions.keys():
+            # Claude Code reports the end of a compaction as that of a subagent, which never began.
+            if not self._hooks[key].facts["parent"] or self._hooks[key].turn.opened_at:
+                self._sessions[key] = Session(None, None, *key.split(" ", 1))
+
+    def _refresh(self, name: str, session: Session, wall: float, urgent: bool) -> None:
+        try:
+            changed = session.read(wall)
+        except FileNotFoundError:
+            del self._sessions[name]
+            return
+        if changed or urgent or not _is_at_rest(session, wall) or abs(wall - session.looked_at) >= _REST_SECONDS:
+            session.look(self._hooks.get(session.key), wall)
+        if not self._is_listed(session, wall) and wall - session.active_at > LINGER_SECONDS:
+            del self._sessions[name]
+
+    def _is_listed(self, session: Session, wall: float) -> bool:
+        if session.log and session.log.empty and not session.unreadable and session.standing.phase == "unknown":
+            return False
+        lingers = RECENT_SECONDS if session.standing.open else LINGER_SECONDS
+        return bool(session.alive) or wall - session.active_at < lingers
+
+    def _judge(self, sessions: list[Session], wall: float, limits: Mapping[str, float]) -> list[Report]:
+        tags, by_key, children = tags_of(sessions), {session.key: session for session in sessions}, defaultdict(list)
+        standings = {session: session.standing for session in sessions}
+        parents = {session: by_key.get(f"{session.client} {session.parent_id}") for session in sessions}
+        for session, parent in parents.items():
+            if parent:
+                ends = session.ends_with_parents_call
+                standings[session] = as_child(session.standing, parent.standing, ends_with_call=ends)
+                children[parent].append(standings[session])
+        reports = []
+        for session, parent in parents.items():
+            standing = as_parent(standings[session], children[session]) if session in children else standings[session]
+            findings = detect(standing, self._awake.age, limits)
+            if parent and parent.standing.phase == standing.phase == "waiting":
+                findings = []  # one prompt, one notice
+            is_history = _is_history(session, wall, limits)
+            reports.append(report_of(session, standing, findings, tags[session], parent and tags[parent], is_history))
+        return reports
+
+
+def _is_history(session: Session, wall: float, limits: Mapping[str, float]) -> bool:
+    """A turn that was long silent when it was found, with no sign of a client, was most likely just abandoned."""
+    moved_at = max(session.standing.last_at, session.standing.since)
+    if session.history_until is None:
+        silent = wall - min(moved_at, session.active_at)
+        session.history_until = moved_at if silent > max(LINGER_SECONDS, 2 * max(limits.values())) else -1.0
+    return moved_at <= session.history_until and not session.alive
+
+
+def _is_at_rest(session: Session, wall: float) -> bool:
+    recently_moved = wall - max(session.standing.last_at, session.standing.since) < LINGER_SECONDS
+    return not session.alive and not (session.standing.open and recently_moved)

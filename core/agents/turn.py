@@ -1,0 +1,151 @@
+"""Folds events into the state of the latest turn. No I/O and no clock: the same events give the same state."""
+
+from __future__ import annotations
+
+from .events import ENDS, QUESTION_TOOLS, Event
+from .repeats import Repeats
+from .standing import Call, Standing
+
+MOST_CALLS = 1000
+MOST_ITEMS = 1000
+
+
+class Turn:
+    def __init__(self, before: Turn | None = None, at: float = 0.0) -> None:
+        self.opened_at = at if before else None  # None until a turn's opening is seen
+        self.began = before is not None
+        self.end: str | None = None
+        self.last_at = self.since = at
+        self.asked_at = at  # when the model was last given the turn
+        self.requested_at: float | None = None
+        self.shows_requests: bool = bool(before and before.shows_requests)
+        self.calls: dict[str, Call] = {}
+        self.wait: Event | None = None
+        self._before = before
+        if before:
+            before._before = None
+        self._after_result = self._streaming = self._advancing = self._client_sees_loop = False
+        self._requests = 0
+        self._items: set[int] = set()
+        self._commands: dict[str, float] = {}  # handle: when the command began
+        self._polled: Call | None = None
+        self._repeats = Repeats()
+
+    def after(self, event: Event, at: float) -> Turn:
+        """Take an event. Returns the turn that is now the latest."""
+        if event.kind == "turn":
+            return Turn(self, at)
+        if event.kind == "not_a_turn":
+            return self._before or self
+        at = max(at, self.last_at)  # file order decides; timestamps can go backwards
+        if event.kind in ENDS:
+            self.began, self.end, self.since = True, event.kind, at
+            self.calls.clear()
+        elif self.end is None or event.kind in ("call", "request"):
+            getattr(self, f"_on_{event.kind}")(event, at)
+        else:
+            return self
+        self.last_at = at
+        return self
+
+    def standing(self, shows_streams: bool = False) -> Standing:
+        """`shows_streams`: had anything come back from the model, there would be an event for it."""
+        if self.end or not self.began:
+            return Standing(phase=self.end or "idle", since=self.since, last_at=self.last_at)
+        retries = max(0, self._requests - 1)
+        standing = Standing(
+            phase="tool" if self.calls else "streaming" if self._streaming else "model",
+            since=self.since,
+            last_at=self.last_at,
+            window=None if self.calls else self._window(shows_streams),
+            polled=self._polled,
+            retries=retries,
+            unanswered_seconds=(self.requested_at or 0.0) - self.since if retries else 0.0,
+            loop=self._repeats.cycle() or (["a call"] if self._client_sees_loop else []),
+        )
+        if self.calls:
+            standing = standing.with_calls(list(self.calls.values()), self.since)
+        if question := next((call for call in standing.calls if call.name in QUESTION_TOOLS), None):
+            return standing.waiting("an answer", question.at)
+        return standing.waiting(self.wait.name, self.wait.at or 0.0) if self.wait else standing
+
+    def _window(self, shows_streams: bool) -> str:
+        if self._advancing:
+            return "stream_silence"
+        if self._after_result and self.shows_requests and not self._requests:
+            return "post_tool"
+        return "response" if shows_streams and self._requests else "opaque_model"
+
+    def _on_active(self, _: Event, at: float) -> None:
+        self.since, self._requests, self._after_result, self.wait = at, 0, False, None
+
+    def _on_request(self, _: Event, at: float) -> None:
+        if self.end is None and not (self._requests or self._items or self._streaming):
+            self.since = at
+        self._requests += 1
+        self.requested_at, self.shows_requests, self.wait = at, True, None
+
+    def _on_item(self, event: Event, at: float) -> None:
+        self.began = self._streaming = True
+        if event.key in self._items:
+            return  # a retried stream repeats its items
+        if event.key is not None and len(self._items) < MOST_ITEMS:
+            self._items.add(event.key)
+        self._advancing = True
+        self._on_active(event, at)
+
+    def _on_stream_end(self, _: Event, __: float) -> None:
+        self._streaming = self._advancing = False
+
+    def _on_response_end(self, event: Event, at: float) -> None:
+        self._on_stream_end(event, at)
+        self._items.clear()
+        self.asked_at = self.since = at
+        self._requests, self._after_result = 0, False
+
+    def _on_call(self, event: Event, at: float) -> None:
+        if call := self.calls.get(event.id):
+            self.calls[event.id] = call.replace(started_at=at)
+            self._answer(call)
+            return
+        if not event.handles:
+            # Polling is one call only while the agent does nothing else. A server that it checks on is not stuck.
+            self._commands.clear()
+            self._polled = None
+        if len(self.calls) >= MOST_CALLS:
+            del self.calls[next(reversed(self.calls))]
+        began = min((self._commands.get(handle, at) for handle in event.handles), default=at)
+        self.calls[event.id] = Call(id=event.id, name=event.name, at=began, key=event.key, polls=event.handles)
+        self.began, self.end, self._requests, self._client_sees_loop = True, None, 0, False
+
+    def _on_finished(self, event: Event, at: float) -> None:
+        if call := self.calls.get(event.id):
+            self.calls[event.id] = call.replace(finished_at=at)
+
+    def _on_result(self, event: Event, at: float) -> None:
+        if (call := self.calls.pop(event.id, None)) is None:
+            return
+        self._on_response_end(event, at)
+        self._after_result = True
+        self._answer(call)
+        for handle in call.polls:
+            self._commands.pop(handle, None)
+        if len(self._commands) < MOST_CALLS:
+            self._commands.update(dict.fromkeys(event.handles, call.since))
+        self._polled = call if call.polls and event.handles else None
+        if call.key is not None and not call.polls:
+            self._repeats.add(call.name, call.key, event.text, at)
+
+    def _on_waiting(self, event: Event, at: float) -> None:
+        # A reminder of the same wait names no call, and does not restart it.
+        if self.wait is None or event.key is not None:
+            self.wait, self.began = event.replace(at=at), True
+
+    def _on_loop(self, _: Event, __: float) -> None:
+        self._client_sees_loop = True
+
+    def _answer(self, call: Call) -> None:
+        """A call has started or ended, so the wait is over, unless that is for another call."""
+        asked = self.wait and self.wait.key
+        if not any(other.key == asked for other in self.calls.values() if other.id != call.id and asked):
+            self.wait = None
