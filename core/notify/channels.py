@@ -35,7 +35,7 @@ class Channel(Record):
 
     @property
     def reachable(self) -> bool:
-        """Whether this process can use the channel. Another watcher of the home may have a desktop where it has none."""
+        """Whether this process can use the channel; another watcher of the home may be able to."""
         return self.kind != "desktop" or desktop.program() is not None
 
 

@@ -22,7 +22,7 @@ def program() -> str | None:
 
 
 def in_session() -> bool:
-    """Whether there is surely a desktop. The program is tried anyway: a user's service can reach one without knowing."""
+    """Whether there is surely a desktop. The program is tried anyway, as a user's service may still reach one."""
     if MAC:
         return "SSH_CONNECTION" not in os.environ
     return bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))

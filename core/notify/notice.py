@@ -7,6 +7,7 @@ paths or output.
 from __future__ import annotations
 
 from ..clock import iso
+from ..model import Incident
 from ..text.printable import shorten
 from ..text.units import duration
 
@@ -14,8 +15,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Any
-
-    from ..model import Incident
 
     News = dict[str, Any]  # one event of one incident, as JSON
     Notice = dict[str, Any]  # the most urgent of its news, plus `title`, `body`, `count` and `incidents`
@@ -39,15 +38,16 @@ _TROUBLES = {
 
 
 def news(event: str, incident: Incident, wall: float, outcome: str | None = None) -> News:
-    """`event` is "opened", "escalated", "reminder", "resolved" or "finished"."""
+    """`event` is "opened", "escalated", "reminder", "resolved" or "finished", and `wall` when that happened."""
     is_over = event in ("resolved", "finished") and incident.resolved_at is not None
     return {
         "event": event,
+        "at": iso(wall),
         **{name: getattr(incident, name) for name in ("id", "tag", "label", "program", "kind", "severity", "cause")},
         "agent": incident.job_id is None,
         "opened_at": iso(incident.opened_at),
         "resolved_at": iso(incident.resolved_at or 0) if is_over else None,
-        "open_seconds": round(max(0.0, (incident.resolved_at or wall) - incident.opened_at), 3),
+        "open_seconds": round(max(0.0, min(wall, incident.resolved_at or wall) - incident.opened_at), 3),
         "resolution": incident.resolution if is_over else None,
         "outcome": outcome,
     }
@@ -55,7 +55,13 @@ def news(event: str, incident: Incident, wall: float, outcome: str | None = None
 
 def first_bundle(waiting: Sequence[News]) -> list[int]:
     """The positions of what the next notice tells: the oldest news, with all of its event if many jobs share that."""
-    alike = [position for position, item in enumerate(waiting) if item["event"] == waiting[0]["event"]]
+    alike, passed_over = [], set()
+    for position, item in enumerate(waiting):
+        # One job's news stays in order, or "resolved" could be the last word on a job that has stalled again.
+        if item["event"] == waiting[0]["event"] and item["tag"] not in passed_over:
+            alike.append(position)
+        else:
+            passed_over.add(item["tag"])
     return alike if len({waiting[position]["tag"] for position in alike}) > MOST_TOLD_SINGLY else [0]
 
 
@@ -68,10 +74,9 @@ def compose(bundle: Sequence[News]) -> Notice:
 
 def trial_notice(wall: float) -> Notice:
     """For `test-notify`. It has every key of a real notice, so that it also tries a command's parsing."""
-    from ..model import Incident
-
-    names = {"tag": "test", "label": "test", "kind": "test"}
-    incident = Incident(id=0, job_id=0, severity="info", summary="", opened_at=wall, **names)
+    incident = Incident(
+        id=0, job_id=0, tag="test", label="test", kind="test", severity="info", summary="", opened_at=wall
+    )
     words = {"title": "Headway: test notice", "body": "This channel works. No job needs anything."}
     return compose([news("test", incident, wall)]) | words
 

@@ -40,6 +40,7 @@ class Survey:
             self._meet(incident)
         if self._reviewed:
             self._find_endings()
+        self.news.sort(key=lambda item: item["at"])
 
     @property
     def has_changes(self) -> bool:
@@ -74,13 +75,13 @@ class Survey:
             self.quiet_seconds = min(self.quiet_seconds, wait)
 
     def _tell(self, event: str, incident: Incident, times: int) -> None:
-        self.news.append(news(event, incident, self._wall))
+        self.news.append(news(event, incident, incident.opened_at if event == "opened" else self._wall))
         self._changes[TOLD, str(incident.id)] = {"times": times, "at": self._wall, "severity": incident.severity}
 
     def _close(self, key: str, incident: Incident | None) -> None:
         self._changes[TOLD, key] = None
         if incident and incident.severity != "info":
-            self.news.append(news("resolved", incident, self._wall))
+            self.news.append(news("resolved", incident, max(incident.opened_at, incident.resolved_at or 0)))
 
     def _find_endings(self) -> None:
         live = self._store.jobs.live_revisions()
@@ -95,4 +96,4 @@ class Survey:
             # That the job has ended says all that its incidents' resolving would.
             own = {each.id for each in self._store.incidents.of_job(job.id)}
             self.news = [item for item in self.news if item["event"] != "resolved" or item["id"] not in own]
-            self.news.append(news("finished", incident, self._wall, job.outcome))
+            self.news.append(news("finished", incident, max(incident.opened_at, job.ended_at or 0), job.outcome))
