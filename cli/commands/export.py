@@ -1,0 +1,23 @@
+"""`headway export`"""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import ArgumentParser
+
+    from ..call import Call
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("tag", metavar="TAG")
+
+
+def execute(call: Call) -> int:
+    from ...core.diagnosis.inspect import inspect_job
+    from ...core.export import bundle
+    from ...core.model import Look
+
+    job = call.engine.job(call.args.tag)
+    markdown = bundle(call.engine, job, inspect_job(call.engine, job) if job.live else Look())
+    return call.answer(lambda: {"tag": job.tag, "markdown": markdown}, markdown.splitlines)

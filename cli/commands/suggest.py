@@ -1,0 +1,36 @@
+"""`headway suggest`"""
+
+from __future__ import annotations
+
+import argparse
+
+from ...core.errors import UsageError
+from ..flags import command_words
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..call import Call
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("command", nargs=argparse.REMAINDER, metavar="-- CMD", help="as it was given to run; not run")
+
+
+def execute(call: Call) -> int:
+    from ...core import history, intake, settings
+
+    if not (command := command_words(call.args.command)):
+        raise UsageError("suggest needs a command: headway suggest -- make -j8")
+    runs = history.earlier_runs(call.engine.store, intake.command_key(command))
+    silences = [round(run.longest_silence, 3) for run in runs]
+    found = history.suggest(silences, settings.load(call.home).classes)
+    flag = f"--timeout-seconds {found.timeout_seconds}" if found.job_class == "custom" else f"--class {found.job_class}"
+    data = {
+        "class": found.job_class,
+        "timeout_seconds": found.timeout_seconds,
+        "enough_history": found.enough_history,
+        "runs": len(silences),
+        "longest_silence_seconds": max(silences, default=None),
+        "reason": found.reason,
+    }
+    return call.answer(lambda: data, lambda: [flag, found.reason])
