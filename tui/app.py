@@ -1,0 +1,139 @@
+"""The console: wires the reader's frames to the screens, and the screens' answers to the engine."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import ClassVar
+
+from textual import events
+from textual.app import SystemCommand
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+
+from ..core import clock as system_clock
+from ..core.clock import Moment
+from ..core.engine import Engine
+from ..core.home import Home
+from ..core.model import Job
+from ..core.text.printable import printable
+from .appearance import Appearance
+from .attention import Attention
+from .frame import Frame
+from .keys import ALL_KEYS
+from .lane import Lane
+from .ordered_keys import OrderedKeysApp
+from .reader import Reader
+from .reviews import Reviews, Subject
+from .screens.dashboard import Dashboard
+
+POLL_SECONDS = 0.25
+READ_BUSY_SECONDS = 0.2
+ACT_BUSY_SECONDS = 3.0
+
+
+class Console(OrderedKeysApp):
+    TITLE = "Headway"
+    CSS_PATH = "console.tcss"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+c", "quit", priority=True),
+        Binding("ctrl+z", "suspend_process", priority=True),
+    ]
+
+    def __init__(self, home: Home, clock: Callable[[], Moment] = system_clock.now, *, starts_watcher: bool = True) -> None:
+        # With the terminal's own colours, Textual honours NO_COLOR by sending none, rather than shades of grey.
+        super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
+        self.animation_level = "none"
+        open_engine = partial(Engine, home, "console", clock, starts_watcher=starts_watcher)
+        self.acts = Lane(partial(open_engine, busy_seconds=ACT_BUSY_SECONDS))
+        self._reader = Reader(partial(open_engine, busy_seconds=READ_BUSY_SECONDS), clock)
+        self._clock, self._wake, self._refreshing = clock, asyncio.Event(), asyncio.Lock()
+        self._attention = Attention(self.write_to_terminal)
+        self.frame, self.reviews, self.appearance = Frame(now=clock()), Reviews(), Appearance(self, home)
+        self.dashboard = Dashboard(self)
+
+    def get_default_screen(self) -> Screen[None]:
+        return self.dashboard
+
+    async def on_mount(self) -> None:
+        await self.refresh_now()
+        self.call_after_refresh(self.run_worker, self._poll)
+
+    def on_unmount(self) -> None:
+        self.acts.close()
+        self._reader.close()
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.Paste | events.MouseDown):
+            self.reviews.touch(self._clock())
+        await super().on_event(event)
+
+    def refresh_soon(self) -> None:
+        self._wake.set()
+
+    async def refresh_now(self) -> None:
+        async with self._refreshing:
+            frame = await self._reader.read(self.dashboard.wanted())
+            if frame is not self.frame and not self._exit:
+                self.frame = frame
+                self.reviews.update(frame)
+                self._attention.update(frame)
+                for screen in self.screen_stack:
+                    if screen.is_mounted and (show := getattr(screen, "show_frame", None)):
+                        show(frame)
+
+    def job(self, job_id: int) -> Job | None:
+        return next((job for job in self.frame.jobs if job.id == job_id), None)
+
+    async def open_review(self, subject: Subject, answer: str | None = None) -> None:
+        from .screens.review import ReviewScreen
+
+        if self.screen is self.dashboard and (job := self.job(subject.job_id)):
+            await self.push_screen(review := ReviewScreen(self, subject, job))
+            if answer:
+                review.action_choose(answer)
+
+    def tell(self, message: str) -> None:
+        self.notify(printable(message), markup=False)
+
+    def write_to_terminal(self, sequence: str) -> None:
+        if self._driver:
+            self._driver.write(sequence)
+
+    async def action_help(self) -> None:
+        from .screens.help import HelpScreen
+
+        await self.push_screen(HelpScreen())
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return action != "command_palette" or self.screen is self.dashboard
+
+    def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
+        for key in ALL_KEYS:
+            if key.action != "app.command_palette":
+                yield SystemCommand(
+                    key.purpose, f"key: {key.key}", partial(self.run_action, key.action, self.dashboard)
+                )
+        for name in self.available_themes:
+            yield SystemCommand(f"Theme: {name}", "remembered", partial(self.appearance.choose, "theme", name))
+
+    async def _poll(self) -> None:
+        while True:
+            self._wake.clear()
+            await self.refresh_now()
+            if self.screen is self.dashboard and self.reviews.to_open(self._clock()):
+                self.call_later(self.open_due_review)
+            # In step with the clock, so that the seconds on screen tick evenly.
+            timer = asyncio.get_running_loop().call_later(
+                POLL_SECONDS - time.monotonic() % POLL_SECONDS, self._wake.set
+            )
+            await self._wake.wait()
+            timer.cancel()
+
+    async def open_due_review(self) -> None:
+        # Asked again in the queue that keys pass through, so that none can slip in between.
+        if subject := self.reviews.to_open(self._clock()):
+            await self.open_review(subject)

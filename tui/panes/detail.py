@@ -1,0 +1,44 @@
+"""The selected job: what it waits for, its processes, and each source's last sign of life."""
+
+from __future__ import annotations
+
+from ...core.text.units import stopwatch
+from .. import facts
+from ..canvas import Page
+from ..frame import Frame
+from ..spans import Line, paragraph
+
+ROOMY_ROWS = 12
+OUTPUT_ROWS = 8
+
+
+class DetailPane(Page, can_focus=True):
+    _job_id: int | None = None
+
+    def show_frame(self, frame: Frame) -> None:
+        job = frame.detail and frame.detail.job
+        if (job and job.id) != self._job_id:
+            self._job_id, self.top = job and job.id, 0
+        self.caption(f"{job.tag} · {job.job_class} · {stopwatch(job.timeout_seconds)}" if job else "Job")
+        self.show(lambda width: self._describe(frame, width))
+
+    def _describe(self, frame: Frame, width: int) -> list[Line]:
+        detail, now = frame.detail, frame.now
+        if detail is None:
+            return paragraph("The selected job shows here, with what it waits for.", "muted", width)
+        roomy = self.size.height >= ROOMY_ROWS
+        incidents = [incident for incident in detail.incidents if incident.resolved_at is None]
+        lines = paragraph(detail.job.label, "bold", width, most=3) if roomy else []
+        lines += facts.headline(detail, incidents, now, width)
+        sections = {
+            "Missing": facts.missing_items(detail, width),
+            "Processes": facts.processes(detail, width),
+            "Sources": facts.sources(detail, now, width) or [[("No evidence yet.", "muted")]],
+            "Last output": facts.last_output(frame.output, OUTPUT_ROWS) if roomy else [],
+            "Watch": facts.watch_terms(detail, width),
+        }
+        for heading, body in sections.items():
+            if body and roomy:
+                lines += [[], [(heading, "key"), (" " + "─" * (width - len(heading) - 1), "rule")]]
+            lines += body
+        return lines

@@ -1,0 +1,41 @@
+"""What the review tells the operator before they answer."""
+
+from __future__ import annotations
+
+from ...core.model import Incident
+from .. import facts
+from ..answers import retry_command
+from ..frame import Detail, Frame
+from ..panes.status import problem_lines
+from ..spans import Line, paragraph, time_of_day
+
+LABEL_WIDTH = 10
+
+
+def briefing(frame: Frame, detail: Detail, incident: Incident | None, width: int, roomy: bool) -> list[Line]:
+    now, job, room = frame.now, detail.job, width - LABEL_WIDTH
+    lines = problem_lines(frame, (), width)
+    if incident and incident.resolved_at is not None:
+        how = f"by {incident.resolution}" if job.live else f"as the job ended ({incident.resolution})"
+        lines += paragraph(f"✓ Resolved {how} at {time_of_day(incident.resolved_at)}.", "good bold", width)
+        incidents = []
+    else:
+        incidents = [incident] if incident else [other for other in detail.incidents if other.resolved_at is None]
+    lines += facts.headline(detail, incidents, now, width)
+    retriable = job.job_class == "image" and job.missing
+    sections = {
+        "Missing": facts.missing_items(detail, room),
+        "Retry": paragraph(retry_command(job), "accent", room) if retriable else [],
+        "Progress": facts.last_progress(detail, now, room),
+        "Since": facts.sources(detail, now, room, since_progress=True) or [[("no source has seen anything", "muted")]],
+        "Output": facts.last_output(frame.output, 6 if roomy else 3),
+        "Processes": facts.processes(detail, room),
+        "Watch": facts.watch_terms(detail, room),
+    }
+    if lines and not roomy:
+        lines.append([])
+    for label, body in sections.items():
+        if body and lines and roomy:
+            lines.append([])
+        lines += [[(f"{'' if y else label:{LABEL_WIDTH}}", "key"), *line] for y, line in enumerate(body)]
+    return lines

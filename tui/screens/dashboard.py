@@ -1,0 +1,165 @@
+"""The main screen: the panes, how they are laid out, and what its keys do to them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, ClassVar
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import Container
+from textual.screen import Screen
+
+from ..canvas import Page
+from ..chips import KeyBar
+from ..frame import Frame, Query
+from ..keys import ALL_KEYS, bindings
+from ..layout import LAYOUTS, SMALLEST, arrangement
+from ..panes.detail import DetailPane
+from ..panes.jobs import JobsPane
+from ..panes.status import StatusPane
+from ..panes.stream import StreamPane
+from ..picker import Picker
+from ..spans import paragraph
+
+if TYPE_CHECKING:
+    from ..app import Console
+
+
+class Dashboard(Screen[None]):
+    AUTO_FOCUS = "JobsPane"
+    BINDINGS: ClassVar[list[BindingType]] = bindings()
+
+    def __init__(self, console: Console) -> None:
+        super().__init__()
+        self._host = console
+        self.status, self.jobs, self.detail, self.stream = StatusPane(), JobsPane(), DetailPane(), StreamPane()
+        self.jobs.frame = console.frame
+        self._panes = Container(self.jobs, self.detail, self.stream, id="panes")
+        self._keys, self._too_small = KeyBar(), Page(id="too-small")
+        self.reviewed_job: int | None = None  # read in the selected job's place while its review is open
+        self._ended = False
+        self._zoomed = False
+        self._arranged: object = None
+
+    def compose(self) -> ComposeResult:
+        yield from (self.status, self._panes, self._too_small, self._keys)
+
+    def wanted(self) -> Query:
+        job, tab = self.jobs.selected, self.stream.tab
+        in_view = [job.id for job in self.jobs.in_view() if job.live]
+        return Query(
+            job_id=self.reviewed_job or (job and job.id),
+            in_view=in_view,
+            ended=self._ended,
+            tab=tab.name,
+            all_jobs=tab.all_jobs,
+        )
+
+    def show_frame(self, frame: Frame) -> None:
+        self.status.show_frame(frame, self._host.appearance.problems)
+        self.jobs.show(frame)
+        self.detail.show_frame(frame if self.jobs.items else frame.replace(detail=None))
+        self.stream.show_frame(frame)
+        self._arrange_panes()
+
+    def end_review(self, job_id: int) -> None:
+        if self.reviewed_job == job_id:
+            self.reviewed_job = None
+        self._changed()
+
+    def on_resize(self) -> None:
+        self._arrange_panes()
+
+    def on_descendant_focus(self) -> None:
+        self._arrange_panes()
+
+    @on(Picker.Moved)
+    def _changed(self) -> None:
+        self._host.refresh_soon()
+
+    @on(Picker.Opened)
+    async def action_review(self, answer: object = None) -> None:
+        if job := self.jobs.selected:
+            await self._host.open_review(self._host.reviews.of_job(job.id), answer if isinstance(answer, str) else None)
+        else:
+            self._host.tell("No job is selected. Press a to arm a running process.")
+
+    async def action_arm(self) -> None:
+        from .arm import ArmScreen
+
+        await self.app.push_screen(ArmScreen(self._host), self.jobs.select)
+
+    async def action_filter(self) -> None:
+        from .filter import FilterScreen
+
+        await self.app.push_screen(FilterScreen(self.jobs.search, self._search))
+
+    def action_toggle_ended(self) -> None:
+        self._ended = not self._ended
+        self._changed()
+
+    def action_tab(self, name: str) -> None:
+        self.stream.tab = self.stream.tabs[name]
+        if self._zoomed:
+            self.stream.display = True
+            self.set_focus(self.stream)
+        self._redraw()
+
+    def action_toggle_scope(self) -> None:
+        self.stream.tab.all_jobs = not self.stream.tab.all_jobs
+        self._redraw()
+
+    def action_cycle_verdicts(self) -> None:
+        self.stream.cycle_verdicts()
+        self._redraw()
+
+    def action_toggle_wrap(self) -> None:
+        self.stream.tab.wrap = not self.stream.tab.wrap
+        self._redraw()
+
+    def action_zoom(self) -> None:
+        self._zoomed = not self._zoomed
+        self._arrange_panes()
+
+    def action_back(self) -> None:
+        if self._zoomed:
+            self.action_zoom()
+        elif self.jobs.search:
+            self._search("")
+        else:
+            self.set_focus(self.jobs)
+
+    def action_cycle_layout(self) -> None:
+        self._host.appearance.cycle("layout", LAYOUTS)
+        self._redraw()
+
+    def action_cycle_theme(self) -> None:
+        self._host.appearance.cycle("theme", list(self.app.available_themes))
+        self._redraw()
+
+    def _search(self, text: str) -> None:
+        self.jobs.search = text.strip()
+        self._redraw()
+
+    def _redraw(self) -> None:
+        self.show_frame(self._host.frame)
+        self._changed()
+
+    def _arrange_panes(self) -> None:
+        focused, (width, height) = self.focused or self.jobs, self.app.size
+        plan = arrangement(self._host.appearance.chosen["layout"], width, height, len(self._host.frame.jobs))
+        if (plan, self._zoomed and focused, width, height) != self._arranged:
+            self._arranged = (plan, self._zoomed and focused, width, height)
+            self._panes.display, self._too_small.display = plan is not None, plan is None
+            words = f"The window is {width}×{height}; the console needs {SMALLEST[0]}×{SMALLEST[1]}."
+            self._too_small.show(lambda width: paragraph(words, "warn", width))
+            for pane in (self.jobs, self.detail, self.stream):
+                pane.display = not self._zoomed or pane is focused
+            if plan:
+                columns, rows = ("1fr", "1fr") if self._zoomed else plan
+                span = 2 if " " in columns else 1
+                self._panes.set_styles(f"grid-size: {span}; grid-columns: {columns}; grid-rows: {rows};")
+                self.detail.styles.row_span = span
+        bars = ("any", "stream" if focused is self.stream else "jobs")
+        self._keys.show([(key.key, key.label, key.action) for key in ALL_KEYS if key.bar in bars])

@@ -1,0 +1,66 @@
+"""What the modal screens share."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import ClassVar, TypeVar
+
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+from textual.screen import ModalScreen
+from textual.widget import Widget
+from textual.widgets import Input, Label
+
+from ...core.text.printable import printable
+from ...core.text.units import stopwatch
+from ..spans import Line
+
+Result = TypeVar("Result")
+
+
+class Dialog(ModalScreen[Result]):
+    CSS_PATH = "dialog.tcss"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "leave")]
+    FIRST_FOCUS: ClassVar[str]
+
+    def on_mount(self) -> None:
+        # At once, not with the first layout: keys typed ahead must already find their field.
+        self.set_focus(self.query_one(self.FIRST_FOCUS))
+
+    def action_leave(self) -> None:
+        self.dismiss()
+
+
+class TextField(Input):
+    def __init__(self, value: str = "", *, placeholder: str = "", id: str) -> None:
+        super().__init__(value, placeholder=placeholder, id=id, compact=True, select_on_focus=False)
+        self.cursor_blink = False
+
+    def replace(self, text: str, start: int, end: int) -> None:
+        # Pasted text may hold escape sequences, which Input would send to the terminal.
+        super().replace(printable(text), start, end)
+
+    def _on_paste(self, event: events.Paste) -> None:
+        """Input keeps only the first line of a paste; this keeps them all."""
+        event.prevent_default().stop()
+        self.replace(event.text, *self.selection)
+
+    def on_resize(self) -> None:
+        # Text typed before the field had a width has scrolled it out of view.
+        self.scroll_to(x=max(0, self.cursor_position - self.size.width + 1), animate=False, force=True)
+
+
+def labelled(label: str, field: Widget) -> Horizontal:
+    return Horizontal(Label(label), field, classes="field")
+
+
+def class_options(thresholds: Mapping[str, float]) -> dict[str, Line]:
+    """A hard limit needs items to expect, so class image is for the command line."""
+    return {
+        name: [(name, ""), (f" {_short(seconds)}", "muted")] for name, seconds in thresholds.items() if name != "image"
+    }
+
+
+def _short(seconds: float) -> str:
+    return stopwatch(seconds) if seconds % 60 else f"{seconds // 60:g}m"

@@ -1,0 +1,221 @@
+"""The review: one job's facts and the form to answer them. The jobs pane's keys open the same screen."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, ClassVar
+
+from textual import on, work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.widgets import Input
+
+from ...core.errors import HeadwayError, Refusal
+from ...core.model import Incident, Job
+from ..answers import ANSWERS, Draft, carry_out, in_form_terms
+from ..canvas import Page, literal
+from ..chips import Choice, Hint, KeyBar
+from ..frame import Frame
+from ..picker import Picker
+from ..reviews import Subject
+from ..spans import paragraph
+from .briefing import briefing
+from .confirm import ConfirmScreen
+from .dialog import Dialog
+from .form import AnswerForm
+
+if TYPE_CHECKING:
+    from ..app import Console
+
+ROOMY_ROWS = 32
+
+
+class ReviewScreen(Dialog[None]):
+    FIRST_FOCUS = "#answer"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *(Binding(name[0], f"choose('{name}')") for name in ANSWERS),
+        Binding("enter", "send", priority=True),
+        Binding("n,ctrl+n", "step(1)"),
+        Binding("p,ctrl+p", "step(-1)"),
+        Binding("up", "app.focus_previous"),
+        Binding("down", "app.focus_next"),
+        Binding("pageup", "read_on(-1)", priority=True),
+        Binding("pagedown", "read_on(1)", priority=True),
+        Binding("q", "app.quit"),
+        Binding("question_mark", "app.help"),
+    ]
+
+    def __init__(self, console: Console, subject: Subject, job: Job) -> None:
+        super().__init__()
+        self._host, self._reviews = console, console.reviews
+        self.subject, self._job = subject, job
+        self._facts, self._form, self._verdict, self._keys = (
+            Page(id="facts"),
+            AnswerForm(),
+            Page(id="verdict"),
+            KeyBar(),
+        )
+        self._incident: Incident | None = None
+        self._sending = False
+        self._replied_to: Draft | None = None  # the engine's reply stays in view until this draft changes
+
+    def compose(self) -> ComposeResult:
+        yield Vertical(self._facts, self._form, self._verdict, self._keys, classes="dialog")
+
+    def on_mount(self) -> None:
+        self._load(self.subject, self._job)
+
+    def on_unmount(self) -> None:
+        self._host.dashboard.end_review(self._job.id)
+
+    @property
+    def _resolved(self) -> bool:
+        return self._incident is not None and self._incident.resolved_at is not None
+
+    def show_frame(self, frame: Frame) -> None:
+        detail = frame.detail
+        if detail and detail.job.id == self._job.id:
+            changed, self._job = detail.job.revision != self._job.revision, detail.job
+            incident = self._incident = next(
+                (one for one in detail.incidents if one.id == self.subject.incident_id), None
+            )
+            self._facts.show(lambda width: briefing(frame, detail, incident, width, self.size.height >= ROOMY_ROWS))
+            self._form.offer_evidence(detail.evidence)
+            if changed:
+                self._rehearse()
+        self._show_title_and_keys()
+
+    def action_choose(self, answer: str) -> None:
+        draft = self._form.draft()
+        draft.answer = answer
+        self._form.load(self._job, draft, self._host.frame.health.thresholds)
+        self.set_focus(self._form.first_field())
+        self.show_frame(self._host.frame)
+        self._rehearse()
+
+    def action_step(self, by: int) -> None:
+        due = self._reviews.due
+        if self.subject.incident_id and due and not self._sending:
+            self._go_to(due[(due.index(self.subject) + by) % len(due) if self.subject in due else 0])
+
+    def action_read_on(self, pages: int) -> None:
+        self._facts.action_page(pages)
+
+    def action_leave(self) -> None:
+        self._reviews.drafts[self.subject] = self._form.draft()
+        if self.subject.incident_id:
+            self._reviews.put_off.update(self._reviews.due)
+        self.dismiss()
+
+    async def action_send(self) -> None:
+        draft = self._form.draft()
+        if self._sending:
+            return
+        if self._resolved:
+            self._move_on()
+        elif self._form.answers.has_focus and ANSWERS[draft.answer].fields:
+            self.set_focus(self._form.first_field())
+        else:
+            self._sending = True
+            self._send(draft)
+
+    @on(Choice.Changed)
+    @on(Input.Changed)
+    @on(Picker.Moved)
+    def _edited(self) -> None:
+        self._form.arrange_fields()
+        self._rehearse()
+
+    def on_descendant_focus(self) -> None:
+        self._show_title_and_keys()
+
+    def _load(self, subject: Subject, job: Job) -> None:
+        self.subject, self._job, self._incident, self._replied_to, self._facts.top = subject, job, None, None, 0
+        fresh = Draft("heartbeat" if job.job_class != "image" else "stop" if job.live and job.pid else "retry")
+        self._form.load(job, self._reviews.drafts.get(subject, fresh), self._host.frame.health.thresholds)
+        self._facts.show(lambda _: [])
+        self.set_focus(self._form.answers)
+        self.show_frame(self._host.frame)
+        self._rehearse()
+        self._host.dashboard.reviewed_job = job.id
+        self._host.dashboard.jobs.select(job.id)
+        self._host.refresh_soon()
+
+    def _go_to(self, subject: Subject) -> None:
+        if job := self._host.job(subject.job_id):
+            self._reviews.drafts[self.subject] = self._form.draft()
+            self._load(subject, job)
+
+    def _move_on(self) -> None:
+        self._reviews.put_off.add(self.subject)
+        if self.subject.incident_id and (subject := self._reviews.waiting()):
+            self._go_to(subject)
+        else:
+            self.dismiss()
+
+    async def _carry_out(self, draft: Draft, *, rehearse: bool) -> str:
+        job, incident_id = self._job, self.subject.incident_id
+        return await self._host.acts.run(lambda engine: carry_out(engine, job, incident_id, draft, rehearse=rehearse))
+
+    @work(exclusive=True, group="rehearsal")
+    async def _rehearse(self) -> None:
+        draft = self._form.draft()
+        try:
+            await self._carry_out(draft, rehearse=True)
+            words, tone = f"Enter {ANSWERS[draft.answer].effect}.", "good"
+        except HeadwayError as error:
+            words, tone = f"Would be refused: {in_form_terms(str(error), draft.answer)}", "warn"
+        if self._resolved:
+            self._say("This review needs no answer any more. Enter moves on, and sends nothing.", "good")
+        elif not self._sending and draft != self._replied_to:
+            self._say(words, tone)
+
+    @work(group="sending")
+    async def _send(self, draft: Draft) -> None:
+        self._replied_to = draft
+        try:
+            if ANSWERS[draft.answer].asks_first and not await self._confirmed(draft):
+                self._say("Nothing was sent.", "muted")
+                return
+            self._say("Sending…", "muted")
+            reply = await self._carry_out(draft, rehearse=False)
+            await self._host.refresh_now()
+        except HeadwayError as error:
+            lead = "Refused" if isinstance(error, Refusal) else "Not done"
+            self._say(f"{lead}: {in_form_terms(str(error), draft.answer)}", "bad bold")
+            return
+        finally:
+            self._sending = False
+        self._form.load(self._job, Draft(), self._host.frame.health.thresholds)
+        if draft.answer == "reclassify" and self.subject in self._reviews.due:
+            self._replied_to = self._form.draft()
+            self.set_focus(self._form.answers)
+            self._say(reply, "good")
+        else:
+            self._host.tell(reply)
+            self._reviews.drafts.pop(self.subject, None)
+            self._move_on()
+
+    async def _confirmed(self, draft: Draft) -> bool:
+        """What would be refused is not asked about; it is refused before it can act."""
+        await self._carry_out(draft, rehearse=True)
+        return bool(await self.app.push_screen_wait(ConfirmScreen(self._job, draft)))
+
+    def _say(self, words: str, tone: str) -> None:
+        self._verdict.show(lambda width: paragraph(words, tone, width, most=3))
+
+    def _show_title_and_keys(self) -> None:
+        job, due, box = self._job, self._reviews.due, self.query_one(".dialog")
+        queued = self.subject in due
+        place = f"Review {due.index(self.subject) + 1} of {len(due)}" if queued else "Review"
+        title = literal(" · ".join(dict.fromkeys((place, job.tag, job.label))))
+        if box.border_title != title.markup:
+            box.border_title = title
+        box.set_class(queued, "urgent")
+        typing = isinstance(self.focused, Input)
+        entering = self._form.answers.has_focus and ANSWERS[self._form.answers.value].fields
+        hints: list[Hint] = [("enter", "move on" if self._resolved else "write" if entering else "send", "send")]
+        hints.append(("↑↓", "fields", "app.focus_next"))
+        if self.subject.incident_id and len(due) > queued:
+            hints += [("^n" if typing else "n", "next", "step(1)"), ("^p" if typing else "p", "previous", "step(-1)")]
+        self._keys.show([*hints, ("pgdn", "read on", "read_on(1)"), ("esc", "later" if queued else "close", "leave")])
