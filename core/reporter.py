@@ -63,6 +63,8 @@ class Reporter:
 
     def attend(self) -> None:
         """Call it after setting a value while no scribe holds the lease."""
+        if not self.slot.has_news():
+            return  # the work below could pass for activity in a job that only repeats itself
         self._reports_seen += 1
         # Recording here as well keeps reports coming where a scribe cannot run.
         recorded = self._try_recording(BRIEF_SECONDS)

@@ -35,6 +35,7 @@ class NoticeService:
         self._couriers: dict[str, Popen[bytes]] = {}
         self._retry_at: dict[str, float] = {}
         self._look_at = -NEVER
+        self._own_writes = 0
         self._busy = False
 
     def tick(self, now: Moment, settings: Settings, changed: bool) -> bool:
@@ -43,7 +44,9 @@ class NoticeService:
             self._configure(settings.notify)
         if self._couriers:
             self._collect_couriers(now)
-        if changed or now.mono >= self._look_at:
+        # Another service shares this connection, and `changed` may not cover what that wrote.
+        before, self._own_writes = self._own_writes, self._engine.store.database.value("SELECT total_changes()")
+        if changed or self._own_writes != before or now.mono >= self._look_at:
             self._look_at = -NEVER  # if the store fails below, the next tick looks again
             gathering, look_at = self._take_news(now)
             retry_at = self._start_couriers(now)

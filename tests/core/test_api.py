@@ -166,6 +166,14 @@ def test_an_inner_loop_is_stored_in_a_few_records_and_ends_on_its_last_value(eng
     wait_until(lambda: not scribes())
 
 
+def test_repeating_a_value_writes_nothing_and_starts_nothing(engine):
+    with watch() as job:
+        for _ in range(1000):
+            job.report(5, phase="stuck")
+        assert scribes() == []
+    assert evidence(engine, job.tag) == [("progress", "stuck 5")]
+
+
 def test_the_last_value_arrives_while_the_job_holds_the_gil(engine, program):
     program("""
         import re

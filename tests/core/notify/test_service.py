@@ -211,9 +211,8 @@ def test_a_pop_up_that_fails_counts_only_on_a_desktop(engine, monkeypatch, stand
     assert len(notifier_failures(engine.store)) == failures
 
 
-def test_an_idle_tick_asks_the_store_nothing(engine, stall, watcher):
+def test_an_incident_that_another_service_opens_is_noticed_at_once(stall, watcher):
     running = watcher()
-    stall("a")
     running.settle()
-    engine.close()
-    assert not running.tick(0.25, changed=False)
+    stall("a")
+    assert running.tick(changed=False)
