@@ -38,6 +38,7 @@ class Call:
     def close(self) -> None:
         if self._engine:
             self._engine.close()
+            self._engine = None
 
     def own_tag(self) -> str:
         """The TAG argument, or that of the job that this command runs in."""

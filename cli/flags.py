@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from ..core.model import ArmRequest
-from ..core.policy.classes import THRESHOLDS
+from ..core.policy.classes import THRESHOLDS, check_seconds
 from .parser import number, whole_number
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from argparse import ArgumentParser, Namespace
     from typing import Any
+
+    from .call import Call
 
 
 def add_threshold(parser: ArgumentParser) -> None:
@@ -42,6 +44,17 @@ def arm_request(args: Namespace, **more: Any) -> ArmRequest:
     return ArmRequest(logs=args.log, **{name: getattr(args, name) for name in (*same, *grouping)}, **more)
 
 
+def add_relaying(parser: ArgumentParser) -> None:
+    parser.add_argument("--quiet", action="store_true", help="print no incident notices")
+    parser.add_argument(
+        "--pulse", type=number, metavar="SECONDS", help="print a line this often while a silent job is seen to progress"
+    )
+
+
+def relaying(args: Namespace) -> dict[str, Any]:
+    return {"quiet": args.quiet, "pulse": None if args.pulse is None else check_seconds(args.pulse, "--pulse")}
+
+
 def add_citing(parser: ArgumentParser, record: str, account: str) -> None:
     parser.add_argument("--evidence", type=whole_number, metavar="ID", help=record)
     parser.add_argument("--observed", metavar="TEXT", help=account)
@@ -63,6 +76,11 @@ def add_listing(parser: ArgumentParser, everything: str, rows: int) -> None:
     parser.add_argument(
         "--limit", type=whole_number, metavar="N", help=f"at most N (default: {rows} as text, all as JSON)"
     )
+
+
+def limit(call: Call, rows: int) -> int | None:
+    """Text is bounded by default, and JSON is not."""
+    return rows if call.args.limit is None and not call.json else call.args.limit
 
 
 def command_words(words: list[str]) -> list[str]:

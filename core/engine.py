@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     from .clock import Clock, Moment
     from .home import Home
-    from .model import ArmRequest, Evidence, Job
+    from .model import ArmRequest, Evidence, Job, Observation
     from .policy.ending import Grounds
 
     Rule = Callable[[Job, Moment], Decision]
@@ -57,9 +57,16 @@ class Engine:
         hint = f"did you mean {' or '.join(near)}?" if near else "headway list --all shows them"
         raise HeadwayError(f"unknown tag {tag[:200]!r}; {hint}")
 
+    def needs_watcher(self) -> bool:
+        if self.store.jobs.any_live():
+            return True
+        from .agents.sessions import watching_agents
+
+        return watching_agents(self.store)
+
     def ensure_watcher(self) -> None:
-        """Start the watcher if there are live jobs and none runs."""
-        if self._starts_watcher and self.store.jobs.any_live():
+        """Start the watcher if it is needed and none runs."""
+        if self._starts_watcher and self.needs_watcher():
             from .watcher.launch import ensure_watcher
 
             ensure_watcher(self.home)
@@ -215,13 +222,13 @@ class Engine:
         """Name the process that `run` has just started."""
         return self.apply(job_id, [lambda job, _: Decision(job=job.replace(pid=pid, pid_started=started))])
 
-    def exited(self, job_id: int, status: int | None) -> Job | None:
+    def exited(self, job_id: int, status: int | None, last_words: Sequence[Observation] = ()) -> Job | None:
         """Rule 7. `status` is negative after death by a signal, and None where it cannot be known."""
         from .policy.ending import exited
 
         if job := self.store.jobs.by_id(job_id):
             self._credit_items(job, clean_end=status == 0, killed=status is not None and not 0 <= status < 128)
-        return self.apply(job_id, [lambda job, now: exited(job, status, now)])
+        return self.apply(job_id, [lambda job, now: exited(job, status, now, last_words)])
 
     def apply(self, job_id: int, rules: Sequence[Rule]) -> Job | None:
         """Apply rules that cannot refuse, such as those for evidence and time, in order."""

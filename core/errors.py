@@ -10,7 +10,11 @@ class UsageError(HeadwayError, ValueError):
 
 
 class StoreError(HeadwayError):
-    """The store cannot be read or written."""
+    """The store cannot be read or written. `passing` says that it is only locked for now."""
+
+    def __init__(self, message: str, *, passing: bool = False) -> None:
+        super().__init__(message)
+        self.passing = passing
 
 
 class SettingsError(HeadwayError):

@@ -73,7 +73,9 @@ def draft_job(request: ArmRequest) -> Job:
         expect=_paths(request.expect, "--expect"),
         fail_on=list(request.fail_on),
         generation=request.generation,
-        **{name: text(getattr(request, name), f"--{name}", LONGEST_LABEL) for name in ("kind", "thread", "turn")},
+        kind=text(request.kind, "--kind", LONGEST_LABEL),
+        thread=text(request.thread, "--thread", LONGEST_LABEL),
+        turn=text(request.turn, "--turn", LONGEST_LABEL),
     )
     for path in job.logs:
         if os.path.exists(path) and not os.path.isfile(path):

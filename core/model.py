@@ -65,7 +65,6 @@ class Job(Record):
     reset_mono: float = 0.0  # the last progress, weak evidence or heartbeat
     strong_mono: float = 0.0  # the last that was better than weak
     last_verdict: Verdict | None = None  # of the last reset
-    last_noise_mono: float | None = None
     longest_silence: float = 0.0
 
     # The process is `pid` and `pid_started` within `boot` and `namespace`. The runner is `headway run` itself.
@@ -92,6 +91,7 @@ class Job(Record):
     phase: str | None = None  # the last reported values
     count: float | None = None
     total: float | None = None
+    reported_mono: float | None = None
     gauge: Mapping[str, Any] | None = None  # see `pace`
     activity: Sequence[int] = ()
     activity_slot: int = 0
@@ -99,6 +99,10 @@ class Job(Record):
     @property
     def live(self) -> bool:
         return self.state != "disarmed"
+
+    @property
+    def due_mono(self) -> float | None:
+        return self.reset_mono + self.window_seconds if self.state == "armed" else None
 
     @property
     def missing(self) -> list[str]:

@@ -64,5 +64,7 @@ def _gauge(job: Job, observation: Observation, now: Moment) -> object:
         if rank < gauge["rank"] and now.mono - last_at < job.timeout_seconds:
             return gauge
         if (rank, amount.total, amount.unit) == (gauge["rank"], gauge["total"], gauge["unit"]) and amount.done >= last:
+            if amount.done == last:
+                return gauge
             points = gauge["points"][1 - GAUGE_POINTS :]
     return {"rank": rank, "total": amount.total, "unit": amount.unit, "points": [*points, [now.mono, amount.done]]}

@@ -80,6 +80,31 @@ def look_view(look: Look) -> Json:
     }
 
 
+def status_view(engine: Engine) -> Json:
+    from . import VERSION, settings
+    from .errors import SettingsError
+    from .notify.health import notifier_failures
+    from .watcher.launch import watcher_state
+
+    watcher, (armed, stalled) = watcher_state(engine.home), engine.store.jobs.counts()
+    try:
+        settings.load(engine.home)
+        settings_error = None
+    except SettingsError as error:
+        settings_error = str(error)
+    return {
+        "home": engine.home.path,
+        "version": VERSION,
+        "watcher_pid": watcher.pid,
+        "watcher_responsive": watcher.responsive(engine.clock().wall),
+        "armed": armed,
+        "stalled": stalled,
+        "open_incidents": len(engine.store.incidents.open()),
+        "settings_error": settings_error,
+        "notifier_failures": notifier_failures(engine.store),
+    }
+
+
 def evidence_view(record: Evidence) -> Json:
     fields = ("id", "at", "source", "verdict", "text", "reason", "count")
     return {name: getattr(record, name) for name in fields} | {"at": iso(record.at)}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from ...core.errors import HeadwayError, UsageError
+from ..call import complain
 from ..parser import number
 
 TYPE_CHECKING = False
@@ -21,4 +23,15 @@ def configure(parser: ArgumentParser) -> None:
 
 def execute(call: Call) -> int:
     args, tag = call.args, call.own_tag()
-    return call.reply(call.engine.report(tag, phase=args.phase, count=args.count, total=args.total, failed=args.failed))
+    try:
+        decision = call.engine.report(tag, phase=args.phase, count=args.count, total=args.total, failed=args.failed)
+    except HeadwayError as error:
+        from ..run.watched import is_inside_run
+
+        # Under `set -e`, a broken store or a disarmed watch must not be why the job itself fails.
+        if args.tag or isinstance(error, UsageError) or not is_inside_run():
+            raise
+        complain(f"the report was not recorded: {error}")
+        return 0
+    # Inside a job, a reply would be mixed into its output.
+    return call.reply(decision) if args.tag or call.json else 0

@@ -65,7 +65,7 @@ def stop(job: Job, grounds: Grounds, running: bool | None, force: bool) -> Decis
     )
 
 
-def exited(job: Job, status: int | None, now: Moment) -> Decision:
+def exited(job: Job, status: int | None, now: Moment, last_words: Sequence[Observation] = ()) -> Decision:
     """Rule 7. `status` is negative after death by a signal, and None where it cannot be known."""
     if not job.live and not (job.outcome == "ended" and status is not None):
         return Decision(job=job)
@@ -83,7 +83,9 @@ def exited(job: Job, status: int | None, now: Moment) -> Decision:
     if job.stop_reason:
         outcome, words, failure = job.stop_reason, f"stopped on request; {words}", []
     entry = Entry(action="exit", detail=f"{outcome}: {words}")
-    return Decision(job=_ended(job, outcome, words, now), entry=entry, evidence=failure, resolution=outcome)
+    return Decision(
+        job=_ended(job, outcome, words, now), entry=entry, evidence=[*last_words, *failure], resolution=outcome
+    )
 
 
 def _parse(grounds: Grounds, allowed: Sequence[Outcome]) -> tuple[Outcome, Grounds]:

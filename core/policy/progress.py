@@ -20,7 +20,7 @@ def observe(job: Job, observation: Observation, now: Moment) -> Decision:
     if not job.live:
         return Decision(job=job)
     if observation.verdict == "noise":
-        return Decision(job=job.replace(last_noise_mono=now.mono), evidence=[observation])
+        return Decision(job=job, evidence=[observation])
     if observation.verdict == "failure":
         return _failure(job, observation)
     if observation.item is not None:
@@ -54,7 +54,7 @@ def reset_clock(job: Job, verdict: Verdict, now: Moment) -> Job:
 
 
 def is_due(job: Job, now: Moment) -> bool:
-    return job.state == "armed" and job.silent_seconds(now) >= job.window_seconds
+    return job.due_mono is not None and now.boot == job.clock_boot and now.mono >= job.due_mono
 
 
 def expire(job: Job, look: Look, now: Moment) -> Decision:
@@ -102,7 +102,7 @@ def excuse(job: Job, seconds: float, now: Moment) -> Decision:
         return Decision(job=job)
     if now.boot != job.clock_boot:
         restarted = {"clock_boot": now.boot, "reset_mono": now.mono, "strong_mono": now.mono}
-        return Decision(job=job.replace(**restarted, gauge=None, activity=[], last_noise_mono=None))
+        return Decision(job=job.replace(**restarted, gauge=None, activity=[], reported_mono=None))
     reset, strong = (min(now.mono, mono + seconds) for mono in (job.reset_mono, job.strong_mono))
     return Decision(job=job.replace(reset_mono=reset, strong_mono=strong))
 

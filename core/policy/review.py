@@ -96,6 +96,7 @@ def report(
         raise UsageError("report needs a value: --phase, --count, --total or --failed")
     _require_live(job, 1)
     after = job.replace(
+        reported_mono=now.mono,
         phase=phase or job.phase,
         count=job.count if count is None else count,
         total=job.total if total is None else total,

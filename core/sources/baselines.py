@@ -10,19 +10,25 @@ if TYPE_CHECKING:
 
     from ..model import Job
 
+ITEMS_KEY = "Items"
+
 
 def at_arming(job: Job) -> dict[str, Any]:
     baselines: dict[str, Any] = {}
     for path in job.logs:
         if found := _stat(path):
-            baselines[log_key(path)] = [found.st_ino, found.st_size]
+            baselines[log_key(path)] = baselines[pattern_key(path)] = [found.st_ino, found.st_size]
     if stale := {path: item_signature(found) for path in job.expect if (found := _stat(path))}:
-        baselines["items"] = {"stale": stale}
+        baselines[ITEMS_KEY] = {"stale": stale}
     return baselines
 
 
 def log_key(path: str) -> str:
     return f"log {path}"
+
+
+def pattern_key(path: str) -> str:
+    return f"fail-on {path}"
 
 
 def item_signature(found: os.stat_result) -> list[int]:

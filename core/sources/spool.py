@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 
 from ..home import open_private
 
@@ -11,26 +12,30 @@ if TYPE_CHECKING:
     from ..home import Home
 
 SEGMENT_BYTES = 1 << 20
+# A spool that must be read whole, for `--fail-on`, is rotated only once the watcher has had time to, or at this size.
+WHOLE_SEGMENT_BYTES, WHOLE_SEGMENT_SECONDS = 128 << 20, 10.0
 KEPT_BYTES = 64 << 10
 STREAMS = ("output", "notify")
+KEEPER_NAME = "headway-keeper"  # see cli/run/keeper.py; these processes are no part of a job
 
 
 class Spool:
-    """Appends to a file, and rotates it to `.1` when full. Trouble here must never reach the job, so it never raises."""
+    """Appends to a file, and rotates it to `.1` when full. It never raises: trouble here must not reach the job."""
 
-    def __init__(self, path: str, segment_bytes: int = SEGMENT_BYTES) -> None:
-        self._path, self._segment_bytes = path, segment_bytes
+    def __init__(self, path: str, *, whole: bool = False) -> None:
+        self._path, self.whole = path, whole
+        self._opened = 0.0
         self._fd: int | None = None
         self._size = 0
         self.error: str | None = None
 
-    def write(self, data: bytes) -> None:
+    def write(self, data: bytes | memoryview) -> None:
         try:
-            if self._fd is not None and self._size >= self._segment_bytes:
+            if self._fd is not None and self._size >= SEGMENT_BYTES and self._may_rotate():
                 self.close()
                 os.replace(self._path, self._path + ".1")
             if self._fd is None:
-                self._fd, self._size = self._open(), 0
+                self._fd, self._size, self._opened = self._open(), 0, time.monotonic()
             self._size += os.write(self._fd, data)
             self.error = None
         except OSError as error:
@@ -40,6 +45,10 @@ class Spool:
         if self._fd is not None:
             os.close(self._fd)
             self._fd = None
+
+    def _may_rotate(self) -> bool:
+        aged = time.monotonic() - self._opened >= WHOLE_SEGMENT_SECONDS
+        return not self.whole or aged or self._size >= WHOLE_SEGMENT_BYTES
 
     def _open(self) -> int:
         try:

@@ -70,6 +70,9 @@ class Database:
         except OSError:
             return True
 
+    def is_newer(self) -> bool:
+        return self.value("PRAGMA user_version") > VERSION
+
     def check_version(self) -> int:
         version = self.value("PRAGMA user_version")
         if version > VERSION:
@@ -134,15 +137,17 @@ class Database:
                 self.rows("PRAGMA journal_mode = WAL")
                 return
             except StoreError as error:
-                if not _error_name(error.__cause__).startswith("SQLITE_BUSY") or time.monotonic() > deadline:
+                if not error.passing or time.monotonic() > deadline:
                     raise
                 time.sleep(0.01)
 
     def _explain(self, error: Exception) -> StoreError:
-        name, home = _error_name(error), self.home
+        name, home = getattr(error, "sqlite_errorname", ""), self.home
         cause = error.strerror if isinstance(error, OSError) else str(error)
         if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_PROTOCOL")):
-            return StoreError(f"the store {home.store} is locked by another process; try again when that has finished")
+            return StoreError(
+                f"the store {home.store} is locked by another process; try again when that has finished", passing=True
+            )
         if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
             return StoreError(
                 f"cannot write {home.store}: {cause}; free some disk space, or set HEADWAY_HOME elsewhere"
@@ -153,7 +158,3 @@ class Database:
             f"the store {home.store} is damaged ({cause}) and was left as it is; restore it from a backup, "
             "move it aside to start afresh, or set HEADWAY_HOME to another folder"
         )
-
-
-def _error_name(error: object) -> str:
-    return getattr(error, "sqlite_errorname", "")

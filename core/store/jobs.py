@@ -19,12 +19,13 @@ class JobTable:
         """Store the job as its next revision; one without an id is new."""
         job = job.replace(revision=job.revision + 1)
         data = json.dumps({name: value for name, value in vars(job).items() if name != "id"}, separators=(",", ":"))
-        values = (job.revision, job.outcome, job.ended_at, data)
+        values = (job.revision, job.outcome, job.ended_at, job.due_mono, data)
         if job.id:
-            sql = "UPDATE jobs SET revision = ?, outcome = ?, ended_at = ?, data = ? WHERE id = ?"
+            sql = "UPDATE jobs SET revision = ?, outcome = ?, ended_at = ?, due_mono = ?, data = ? WHERE id = ?"
             self._database.rows(sql, (*values, job.id))
             return job
-        sql = "INSERT INTO jobs (revision, outcome, ended_at, data, tag, command_key) VALUES (?, ?, ?, ?, ?, ?)"
+        sql = """INSERT INTO jobs (revision, outcome, ended_at, due_mono, data, tag, command_key)
+                 VALUES (?, ?, ?, ?, ?, ?, ?)"""
         return job.replace(id=self._database.insert(sql, (*values, job.tag, job.command_key)))
 
     def by_id(self, job_id: int) -> Job | None:
@@ -43,6 +44,16 @@ class JobTable:
 
     def any_live(self) -> bool:
         return bool(self._database.value("SELECT 1 FROM jobs WHERE ended_at IS NULL LIMIT 1"))
+
+    def any_due(self, mono: float) -> bool:
+        return bool(self._database.value("SELECT 1 FROM jobs WHERE due_mono <= ? LIMIT 1", (mono,)))
+
+    def counts(self) -> tuple[int, int]:
+        """How many jobs are armed, and how many stalled."""
+        sql = """SELECT (SELECT count(*) FROM jobs WHERE due_mono IS NOT NULL),
+                        (SELECT count(*) FROM jobs WHERE ended_at IS NULL)"""
+        armed, live = self._database.rows(sql)[0]
+        return armed, live - armed
 
     def ended(self, limit: int | None = None) -> list[Job]:
         """Newest first."""

@@ -11,9 +11,10 @@ MIGRATIONS = (
         # operators refer to them.
         """CREATE TABLE jobs (
             id INTEGER PRIMARY KEY AUTOINCREMENT, tag TEXT NOT NULL, revision INTEGER NOT NULL, outcome TEXT,
-            ended_at REAL, command_key TEXT, data TEXT NOT NULL)""",
+            ended_at REAL, due_mono REAL, command_key TEXT, data TEXT NOT NULL)""",
         "CREATE INDEX jobs_by_tag ON jobs (tag)",
         "CREATE INDEX jobs_by_end ON jobs (ended_at, revision)",
+        "CREATE INDEX jobs_by_deadline ON jobs (due_mono) WHERE due_mono IS NOT NULL",
         "CREATE INDEX jobs_failed ON jobs (ended_at) WHERE outcome = 'failed'",
         "CREATE INDEX jobs_by_command ON jobs (command_key) WHERE outcome = 'completed'",
         """CREATE TABLE evidence (
@@ -24,7 +25,8 @@ MIGRATIONS = (
         """CREATE TABLE incidents (
             id INTEGER PRIMARY KEY AUTOINCREMENT, job_id INTEGER REFERENCES jobs ON DELETE CASCADE,
             tag TEXT NOT NULL, label TEXT NOT NULL, kind TEXT NOT NULL, severity TEXT NOT NULL, summary TEXT NOT NULL,
-            opened_at REAL NOT NULL, program TEXT, cause TEXT, resolved_at REAL, resolution TEXT, snoozed_until REAL)""",
+            opened_at REAL NOT NULL, program TEXT, cause TEXT, resolved_at REAL, resolution TEXT,
+            snoozed_until REAL)""",
         "CREATE INDEX incidents_by_job ON incidents (job_id)",
         "CREATE INDEX incidents_by_resolution ON incidents (resolved_at)",
         """CREATE TABLE looks (

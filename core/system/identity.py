@@ -42,9 +42,10 @@ def namespace() -> str:
 def start_time(pid: int) -> int | None:
     """When the process started, in the system's own units; None if it is gone or has exited."""
     if not LINUX:
-        from .portable import start_time as portable_start_time
+        from .portable import System
 
-        return portable_start_time(pid)
+        stat = System().stat(pid)
+        return stat.started if stat and stat.state != "exited" else None
     try:
         fields = split_stat(read_small(f"/proc/{pid}/stat"))[1]
     except OSError:
@@ -64,9 +65,9 @@ def is_running(pid: int | None, started: int | None) -> bool:
 
 def name(pid: int) -> str:
     if not LINUX:
-        from .portable import name as portable_name
+        from .portable import System
 
-        return portable_name(pid)
+        return stat.name if (stat := System().stat(pid)) else "?"
     try:
         return split_stat(read_small(f"/proc/{pid}/stat"))[0]
     except OSError:

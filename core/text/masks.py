@@ -94,7 +94,8 @@ _RULES: tuple[tuple[Callable[[str], bool], str, str | Callable[[re.Match[str], f
     (_has(":"), rf"(?<!\d)\d\d?[-/.](?:\d\d?|{_MONTH})[-/.]\d{{2,4}}[ :,-]{{1,3}}{_TIME}", "the clock"),
     (
         _has(":"),
-        rf"{_WEEKDAY}(?:{_MONTH}  ?\d\d?|(?<!\d)\d\d? {_MONTH}),?(?: \d{{4}},?)? {_TIME}(?:(?: [A-Z]{{3,4}})? 20\d\d\b)?",
+        rf"{_WEEKDAY}(?:{_MONTH}  ?\d\d?|(?<!\d)\d\d? {_MONTH}),?(?: \d{{4}},?)? {_TIME}"
+        r"(?:(?: [A-Z]{3,4})? 20\d\d\b)?",
         "the clock",
     ),
     (_has_long_token, r"(?<!\d)20\d{6}[T_-]\d{6}(?:\.\d++)?+Z?(?!\d)", _stamp),

@@ -12,6 +12,7 @@ import sys
 import time
 
 from .. import VERSION
+from ..errors import HeadwayError
 from ..home import open_private
 from ..record import Record
 from ..system import identity
@@ -74,10 +75,10 @@ def claim(home: Home) -> int | None:
 
 
 def ensure_watcher(home: Home) -> bool:
-    """Start a watcher unless one runs. False if none could be started."""
+    """Start a watcher unless one of this or a later release runs. False if none could be started."""
     try:
         state = watcher_state(home)
-        if state.running and not _retire_if_older(home, state):
+        if state.running and not (_release(state.version or "") < _release(VERSION) and _retire(home, state)):
             return True
         if (lock := claim(home)) is not None:
             try:
@@ -89,12 +90,24 @@ def ensure_watcher(home: Home) -> bool:
     return True
 
 
+def take_over(home: Home) -> int:
+    """The lock, for a watcher in this very process."""
+    for _ in range(5):
+        if (lock := claim(home)) is not None:
+            os.write(lock, f"{os.getpid()}\n".encode())
+            return lock
+        if not _retire(home, watcher_state(home)):
+            time.sleep(0.05)
+    raise HeadwayError(f"a watcher (pid {watcher_state(home).pid}) already runs for {home.path}")
+
+
 def _spawn(home: Home, lock: int) -> None:
     # dup2 onto the same number would leave close-on-exec set.
     source = fcntl.fcntl(lock, fcntl.F_DUPFD_CLOEXEC, LOCK_FD + 1)
     actions = [
         *((os.POSIX_SPAWN_CLOSE, fd) for fd in inheritable_descriptors()),
-        *((os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in (0, 1, 2)),
+        *((os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in (0, 1)),
+        (os.POSIX_SPAWN_OPEN, 2, home.watcher_log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600),
         (os.POSIX_SPAWN_DUP2, source, LOCK_FD),
     ]
     environment = {name: value for name, value in os.environ.items() if name not in _JOB_VARIABLES}
@@ -119,13 +132,17 @@ def inheritable_descriptors() -> list[int]:
     return found
 
 
-def _retire_if_older(home: Home, state: WatcherState) -> bool:
-    """End a watcher left from an older release, so that today's rules apply. True once it is gone."""
-    if state.pid is None or _release(state.version or "") >= _release(VERSION):
-        return False
+def _retire(home: Home, state: WatcherState) -> bool:
+    """End a detached watcher; one that a service manager runs is left to it. True once it is gone."""
     import signal
 
-    os.kill(state.pid, signal.SIGTERM)
+    from ..system.portable import this_system
+
+    system = this_system()
+    if state.pid is None or not (stat := system.stat(state.pid)) or MODULE not in system.command(state.pid):
+        return False
+    for number in (signal.SIGTERM, signal.SIGCONT):
+        system.signal(state.pid, stat.started, number)
     deadline = time.monotonic() + 2
     while (running := watcher_state(home).running) and time.monotonic() < deadline:
         time.sleep(0.01)

@@ -1,0 +1,92 @@
+"""`headway audit`"""
+
+from __future__ import annotations
+
+import sys
+import time
+
+from ...core.errors import StoreError
+from ...core.intake import is_tag
+from ...core.views import audit_view
+from .. import flags
+from ..call import complain, print_json, print_lines
+from ..parser import whole_number
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import ArgumentParser
+    from collections.abc import Iterable
+
+    from ...core.model import AuditEntry
+    from ..call import Call
+
+
+ROWS = 100
+FOLLOW_SECONDS = 0.2
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("tag", nargs="?", metavar="TAG|verify", help="one job's entries; or check the hash chain")
+    parser.add_argument("--follow", action="store_true", help="go on printing new entries")
+    parser.add_argument(
+        "--limit", type=whole_number, metavar="N", help=f"the last N (default: {ROWS} as text, all as JSON)"
+    )
+
+
+def execute(call: Call) -> int:
+    log, tag, limit = call.engine.store.audit, call.args.tag, flags.limit(call, ROWS)
+    if tag == "verify":
+        return _verify(call)
+    # Entries outlive their job, so a tag is unknown only if it has none.
+    if tag is not None and not (is_tag(tag) and log.count(tag)):
+        call.engine.job(tag)
+    if limit is not None and not call.json and (earlier := log.count(tag) - limit) > 0:
+        print_lines([f"… {earlier:,} earlier entries left out; raise --limit"])
+    if call.args.follow:
+        return _follow(call, tag, limit)
+    if not call.json:
+        _print(call, log.entries(tag, limit=limit))
+        return 0
+    import json
+
+    # Written as it is read, since the log has no bound.
+    sys.stdout.write("[")
+    for index, entry in enumerate(log.entries(tag, limit=limit)):
+        sys.stdout.write(", " * bool(index) + json.dumps(audit_view(entry)))
+    sys.stdout.write("]\n")
+    return 0
+
+
+def _print(call: Call, entries: Iterable[AuditEntry]) -> int:
+    """Returns the last number printed."""
+    last = 0
+    for entry in entries:
+        last, action = entry.seq, f"{entry.action} REFUSED" if entry.refused else entry.action
+        if call.json:
+            print_json(audit_view(entry))
+        else:
+            print_lines([f"{entry.seq:>5}  {entry.at}  {entry.actor}  {action}  {entry.tag or '-'}  {entry.detail}"])
+    return last
+
+
+def _follow(call: Call, tag: str | None, limit: int | None) -> int:
+    store = call.engine.store
+    before = store.audit.last_seq()
+    last = max(before, _print(call, store.audit.entries(tag, limit=limit)))
+    while not store.database.is_gone():
+        sys.stdout.flush()
+        time.sleep(FOLLOW_SECONDS)
+        last = max(last, _print(call, store.audit.entries(tag, after=last)))
+    raise StoreError(f"the store {call.home.store} was deleted")
+
+
+def _verify(call: Call) -> int:
+    chain = call.engine.store.audit.verify()
+    if chain.broken_at is None:
+        lines = [f"the audit log is intact: {chain.entries:,} entries, head {chain.head}"]
+        return call.answer(lambda: {"ok": True} | chain.as_dict(), lambda: lines)
+    verdict = f"the audit log is broken: entry {chain.broken_at} {chain.problem}"
+    call.answer(lambda: {"ok": False} | chain.as_dict(), lambda: [verdict])
+    if not sys.stdout.isatty():
+        complain(verdict)
+    return 1

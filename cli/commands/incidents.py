@@ -1,0 +1,40 @@
+"""`headway incidents`"""
+
+from __future__ import annotations
+
+from ...core.views import incident_view
+from .. import flags
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import ArgumentParser
+    from collections.abc import Iterator
+
+    from ..call import Call
+
+
+ROWS = 50
+
+
+def configure(parser: ArgumentParser) -> None:
+    flags.add_listing(parser, "resolved incidents too", ROWS)
+
+
+def execute(call: Call) -> int:
+    stored, limit = call.engine.store.incidents, flags.limit(call, ROWS)
+    incidents = stored.recent(limit) if call.args.all else stored.open()
+    total = stored.count() if call.args.all else len(incidents)
+    incidents = incidents if limit is None else incidents[max(0, len(incidents) - limit) :]
+
+    def lines() -> Iterator[str]:
+        from ..render import incident_cells, left_out, table
+
+        now = call.engine.clock()
+        yield from left_out(total - len(incidents), "incident", "raise --limit")
+        if incidents:
+            rows = [(str(one.id), one.tag, *incident_cells(one, now)) for one in incidents]
+            yield from table([("ID", "TAG", "KIND", "SEVERITY", "OPENED", "STATE", "SUMMARY"), *rows])
+        elif not total:
+            yield "No incidents." if call.args.all else "No open incidents."
+
+    return call.answer(lambda: [incident_view(incident) for incident in incidents], lines)

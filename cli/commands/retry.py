@@ -1,0 +1,36 @@
+"""`headway retry`"""
+
+from __future__ import annotations
+
+from .. import flags
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import ArgumentParser
+
+    from ..call import Call
+
+
+PLACEHOLDER = "{missing}"
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("tag", metavar="TAG")
+    flags.add_relaying(parser)
+    parser.add_argument(
+        "command",
+        nargs="*",
+        metavar="CMD",
+        help=f"after --, the new worker; the argument {PLACEHOLDER} becomes the paths",
+    )
+
+
+def execute(call: Call) -> int:
+    relaying, request = flags.relaying(call.args), call.engine.retry_request(call.args.tag)
+    if not call.args.command:
+        return call.reply(call.engine.arm(request, action="retry"))
+    from ..run.watched import run_watched
+
+    command = [part for word in call.args.command for part in (request.expect if word == PLACEHOLDER else [word])]
+    call.close()
+    return run_watched(call, request.replace(command=command), "retry", **relaying)

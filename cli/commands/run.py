@@ -1,0 +1,28 @@
+"""`headway run`"""
+
+from __future__ import annotations
+
+from argparse import REMAINDER
+
+from ...core.errors import UsageError
+from .. import flags
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import ArgumentParser
+
+    from ..call import Call
+
+
+def configure(parser: ArgumentParser) -> None:
+    flags.add_arming(parser)
+    flags.add_relaying(parser)
+    parser.add_argument("command", nargs=REMAINDER, metavar="-- CMD ...", help="it runs as if Headway were not there")
+
+
+def execute(call: Call) -> int:
+    from ..run.watched import run_watched
+
+    if not (command := flags.command_words(call.args.command)):
+        raise UsageError("run needs a command: headway run [FLAGS] -- CMD ...")
+    return run_watched(call, flags.arm_request(call.args, command=command), "run", **flags.relaying(call.args))

@@ -1,0 +1,79 @@
+"""`headway show`"""
+
+from __future__ import annotations
+
+from ...core.views import detail_view
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import ArgumentParser
+    from collections.abc import Iterator
+
+    from ...core.engine import Engine
+    from ...core.model import Job
+    from ..call import Call
+
+
+EVIDENCE_ROWS, INCIDENT_ROWS, OUTPUT_ROWS, MISSING_ROWS = 15, 5, 5, 10
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("tag", metavar="TAG")
+
+
+def execute(call: Call) -> int:
+    job = call.engine.job(call.args.tag)
+    return call.answer(lambda: detail_view(call.engine, job), lambda: _lines(call.engine, job))
+
+
+def _lines(engine: Engine, job: Job) -> Iterator[str]:
+    from ...core.output import output_tail
+    from ...core.text.stream import excerpt
+    from ..render import evidence_lines, headline, incident_cells, left_out, look_lines, table
+
+    store, now, remedy = engine.store, engine.clock(), "--json has them all"
+    yield headline(job, now)
+    yield from table(list(_facts(engine, job)), "  ")
+    if job.live:
+        yield from look_lines(store.looks.get(job.id))
+    if job.missing:
+        yield f"Missing ({len(job.missing)} of {len(job.expect)}):"
+        yield from (f"  {path}" for path in job.missing[:MISSING_ROWS])
+        yield from left_out(len(job.missing) - MISSING_ROWS, "item", remedy)
+    if incidents := store.incidents.of_job(job.id):
+        yield "Incidents:"
+        yield from left_out(len(incidents) - INCIDENT_ROWS, "incident", remedy)
+        yield from table([incident_cells(incident, now) for incident in incidents[-INCIDENT_ROWS:]], "  ")
+    evidence = store.evidence.of_job(job.id)
+    yield "Evidence:" if evidence else "No evidence yet."
+    yield from left_out(len(evidence) - EVIDENCE_ROWS, "record", remedy)
+    yield from evidence_lines(evidence[-EVIDENCE_ROWS:])
+    if output := output_tail(engine.home, job, OUTPUT_ROWS):
+        yield "Last output:"
+        yield from (f"  {excerpt(line)}" for line in output)
+    if job.needs_review:
+        yield "Answer with one of:"
+        if job.job_class != "image":
+            yield f'  headway heartbeat {job.tag} --note "what you saw"'
+            yield f'  headway reclassify {job.tag} --class CLASS --why "..." --observed "..."'
+        yield f'  headway {"stop" if job.pid else "disarm"} {job.tag} --reason "failed: what went wrong"'
+
+
+def _facts(engine: Engine, job: Job) -> Iterator[tuple[str, str]]:
+    from ...core.history import earlier_runs_note
+    from ...core.pace import pace
+    from ...core.text.units import describe_pace, duration
+
+    reason = f": {job.why}" if job.why else " (unexplained)" * job.unexplained
+    pending = ", from the next progress" * (job.live and job.timeout_seconds > job.window_seconds)
+    speed = pace(job, engine.clock())
+    facts = {
+        "label": job.label,
+        "class": f"{job.job_class}, {duration(job.timeout_seconds)}{pending}{reason}",
+        "command": job.command,
+        "generation": str(job.generation) if job.generation != 1 else None,
+        "phase": job.phase,
+        "done": speed and describe_pace(speed),
+        "history": earlier_runs_note(engine.store, job),
+    }
+    return ((name, value) for name, value in facts.items() if value)

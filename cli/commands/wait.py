@@ -1,0 +1,54 @@
+"""`headway wait`"""
+
+from __future__ import annotations
+
+from ...core.errors import UsageError
+from ...core.waiting import DEFAULT_SECONDS, wait_for
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import ArgumentParser
+    from collections.abc import Iterator
+
+    from ..call import Call
+
+
+EVIDENCE_ROWS = 10
+RESULTS = "exit codes: 0 completed, 1 failed or cancelled, 2 review due, 3 unknown, 4 still running"
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.epilog = f"{RESULTS}\n\n{parser.epilog}"
+    parser.add_argument("tags", nargs="+", metavar="TAG")
+    parser.add_argument(
+        "--for", dest="seconds", default=f"{DEFAULT_SECONDS:g}", metavar="SECONDS|forever", help="default: %(default)s"
+    )
+
+
+def execute(call: Call) -> int:
+    seconds = _seconds(call.args.seconds)
+    engine = call.engine
+    waited = wait_for(engine, call.args.tags, seconds)
+
+    def lines() -> Iterator[str]:
+        from ..render import evidence_lines, headline, left_out
+
+        for job, evidence in zip(waited.jobs, waited.evidence, strict=True):
+            yield headline(job, engine.clock())
+            yield from (f"  {one.kind}: {one.summary}" for one in engine.store.incidents.open_of_job(job.id))
+            yield from left_out(len(evidence) - EVIDENCE_ROWS, "record", "--json has them all")
+            yield from evidence_lines(evidence[-EVIDENCE_ROWS:])
+
+    call.answer(lambda: waited.view(engine), lines)
+    return waited.code
+
+
+def _seconds(text: str) -> float | None:
+    if text.lower() == "forever":
+        return None
+    try:
+        if 0 <= (seconds := float(text)) < float("inf"):
+            return seconds
+    except ValueError:
+        pass
+    raise UsageError(f"--for takes a number of seconds, 0 or more, or the word forever; not {text!r}")

@@ -1,0 +1,40 @@
+"""`headway watch`"""
+
+from __future__ import annotations
+
+from ...core.errors import HeadwayError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import ArgumentParser
+
+    from ..call import Call
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.description = (
+        f"{parser.description}\nIt takes over from one that was started on demand, and stays when idle."
+    )
+
+
+def execute(call: Call) -> int:
+    import logging
+    import os
+    import signal
+    import sys
+
+    from ...core.engine import Engine
+    from ...core.watcher.daemon import BUSY_SECONDS, Daemon
+    from ...core.watcher.launch import take_over
+
+    engine = Engine(call.home, "watcher", starts_watcher=False, busy_seconds=BUSY_SECONDS)
+    lock = take_over(call.home)
+    logging.basicConfig(format="headway: %(message)s")
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
+    call.answer(lambda: {"home": call.home.path, "watcher_pid": os.getpid()}, lambda: [f"watching {call.home.path}"])
+    sys.stdout.flush()
+    ending = Daemon(engine, lock, resident=True).run()
+    if ending == "upgraded":
+        os.execv(sys.executable, sys.orig_argv)
+    engine.store.database.check_version()
+    raise HeadwayError(f"the home {call.home.path} is gone")

@@ -1,0 +1,54 @@
+"""`headway why`"""
+
+from __future__ import annotations
+
+from ...core.errors import HeadwayError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from argparse import ArgumentParser
+    from collections.abc import Iterator
+
+    from ...core.model import Look
+    from ..call import Call
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("tag", metavar="PID|TAG", help="a PID need not be armed")
+
+
+def execute(call: Call) -> int:
+    from ...core.views import look_view
+
+    look = _look(call, call.args.tag)
+    if look.diagnosis is None:
+        raise HeadwayError(f"{call.args.tag} has just exited, so it waits for nothing")
+
+    def lines() -> Iterator[str]:
+        from ..render import look_lines
+
+        return look_lines(look)
+
+    diagnosis = look.diagnosis.as_dict()
+    return call.answer(lambda: diagnosis | look_view(look), lines)
+
+
+def _look(call: Call, subject: str) -> Look:
+    import os
+
+    from ...core.diagnosis.inspect import inspect_job, inspect_process
+
+    # A PID needs no home, which a sandbox may not have.
+    if subject.isdecimal() and not (os.path.exists(call.home.store) and _is_live_tag(call, subject)):
+        return inspect_process(int(subject[:18]))
+    job = call.engine.job(subject)
+    if not job.live:
+        raise HeadwayError(f"{job.tag} has ended as {job.outcome}, so it waits for nothing")
+    return inspect_job(call.engine, job)
+
+
+def _is_live_tag(call: Call, subject: str) -> bool:
+    try:
+        return call.engine.job(subject).live
+    except HeadwayError:
+        return False

@@ -1,0 +1,168 @@
+"""One stream from the command to where it would have gone, with a thread of its own so that it blocks no other."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import select
+import signal
+import stat
+import threading
+import time
+
+from .keeper import Keeper
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .tap import Tap
+
+BUFFER_BYTES = 256 << 10
+# A larger pipe is faster, but counts against the user's quota, so only a stream that has proved busy gets one.
+BUSY_BYTES, LARGE_PIPE_BYTES = 8 << 20, 1 << 20
+DRAINED_BYTES = 2 * LARGE_PIPE_BYTES  # after the command's exit; anything more is its background children's
+FLUSH_SECONDS = 0.05
+
+
+def open_channels(tap: Tap) -> list[Channel]:
+    """One channel where stdout and stderr lead to the same file, which keeps their order; otherwise one each."""
+    open_streams = [fd for fd in (1, 2) if os.get_inheritable(fd)]
+    if len(open_streams) == 2 and os.path.sameopenfile(1, 2):
+        return [Channel((1, 2), tap)]
+    return [Channel((fd,), tap) for fd in open_streams]
+
+
+class Channel:
+    def __init__(self, streams: tuple[int, ...], tap: Tap) -> None:
+        self.streams, self._destination, self._tap = streams, streams[-1], tap
+        self.terminal = None
+        if os.isatty(self._destination):
+            from .terminal import Terminal
+
+            self.terminal = Terminal(self._destination)
+        source, self.entrance = (self.terminal.master, self.terminal.slave) if self.terminal else os.pipe()
+        self._source = source
+        self._stop, self._stop_line = os.pipe()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self.keeper: Keeper | None = None
+        self.ended = False  # nothing more can pass: its writers have all closed it, or its reader has gone
+        self.closed = False
+        self.mid_line = False
+        self._stopping = self._idle = False
+
+    def start(self) -> None:
+        os.close(self.entrance)
+        self.renew_keeper()
+        self._thread.start()
+
+    def renew_keeper(self) -> None:
+        self.keeper = Keeper(self._source, self._destination)
+
+    def settle(self, seconds: float) -> None:
+        """Give what the command has written a moment to pass."""
+        deadline = time.monotonic() + seconds
+        while not self.ended and time.monotonic() < deadline and not (self._idle and not self._ready()):
+            time.sleep(0.002)
+
+    def stop(self) -> None:
+        self._stopping = True
+        os.write(self._stop_line, b"\n")
+
+    def join(self, seconds: float | None) -> None:
+        self._thread.join(seconds)
+
+    def close(self) -> None:
+        """Once its thread has ended. If writers remain, a detached copier carries on for them."""
+        if self.closed:
+            return
+        self.closed = True
+        if self.keeper:
+            self.keeper.dismiss()
+        if self.terminal:
+            self.terminal.restore()
+        if not self.ended:
+            Keeper(self._source, self._destination, detached=True).take_over()
+        os.close(self._source)
+        if self.streams == (1,):
+            # The reader sees its end now, as it would have. Stderr stays open for notices.
+            replace_with_null(1)
+
+    def _run(self) -> None:
+        try:
+            self.ended = self._pump()
+        except OSError as error:
+            # The command's next write fails in turn, once the channel is closed.
+            self.ended = True
+            if not isinstance(error, BrokenPipeError) and self._destination == 1:
+                write_all(2, f"headway: cannot write the command's output: {error.strerror}\n".encode(), quietly=True)
+        self._tap.flush()
+        if not self._stopping:
+            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGCHLD)
+
+    def _pump(self) -> bool:
+        """Returns whether the stream has ended, rather than been left to a copier."""
+        source, destination, tap, terminal = self._source, self._destination, self._tap, self.terminal
+        buffer, poller = memoryview(bytearray(BUFFER_BYTES)), select.poll()
+        buffers, passed, drained = [buffer], 0, 0
+        poller.register(source, select.POLLIN)
+        poller.register(self._stop, select.POLLIN)
+        if stat.S_ISFIFO(os.fstat(destination).st_mode):
+            poller.register(destination, 0)  # reports only that its reader has gone
+        while drained < DRAINED_BYTES:
+            patience = FLUSH_SECONDS if tap.held else terminal.patience if terminal else None
+            stopping, self._idle = self._stopping, True
+            ready = dict(poller.poll(None if patience is None else patience * 1000))
+            self._idle = False
+            if destination in ready:
+                return True
+            if source not in ready:
+                if stopping:
+                    return False
+                tap.flush()
+                if terminal:
+                    terminal.tend(output=False)
+                continue
+            try:
+                count = os.readv(source, buffers)
+            except OSError:
+                count = 0  # a pty ends with EIO
+            if not count:
+                return True
+            if terminal and count < 2048:
+                terminal.tend(output=True)
+            data = buffer[:count]
+            tap.take(data)
+            write_all(destination, data)
+            self.mid_line = buffer[count - 1] != 10
+            if passed < BUSY_BYTES <= passed + count and not terminal:
+                self._enlarge()
+            passed, drained = passed + count, drained + count * stopping
+        return False
+
+    def _ready(self) -> bool:
+        poller = select.poll()
+        poller.register(self._source, select.POLLIN)
+        return bool(poller.poll(0))
+
+    def _enlarge(self) -> None:
+        try:
+            fcntl.fcntl(self._source, fcntl.F_SETPIPE_SZ, LARGE_PIPE_BYTES)
+        except (OSError, AttributeError):
+            pass
+
+
+def write_all(fd: int, data: bytes | memoryview, *, quietly: bool = False) -> None:
+    while data:
+        try:
+            data = data[os.write(fd, data) :]
+        except BlockingIOError:  # whoever shares this stream has made it non-blocking
+            select.select([], [fd], [])
+        except OSError:
+            if not quietly:
+                raise
+            return
+
+
+def replace_with_null(fd: int) -> None:
+    null = os.open(os.devnull, os.O_RDWR)
+    os.dup2(null, fd)
+    os.close(null)

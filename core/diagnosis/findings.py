@@ -1,0 +1,70 @@
+"""One reason why one process waits, and which of several reasons explains the job."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import IntEnum, auto
+
+from ..model import Diagnosis
+
+
+class Rank(IntEnum):
+    """The lowest wins: a wait that explains others comes before the waits that it causes."""
+
+    STOPPED = auto()
+    LOCK = auto()
+    INPUT = auto()
+    DISK = auto()
+    NETWORK = auto()
+    FULL_PIPE = auto()
+    DEADLOCK = auto()
+    LISTENING = auto()
+    FOREIGN_PIPE = auto()  # fed from outside the job, or by something that the job left behind
+    RUNNING = auto()
+    UNREADABLE = auto()
+    POLLING = auto()
+    SLEEPING = auto()
+    INNER_PIPE = auto()  # fed by a member, whose own wait says more
+    INNER_LOCK = auto()
+    IDLE = auto()
+    UNKNOWN = auto()
+    CHILD = auto()
+
+
+NEXT_STEPS = {
+    "input": "Answer it in its terminal, or run it so that it does not ask.",
+    "lock": "Look at the holder: headway why {holder}",
+    "network": "Check the other end and the connection to it.",
+    "pipe": "Look at the other end of the pipe: headway why {holder}",
+    "threads": "Take a dump of its threads; a deadlock does not end by itself.",
+    "stopped": "Continue it with fg, or: kill -CONT {pid}",
+    "sleeping": "If so long a sleep is expected, reclassify the job.",
+    "polling": "Check that what it polls for can still happen.",
+    "listening": "A server does not exit by itself; if it is up, disarm the job.",
+    "disk": "Check the disk or network mount that it uses.",
+    "working": "If it is only slow, send a heartbeat with what you see.",
+    "idle": "Check what should wake it.",
+    "unknown": "Look at its output, and at what is listed as blind.",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    rank: Rank
+    cause: str
+    pid: int
+    summary: str
+    holder: int | None = None
+    flow: tuple[int, int] | None = None  # a blocked writer's thread and runs; it runs when the pipe drains
+
+    def diagnosis(self) -> Diagnosis:
+        step = NEXT_STEPS[self.cause]
+        if self.holder is None and "{holder}" in step:
+            step = "Find the process at the other end; it may be another user's, or in another container."
+        return Diagnosis(
+            cause=self.cause,
+            summary=self.summary,
+            pid=self.pid,
+            holder_pid=self.holder,
+            next_step=step.format(pid=self.pid, holder=self.holder),
+        )

@@ -1,0 +1,54 @@
+"""A diagnosis on request: the watcher's own sources, sampled a few times in a row. Nothing is stored."""
+
+from __future__ import annotations
+
+import threading
+import time
+
+from .. import clock, intake
+from ..engine import Engine
+from ..home import Home, locate
+from ..model import ArmRequest, Job, Look
+from ..system.portable import System, this_system
+from ..watcher.job_watch import PATIENCE_SECONDS, JobWatch
+
+SAMPLES = 5
+STEP_SECONDS = 0.15
+
+
+def inspect_process(pid: int, system: System | None = None) -> Look:
+    return _inspect(intake.draft_job(ArmRequest(pid=pid)), locate(), system or this_system())
+
+
+def inspect_job(engine: Engine, job: Job) -> Look:
+    stored = engine.store.looks.get(job.id)
+    if not job.live:
+        return stored.replace(diagnosis=None)
+    fresh = _inspect(job.replace(watch=(), logs=(), expect=(), fail_on=()), engine.home, this_system())
+    fresh = fresh.replace(blind=list({pair[0]: pair for pair in (*stored.blind, *fresh.blind)}.values()))
+    if fresh.diagnosis is None or stored.diagnosis is None:
+        return fresh if fresh.diagnosis else stored
+    # A slow poll or slow work looks like one long sleep in under a second; the watcher has seen more.
+    knows_better = fresh.diagnosis.cause == "sleeping" and stored.diagnosis.cause in ("polling", "working")
+    return fresh.replace(diagnosis=stored.diagnosis) if knows_better or not fresh.processes else fresh
+
+
+def _inspect(job: Job, home: Home, system: System) -> Look:
+    span = SAMPLES * STEP_SECONDS
+    now = clock.now()
+    job = job.replace(state="armed", timeout_seconds=span, window_seconds=span, reset_mono=now.mono - span)
+    watch = JobWatch(job, home, system, {})
+    looks = []
+    for turn in range(SAMPLES if watch.tree else 1):
+        time.sleep(STEP_SECONDS if turn else 0)
+        system.new_pass()
+        watch.begin(clock.now(), final=False)
+        # On a thread, since a file of the process may be on a dead mount.
+        sampler = threading.Thread(target=watch.sample, daemon=True)
+        sampler.start()
+        sampler.join(PATIENCE_SECONDS)
+        looks.append(watch.look())
+    watch.close()
+    # The first sample takes all earlier output for new. After it, work at any sample means that it is working.
+    working = [look for look in looks[1:] if look.diagnosis and look.diagnosis.cause == "working"]
+    return working[-1] if len(working) > 1 else looks[-1]

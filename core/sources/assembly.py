@@ -1,0 +1,50 @@
+"""Which sources a job has, in the order in which they are sampled. A new source is added here."""
+
+from __future__ import annotations
+
+import os
+
+from ..home import Home
+from ..model import Job
+from ..system import identity
+from ..system.portable import System
+from .base import Source
+from .cpu import Cpu
+from .items import Items
+from .network import Network
+from .open_files import OpenFiles
+from .paths import Paths
+from .texts import text_sources
+from .tree import Tree
+from .unseen import UnseenIo
+
+
+def tree_of(job: Job, system: System) -> Tree | None:
+    """None if the job has no process that can be seen from here."""
+    if job.pid is None or (job.boot, job.namespace) != (identity.boot_id(), identity.namespace()):
+        return None
+    return Tree(system, (job.pid, job.pid_started), (job.runner_pid, job.runner_started) if job.runner_pid else None)
+
+
+def ignored_paths(job: Job, home: Home) -> tuple[str, ...]:
+    """Prefixes of what is no evidence as a file: Headway's own writes, and logs, which are judged as text."""
+    own = os.path.join(os.path.realpath(home.path), "")
+    return (*(own + name for name in ("headway.db", "spool/", "watcher")), *map(os.path.realpath, job.logs))
+
+
+def named_sources(job: Job, home: Home, system: System) -> list[Source]:
+    """Those that need no process."""
+    ignored = ignored_paths(job, home)
+    # An item that grows is progress too, except under a hard limit.
+    roots = [*job.watch, *(job.expect if job.job_class != "image" and len(job.expect) <= 100 else ())]
+    return [
+        *text_sources(job, home),
+        *(Paths(root, ignored, job.armed_at) for root in dict.fromkeys(roots)),
+        *([Items(system)] if job.expect else []),
+    ]
+
+
+def process_sources(tree: Tree, ignored: tuple[str, ...]) -> tuple[list[Source], Cpu]:
+    """Strong evidence first: the later ones only speak where the earlier found nothing."""
+    cpu = Cpu(tree)
+    return [tree, OpenFiles(tree, ignored), Network(tree), UnseenIo(tree, ignored), cpu], cpu

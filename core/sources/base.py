@@ -1,0 +1,64 @@
+"""The interface of a source of evidence."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any
+
+    from ..clock import Moment
+    from ..model import Job, Observation
+
+
+class Sampling:
+    """One look at one job. Its sources run in order, and each may use what those before it found."""
+
+    __slots__ = ("final", "found", "job", "noise_at", "now", "prompt")
+
+    def __init__(self, job: Job, now: Moment, final: bool, noise_at: dict[str, float]) -> None:
+        self.job, self.now = job, now
+        self.final = final  # the job expires unless this look finds something, so no effort is spared
+        self.noise_at = noise_at  # when each source last saw noise
+        self.found: list[Observation] = []
+        self.prompt: str | None = None  # an unfinished line on which the output has come to rest
+
+    def add(self, observation: Observation) -> None:
+        self.found.append(observation)
+        if observation.verdict == "noise":
+            self.noise_at[observation.source] = self.now.mono
+
+    @property
+    def advancing(self) -> bool:
+        return bool(self.found) and any(seen.verdict in ("progress", "weak") for seen in self.found)
+
+    def noisy(self, *sources: str) -> bool:
+        """Whether one of these sources has lately seen noise, which then explains some activity."""
+        moments = [self.job.reported_mono if name == "reports" else self.noise_at.get(name) for name in sources]
+        lately = max(1.0, min(self.job.timeout_seconds / 2, 10.0))
+        return any(moment is not None and self.now.mono - moment <= lately for moment in moments)
+
+
+class Source:
+    """Sampled off the watcher's main thread, one call at a time, so it may block. It only ever reads."""
+
+    name: str  # as shown in evidence and in the list of blind sources
+    blind: str | None = None  # why a part of it cannot be read; `sample` raises Blind or OSError if none of it can
+
+    @property
+    def key(self) -> str:
+        """Under which its baseline is stored; unique within a job."""
+        return type(self).__name__
+
+    def sample(self, sampling: Sampling) -> Iterable[Observation]:
+        raise NotImplementedError
+
+    def baseline(self) -> Any:
+        """JSON from which `restore`, in another process, goes on without missing or repeating anything."""
+        return None
+
+    def restore(self, baseline: Any) -> None:
+        """Called before the first sample, if a baseline was stored."""
+
+    def close(self) -> None:
+        """Called when the job is no longer watched."""

@@ -1,0 +1,42 @@
+"""A job's sources of text. They are kept apart from the rest so that `run` can read a job's last words cheaply."""
+
+from __future__ import annotations
+
+from .base import Sampling
+from .logs import Log
+from .sd_notify import SdNotify
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..engine import Engine
+    from ..home import Home
+    from ..model import Job, Observation
+    from .base import Source
+
+
+def text_sources(job: Job, home: Home) -> list[Source]:
+    texts = [("logs", path) for path in job.logs]
+    sources: list[Source] = []
+    if job.runner_pid:
+        texts.insert(0, ("output", home.spool(job.id)))
+        sources.append(SdNotify(home.spool(job.id, "notify")))
+    sources += [Log(name, path) for name, path in texts]
+    if job.fail_on:
+        from .patterns import FailurePatterns
+
+        sources += [FailurePatterns(name, path, job.fail_on) for name, path in texts]
+    return sources
+
+
+def last_words(engine: Engine, job: Job) -> list[Observation]:
+    """What the job wrote after the watcher's last sample."""
+    baselines, found = engine.store.looks.baselines(job.id), []
+    sampling = Sampling(job, engine.clock(), True, {})
+    for source in text_sources(job, engine.home):
+        if baseline := baselines.get(source.key):
+            source.restore(baseline)
+        try:
+            found += source.sample(sampling)
+        except OSError:
+            continue
+    return found

@@ -1,0 +1,170 @@
+"""Any system, through psutil: process trees and CPU. All else is blind. `linux` overrides each of these."""
+
+from __future__ import annotations
+
+import sys
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NoReturn, TypeVar
+
+from .facts import Blind, Io, Lock, OpenFile, Socket, Stat, Wait
+
+T = TypeVar("T")
+_STATES = {
+    "running": "running",
+    "stopped": "stopped",
+    "tracing-stop": "stopped",
+    "disk-sleep": "disk",
+    "zombie": "exited",
+    "dead": "exited",
+}
+
+
+class System:
+    """Tables of the whole machine are read at most once between calls of `new_pass`."""
+
+    def __init__(self) -> None:
+        self._tables: dict[str, Any] = {}
+
+    def new_pass(self) -> None:
+        self._tables = {}
+
+    def table(self, name: str, read: Callable[[], T]) -> T:
+        tables = self._tables
+        if name not in tables:
+            tables[name] = read()
+        return tables[name]
+
+    def cpu(self, pid: int) -> float | None:
+        """The seconds that the process's own threads have run; None once it is gone."""
+        return _ask(pid, lambda process: sum(process.cpu_times()[:2]), denied=0.0)
+
+    def stat(self, pid: int) -> Stat | None:
+        def read(process: Any) -> Stat:
+            facts = process.as_dict(
+                ["ppid", "name", "status", "num_threads", "cpu_times", "memory_info", "create_time"]
+            )
+            return Stat(
+                parent=facts["ppid"] or 0,
+                name=facts["name"] or "?",
+                state=_STATES.get(facts["status"], "sleeping"),
+                started=round((facts["create_time"] or 0) * 100),
+                threads=facts["num_threads"] or 1,
+                children_cpu=sum(facts["cpu_times"][2:4]) if facts["cpu_times"] else 0.0,
+                memory_bytes=facts["memory_info"].rss if facts["memory_info"] else 0,
+            )
+
+        return _ask(pid, read)
+
+    def children(self, pid: int, threads: int) -> list[int]:
+        return self.table("children", self._children_of_all).get(pid, [])
+
+    def ancestors(self, pid: int) -> set[int]:
+        found: set[int] = set()
+        while (parent := self._parent(pid)) and parent not in found:
+            found.add(pid := parent)
+        return found
+
+    def pids(self) -> list[int]:
+        import psutil
+
+        return psutil.pids()
+
+    def command(self, pid: int) -> list[str]:
+        return _ask(pid, lambda process: process.cmdline()) or []
+
+    def signal(self, pid: int, started: int, number: int) -> None:
+        """Signal that very process, if it still exists. Raises PermissionError."""
+        import os
+
+        if (stat := self.stat(pid)) and stat.started == started:
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
+
+    def is_open_for_writing(self, path: str) -> bool:
+        import psutil
+
+        for process in psutil.process_iter(["open_files"]):
+            if any(
+                file.path == path and getattr(file, "mode", "w") != "r" for file in process.info["open_files"] or ()
+            ):
+                return True
+        return False
+
+    def runnable(self, pid: int) -> dict[int, int]:
+        """For each thread that wants the CPU, how often it has gone to sleep."""
+        return {}
+
+    def is_asleep(self, pid: int) -> bool:
+        """Whether the process is in a plain timed sleep."""
+        return False
+
+    def is_raw_terminal(self, device: int) -> bool:
+        return False
+
+    def io(self, pid: int, *, own: bool = False) -> Io:
+        """With `own`, the main thread's alone; otherwise that of all threads and of the children that it reaped."""
+        _linux_only()
+
+    def descriptors(self, pid: int) -> dict[int, str]:
+        """What each descriptor refers to: a path, "pipe:[N]", "socket:[N]" or "anon_inode:..."."""
+        _linux_only()
+
+    def open_file(self, pid: int, fd: int) -> OpenFile | None:
+        _linux_only()
+
+    def path_of(self, pid: int, fd: int | None) -> str:
+        """A path by which to reach that open file, even if deleted; without `fd`, the working folder."""
+        _linux_only()
+
+    def holders(self, target: str) -> list[tuple[int, int]]:
+        """The (pid, fd) pairs, on the whole machine, that refer to `target`."""
+        _linux_only()
+
+    def sockets(self, family: str) -> dict[int, Socket]:
+        """By inode."""
+        _linux_only()
+
+    def shares_network(self, pid: int) -> bool:
+        return True
+
+    def waits(self, pid: int) -> list[Wait]:
+        """Main thread first."""
+        _linux_only()
+
+    def locks(self) -> list[Lock]:
+        _linux_only()
+
+    def _children_of_all(self) -> dict[int, list[int]]:
+        children = defaultdict(list)
+        for pid in self.pids():
+            if (parent := self._parent(pid)) is not None and parent != pid:
+                children[parent].append(pid)
+        return children
+
+    def _parent(self, pid: int) -> int | None:
+        return _ask(pid, lambda process: process.ppid())
+
+
+def _ask(pid: int, question: Callable[[Any], T], denied: T | None = None) -> T | None:
+    import psutil
+
+    try:
+        return question(psutil.Process(pid))
+    except psutil.AccessDenied:
+        return denied
+    except psutil.Error:
+        return None
+
+
+def _linux_only() -> NoReturn:
+    raise Blind("this needs Linux's /proc")
+
+
+def this_system() -> System:
+    if sys.platform != "linux":
+        return System()
+    from .linux import Linux
+
+    return Linux()

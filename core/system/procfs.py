@@ -1,0 +1,115 @@
+"""Parsers for the files in /proc. Each returns None, or leaves a line out, where the text is not as documented."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from .facts import Io, Lock, OpenFile, Stat, Wait
+from .identity import has_exited, split_stat
+
+_TICKS = os.sysconf("SC_CLK_TCK")
+_PAGE = os.sysconf("SC_PAGE_SIZE")
+_STATES = {b"R": "running", b"T": "stopped", b"t": "stopped", b"D": "disk"}
+_LOCK = re.compile(rb"(->)? *(?:FLOCK|POSIX|OFDLCK) +\w+ +\w+ +(-?\d{1,10}) ([\da-f]+:[\da-f]+:\d+)")
+
+# Kernel function names vary between versions, so they are matched loosely, in this order.
+_WCHANS = (
+    (("pipe_write", "pipe_wait_writable", "wait_for_space"), "pipe_write"),
+    (("pipe",), "pipe_read"),
+    (("wait_for_partner", "fifo_open"), "fifo"),
+    (("futex", "semtimedop"), "futex"),
+    (("nanosleep", "pause"), "sleep"),
+    (("ep_poll", "epoll"), "epoll"),
+    (("poll", "select"), "poll"),
+    (("locks_", "setlk", "flock", "posix_lock"), "lock"),
+    (("do_wait", "kernel_wait", "kernel_clone", "vfork"), "child"),
+    (("sigsuspend", "sigtimedwait", "inotify", "eventfd", "signalfd"), "signal"),
+    (("wait_woken", "tty", "sk_", "skb_", "sock", "unix_", "inet_", "tcp_", "accept"), "stream"),
+)
+
+# name: (x86-64, AArch64). The first argument of the first four is a descriptor.
+_CALLS = {
+    "read": ((0, 17, 19, 42, 43, 45, 47, 288, 299), (63, 65, 67, 202, 203, 207, 212, 242, 243)),
+    "write": ((1, 18, 20, 40, 44, 46, 307), (64, 66, 68, 71, 206, 211, 269)),
+    "lock": ((72, 73), (25, 32)),
+    "epoll": ((232, 281), (22,)),
+    "poll": ((7,), ()),
+    "ppoll": ((271,), (73,)),
+    "select": ((23, 270), (72,)),
+    "futex": ((202,), (98,)),
+    "sleep": ((34, 35, 230), (101, 115)),
+    "child": ((61, 247), (95, 260)),
+}
+_KIND_OF_CALL = {"read": "stream", "write": "stream", "ppoll": "poll", "select": "poll"}
+_NO_TIMEOUT = 0xFFFFFFFF
+
+
+def parse_stat(raw: bytes) -> Stat | None:
+    name, fields = split_stat(raw)
+    try:
+        return Stat(
+            parent=int(fields[1]),
+            name=name,
+            state="exited" if has_exited(fields) else _STATES.get(fields[0], "sleeping"),
+            started=int(fields[19]),
+            threads=int(fields[17]),
+            children_cpu=(int(fields[13]) + int(fields[14])) / _TICKS,
+            memory_bytes=int(fields[21]) * _PAGE,
+            group=int(fields[2]),
+            session=int(fields[3]),
+            terminal=int(fields[4]),
+            foreground=fields[2] == fields[5],
+        )
+    except (IndexError, ValueError, OverflowError):
+        return None
+
+
+def parse_io(raw: bytes) -> Io | None:
+    values = dict(re.findall(rb"(\w+): (\d{1,20})", raw))
+    names = (b"rchar", b"wchar", b"read_bytes", b"write_bytes", b"syscw")
+    return Io(*(int(values[name]) for name in names)) if all(name in values for name in names) else None
+
+
+def parse_fdinfo(raw: bytes) -> OpenFile | None:
+    if not (head := re.match(rb"pos:\s*(-?\d{1,20})\s+flags:\s*([0-7]{1,20})", raw)):
+        return None
+    mode = int(head[2], 8) & os.O_ACCMODE
+    polled = tuple(map(int, re.findall(rb"tfd:\s*(\d{1,10})", raw)))
+    locks = tuple(lock.file for lock in parse_locks(raw))
+    return OpenFile(int(head[1]), mode != os.O_WRONLY, mode != os.O_RDONLY, polled, locks)
+
+
+def parse_locks(raw: bytes) -> list[Lock]:
+    return [Lock(file.decode(), int(pid), bool(arrow)) for arrow, pid, file in _LOCK.findall(raw)]
+
+
+def parse_wait(thread: int, stat: Stat, wchan: bytes, syscall: bytes, machine: str) -> Wait:
+    """`wchan` names the kind of wait. `syscall`, which Yama may withhold, adds the descriptor and the timeout."""
+    function = wchan.decode(errors="replace")
+    call, arguments = _parse_syscall(syscall, machine)
+    kind = next((kind for names, kind in _WCHANS if any(name in function for name in names)), None)
+    if stat.state != "sleeping" and not (stat.state == "disk" and kind == "child"):
+        return Wait(thread, stat.name, "unknown" if stat.state == "exited" else stat.state)
+    wait = Wait(thread, stat.name, kind or (_KIND_OF_CALL.get(call, call) if call else "unknown"))
+    if call in ("read", "write", "lock"):
+        return wait._replace(fd=arguments[0], writing=call == "write")
+    if call == "epoll":
+        return wait._replace(fd=arguments[0], timed=arguments[3] & _NO_TIMEOUT != _NO_TIMEOUT)
+    if call == "futex":
+        return wait._replace(timed=arguments[3] != 0)
+    if call == "select":
+        return wait._replace(kind="poll" if arguments[0] else "sleep", timed=arguments[4] != 0, below=arguments[0])
+    if call in ("poll", "ppoll"):
+        timed = arguments[2] != 0 if call == "ppoll" else arguments[2] & _NO_TIMEOUT != _NO_TIMEOUT
+        return wait._replace(kind="poll" if arguments[1] else "sleep", timed=timed)
+    return wait
+
+
+def _parse_syscall(raw: bytes, machine: str) -> tuple[str | None, list[int]]:
+    column = {"x86_64": 0, "aarch64": 1}.get(machine)
+    found = re.match(rb"(\d{1,6})((?: 0x[\da-f]{1,16}){6})", raw)
+    if column is None or not found:
+        return None, []
+    call = next((name for name, numbers in _CALLS.items() if int(found[1]) in numbers[column]), None)
+    return call, [int(word, 16) for word in found[2].split()]

@@ -1,0 +1,93 @@
+"""From a stream of bytes to one observation for each sample."""
+
+from __future__ import annotations
+
+from codecs import getincrementaldecoder
+
+from ..model import Observation
+from .masks import mask
+from .novelty import Novelty
+from .numbers import amount_in
+from .printable import shorten
+from .screen import Screen
+from .secrets import mask_secrets
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .novelty import Judged
+
+MOST_ROWS = 500  # judged in one sample
+ROWS_WHILE_FLOWING = 12  # enough, while nearly every line is new
+SHOWN_CHARACTERS = 240
+RANK = {"noise": 0, "weak": 1, "progress": 2, "failure": 3}
+
+
+def excerpt(line: str) -> str:
+    """Masked before it is cut, since half of a secret is no longer recognised."""
+    return shorten(mask_secrets(" ".join(line.split())), SHOWN_CHARACTERS)
+
+
+class TextStream:
+    """Judges one stream of bytes, piece by piece, as a terminal would show it."""
+
+    def __init__(self, source: str, novelty: Novelty | None = None) -> None:
+        self._source = source
+        self._novelty = novelty or Novelty()
+        self._flowing = False
+        self.restart()
+
+    def restart(self) -> None:
+        """What comes next does not continue what came before."""
+        self._screen = Screen(height=50)
+        self._decoder = getincrementaldecoder("utf-8-sig")(errors="replace")
+
+    @property
+    def open_line(self) -> str:
+        return self._screen.open_line
+
+    def feed(self, data: bytes, wall: float) -> Observation | None:
+        """The best that this piece shows, counting its lines."""
+        if b"\0" in data:
+            from .units import size
+
+            verdict, reason = self._novelty.judge_data(data)
+            return Observation(source=self._source, verdict=verdict, text=f"{size(len(data))} of data", reason=reason)
+        was_open = self._screen.open_line
+        text = self._decoder.decode(data)
+        rows = self._screen.feed(text)[-MOST_ROWS:]
+        if rows and rows[-1] == self._screen.open_line:
+            if was_open and not self._screen.redrew and "\n" not in text:
+                return self._grown_line(text, wall)
+            if len(rows) > 1 and not self._screen.redrew and "\r" not in text.rpartition("\n")[2]:
+                # A buffer that fills mid-line leaves half a line, which would look new. It is judged once finished.
+                rows.pop()
+        return self._judge_rows(rows, wall)
+
+    def _judge_rows(self, rows: list[str], wall: float) -> Observation | None:
+        skipped = max(0, len(rows) - ROWS_WHILE_FLOWING) if self._flowing else 0
+        judged = [(row, *self._novelty.judge(row, wall)) for row in rows[skipped:]]
+        if skipped and not any(verdict == "progress" for _, verdict, _ in judged):
+            judged, skipped = [(row, *self._novelty.judge(row, wall)) for row in rows[:skipped]] + judged, 0
+        if not judged:
+            return None
+        row, verdict, reason = max(reversed(judged), key=lambda one: RANK[one[1]])
+        count = sum(one[1] == verdict for one in judged)
+        self._flowing = verdict == "progress" and 2 * count > len(judged)
+        return self._observation(row, (verdict, reason), count + skipped, wall)
+
+    def _grown_line(self, added: str, wall: float) -> Observation | None:
+        """Dots that grow on one line may be tests that pass, or a wait that goes on."""
+        added = "".join(Screen(height=1).feed(added)[-1:]).strip()
+        if not added:
+            return None
+        judged: Judged = ("weak", "the line only grew by a mark")
+        if len(set(added) - {" "}) > 2 or any(map(str.isdigit, added)):
+            judged = self._novelty.judge(added, wall)
+        return self._observation(self._screen.open_line[-SHOWN_CHARACTERS:], judged, 1, wall)
+
+    def _observation(self, row: str, judged: Judged, count: int, wall: float) -> Observation:
+        verdict, reason = judged
+        amount = amount_in(mask(row, wall)[0]) if verdict == "progress" else None
+        return Observation(
+            source=self._source, verdict=verdict, text=excerpt(row), reason=reason, count=count, amount=amount
+        )
