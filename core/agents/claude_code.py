@@ -25,7 +25,7 @@ class ClaudeCodeReader(Reader):
     client = "claude-code"
 
     def __init__(self) -> None:
-        self._sidechain: bool | None = None
+        self._is_main = False
         self._unannounced: set[str] = set()  # calls that started before their `tool_use` record
         self._polls: dict[str, list[str]] = {}
         self._left_open = False  # the last message was the model's, with no call and no `end_turn`
@@ -63,10 +63,9 @@ class ClaudeCodeReader(Reader):
     def _is_own(self, record: Json) -> bool:
         """A subagent's messages count only in its own file."""
         sidechain = bool(record.get("isSidechain"))
-        if self._sidechain is None:
-            self._sidechain = sidechain
-        if sidechain != self._sidechain:
+        if sidechain and self._is_main:
             return False
+        self._is_main = not sidechain
         session = word(record.get("sessionId"), self.parent_id or self.session_id)
         agent = word(record.get("agentId")) if sidechain else ""
         self.session_id, self.parent_id = (agent, session) if agent else (session, "")

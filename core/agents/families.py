@@ -14,7 +14,7 @@ def as_parent(parent: Standing, children: Sequence[Standing]) -> Standing:
     working = sum(child.open for child in children)
     if not parent.open:
         return parent.replace(note=f"subagents at work: {working}") if working else parent
-    moved_at = max(max(child.last_at, child.since) for child in children)
+    moved_at = max(child.moved_at for child in children)
     calls = [
         call.replace(started_at=max(call.since, moved_at)) if call.name in DELEGATING_TOOLS else call
         for call in parent.calls

@@ -53,8 +53,9 @@ def tags_of(sessions: Sequence[Session]) -> dict[Session, str]:
 
 
 def report_of(
-    session: Session, standing: Standing, findings: Sequence[Finding], tag: str, parent: str | None, is_history: bool
+    session: Session, standing: Standing, findings: Sequence[Finding], tag: str, parent: str | None
 ) -> Report:
+    is_history = session.is_history
     worst = findings[0] if findings and not is_history else None
     row = SessionRow(
         tag=tag,

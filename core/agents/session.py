@@ -26,10 +26,10 @@ class Session:
         self.alive: bool | None = None
         self.active_at = 0.0  # when any of its files was last written
         self.looked_at = 0.0
-        self.history_until: float | None = None  # set by the survey
         self.unreadable = ""
         self._gone: tuple[ClientProcess | None, float] | None = None
         self._resumed_at = self._sought_at = 0.0
+        self._history_until: float | None = None
 
     @property
     def key(self) -> str:
@@ -38,6 +38,16 @@ class Session:
     @property
     def ends_with_parents_call(self) -> bool:
         return bool(self.log and isinstance(self.log.reader, GeminiReader) and self.log.reader.subagent)
+
+    @property
+    def is_history(self) -> bool:
+        """A turn that was long silent when it was found, with no sign of a client, was most likely just abandoned."""
+        return self.standing.moved_at <= (self._history_until or -1.0) and not self.alive
+
+    @property
+    def at_rest(self) -> bool:
+        """Nothing can come of it until one of its files is written."""
+        return self.is_history or not (self.alive or self.standing.open)
 
     def read(self, wall: float) -> bool:
         """Whether the log changed. Raises FileNotFoundError once it is gone."""
@@ -54,7 +64,7 @@ class Session:
             self._identify(log)
         return changed
 
-    def look(self, hooks: Hooked | None, wall: float) -> None:
+    def look(self, hooks: Hooked | None, wall: float, history_seconds: float) -> None:
         standing = self.log.standing() if self.log else Standing(phase="idle", since=self.active_at)
         if self.unreadable:
             standing = Standing(phase="unknown", since=self.active_at, note=self.unreadable)
@@ -72,6 +82,9 @@ class Session:
         if self.standing.phase == "waiting" and standing.phase != "waiting" and not hooks_ask:
             self._resumed_at = self.looked_at
         self.standing, self.looked_at = standing.resumed(self._resumed_at), wall
+        if self._history_until is None:
+            is_old = wall - min(standing.moved_at, self.active_at) > history_seconds
+            self._history_until = standing.moved_at if is_old else -1.0
 
     def _identify(self, log: SessionLog) -> None:
         reader, name = log.reader, os.path.basename(log.path).removesuffix(".jsonl")

@@ -40,6 +40,10 @@ class Standing(Record):
     def open(self) -> bool:
         return self.phase in OPEN_PHASES
 
+    @property
+    def moved_at(self) -> float:
+        return max(self.last_at, self.since)
+
     def ended(self, phase: str, at: float, note: str = "") -> Standing:
         return Standing(phase=phase, since=at, last_at=self.last_at, note=note)
 

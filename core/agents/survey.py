@@ -41,17 +41,19 @@ class Survey:
         self._hooks: dict[str, Hooked] = {}
         self._store_version: int | None = None
         self._awake = Awake()
+        self._history_seconds = LINGER_SECONDS
         self._reports: list[Report] = []
 
     def look(self, now: Moment, limits: Mapping[str, float]) -> list[Report]:
         self._awake.note(now)
+        self._history_seconds = max(LINGER_SECONDS, 2 * max(limits.values()))
         fresh_hooks = self._read_store()
         self._find(now.wall, fresh_hooks)
         for name, session in list(self._sessions.items()):
             self._refresh(name, session, now.wall, session.key in fresh_hooks)
         listed = [session for session in self._sessions.values() if self._is_listed(session, now.wall)]
         if len(listed) != len(self._reports) or any(session.looked_at == now.wall for session in listed):
-            self._reports = self._judge(listed, now.wall, limits)
+            self._reports = self._judge(listed, limits)
         return self._reports
 
     def _read_store(self) -> set[str]:
@@ -88,7 +90,7 @@ class Survey:
                 continue
             session = self._sessions[name] = Session(SessionLog(path), home)
             self._refresh(name, session, wall, True)
-            if _is_at_rest(session, wall) and (at_rest := at_rest + 1) > MOST_AT_REST:
+            if session.at_rest and (at_rest := at_rest + 1) > MOST_AT_REST:
                 self._sessions.pop(name, None)
 
     def _follow_hooks(self, fresh_hooks: set[str]) -> None:
@@ -107,8 +109,8 @@ class Survey:
         except FileNotFoundError:
             del self._sessions[name]
             return
-        if changed or urgent or not _is_at_rest(session, wall) or abs(wall - session.looked_at) >= _REST_SECONDS:
-            session.look(self._hooks.get(session.key), wall)
+        if changed or urgent or not session.at_rest or abs(wall - session.looked_at) >= _REST_SECONDS:
+            session.look(self._hooks.get(session.key), wall, self._history_seconds)
         if not self._is_listed(session, wall) and wall - session.active_at > LINGER_SECONDS:
             del self._sessions[name]
 
@@ -118,7 +120,7 @@ class Survey:
         lingers = RECENT_SECONDS if session.standing.open else LINGER_SECONDS
         return bool(session.alive) or wall - session.active_at < lingers
 
-    def _judge(self, sessions: list[Session], wall: float, limits: Mapping[str, float]) -> list[Report]:
+    def _judge(self, sessions: list[Session], limits: Mapping[str, float]) -> list[Report]:
         tags, by_key, children = tags_of(sessions), {session.key: session for session in sessions}, defaultdict(list)
         standings = {session: session.standing for session in sessions}
         parents = {session: by_key.get(f"{session.client} {session.parent_id}") for session in sessions}
@@ -133,20 +135,5 @@ class Survey:
             findings = detect(standing, self._awake.age, limits)
             if parent and parent.standing.phase == standing.phase == "waiting":
                 findings = []  # one prompt, one notice
-            is_history = _is_history(session, wall, limits)
-            reports.append(report_of(session, standing, findings, tags[session], parent and tags[parent], is_history))
+            reports.append(report_of(session, standing, findings, tags[session], parent and tags[parent]))
         return reports
-
-
-def _is_history(session: Session, wall: float, limits: Mapping[str, float]) -> bool:
-    """A turn that was long silent when it was found, with no sign of a client, was most likely just abandoned."""
-    moved_at = max(session.standing.last_at, session.standing.since)
-    if session.history_until is None:
-        silent = wall - min(moved_at, session.active_at)
-        session.history_until = moved_at if silent > max(LINGER_SECONDS, 2 * max(limits.values())) else -1.0
-    return moved_at <= session.history_until and not session.alive
-
-
-def _is_at_rest(session: Session, wall: float) -> bool:
-    recently_moved = wall - max(session.standing.last_at, session.standing.since) < LINGER_SECONDS
-    return not session.alive and not (session.standing.open and recently_moved)

@@ -1,0 +1,177 @@
+"""The policy's verbs as MCP tools. `stop` and `retry` are left out: nothing here can signal or start a job."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from contextlib import closing
+from typing import Annotated, Any
+
+from mcp.server import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+from pydantic import AliasChoices, Field
+
+from ..core import VERSION, views
+from ..core.diagnosis.inspect import inspect_job, inspect_process
+from ..core.engine import Engine
+from ..core.errors import HeadwayError, UsageError
+from ..core.home import Home
+from ..core.model import ArmRequest
+from ..core.policy.classes import THRESHOLDS
+from ..core.waiting import DEFAULT_SECONDS, wait_for
+
+Json = dict[str, Any]
+JobClass = Annotated[
+    str | None, Field(validation_alias=AliasChoices("class", "job_class"), description=", ".join(THRESHOLDS))
+]
+Threshold = Annotated[float | None, Field(description="The longest it may go without progress; not its run time")]
+Limit = Annotated[int, Field(ge=1, le=1000)]
+LONGEST_WAIT_SECONDS = 120
+INSTRUCTIONS = """Headway watches long jobs for progress. Arm a watch for whatever may take over 30 seconds, then call \
+`wait` at least every 30 seconds. A stall asks for a review and is not a failure: never offer silence or absence as \
+failure, and never give your own PID as the job's. `headway skill` prints the whole policy."""
+
+
+def arm(
+    engine: Engine,
+    job_class: JobClass = None,
+    timeout_seconds: Threshold = None,
+    why: str | None = None,
+    label: str | None = None,
+    tag: str | None = None,
+    pid: Annotated[int | None, Field(description="The process that does the work; never your own")] = None,
+    watch: Annotated[tuple[str, ...], Field(description="Absolute paths in which progress shows")] = (),
+    log: Annotated[tuple[str, ...], Field(description="Absolute paths of logs to judge like output")] = (),
+    expect: Annotated[tuple[str, ...], Field(description="Absolute paths of the items to finish")] = (),
+    fail_on: Annotated[tuple[str, ...], Field(description="Regexes; a matching line is failure evidence")] = (),
+    kind: str | None = None,
+    thread: str | None = None,
+    turn: str | None = None,
+    generation: int = 1,
+) -> Json:
+    """Watch a job. Needs `class` or `timeout_seconds`, chosen from the longest silence that is normal for the work:
+    fast (API calls), ordinary (one test command), heavy (builds, installs), delegated (subagents), marathon (exports,
+    migrations), image (a hard limit that the user imposed). Explain a custom threshold in `why`."""
+    if job_class is None and timeout_seconds is None:
+        raise UsageError(f"arm needs a class ({', '.join(THRESHOLDS)}) or timeout_seconds: classify the work first")
+    threshold = {"job_class": job_class, "timeout_seconds": timeout_seconds, "why": why}
+    sources = {"pid": pid, "watch": watch, "logs": log, "expect": expect, "fail_on": fail_on}
+    names = {"label": label, "tag": tag, "kind": kind, "thread": thread, "turn": turn, "generation": generation}
+    return views.decision_view(engine.arm(ArmRequest(**threshold, **sources, **names)), engine.clock())
+
+
+def heartbeat(engine: Engine, tag: str, note: str | None = None) -> Json:
+    """Reset a job's clock. `note` must say what new progress you saw; time passing is not progress."""
+    return views.decision_view(engine.heartbeat(tag, note), engine.clock())
+
+
+def report(
+    engine: Engine,
+    tag: str,
+    phase: str | None = None,
+    count: float | None = None,
+    total: float | None = None,
+    failed: str | None = None,
+) -> Json:
+    """Report a job's phase or count, which is progress when it changes, or in `failed` an error that it gave."""
+    return views.decision_view(engine.report(tag, phase=phase, count=count, total=total, failed=failed), engine.clock())
+
+
+def reclassify(
+    engine: Engine,
+    tag: str,
+    job_class: JobClass = None,
+    timeout_seconds: Threshold = None,
+    why: str | None = None,
+    evidence: int | None = None,
+    observed: str | None = None,
+) -> Json:
+    """Change a job's threshold. Needs `why`, and new evidence: a record's id in `evidence`, or what you saw in
+    `observed`. It never postpones the present deadline."""
+    decision = engine.reclassify(
+        tag, job_class=job_class, timeout_seconds=timeout_seconds, why=why, evidence_id=evidence, observed=observed
+    )
+    return views.decision_view(decision, engine.clock())
+
+
+def disarm(
+    engine: Engine,
+    tag: str,
+    reason: str,
+    note: str | None = None,
+    evidence: int | None = None,
+    observed: str | None = None,
+) -> Json:
+    """End a watch; the job is never signalled. `reason` is completed, failed or cancelled. Failed needs positive
+    evidence (`evidence` or `observed`), never silence. Cancelled needs the user's instruction in `note`."""
+    decision = engine.disarm(tag, reason, note=note, evidence_id=evidence, observed=observed)
+    return views.decision_view(decision, engine.clock())
+
+
+def wait(
+    engine: Engine,
+    tags: Annotated[list[str] | str, Field(validation_alias=AliasChoices("tags", "tag"), min_length=1)],
+    seconds: Annotated[float, Field(ge=0, le=LONGEST_WAIT_SECONDS)] = DEFAULT_SECONDS,
+) -> Json:
+    """Wait until the jobs have ended or one needs review, or for `seconds`. Gives the new evidence and a `result`:
+    completed, failed, review, unknown or running."""
+    return wait_for(engine, [tags] if isinstance(tags, str) else tags, seconds).view(engine)
+
+
+def show(engine: Engine, tag: str, limit: Limit = 30) -> Json:
+    """A job's state, incidents, diagnosis and its last `limit` evidence records."""
+    detail = views.detail_view(engine, engine.job(tag))
+    return detail | {"evidence": detail["evidence"][-limit:], "left_out": max(0, len(detail["evidence"]) - limit)}
+
+
+def why(engine: Engine, tag: str | None = None, pid: int | None = None) -> Json:
+    """Say what a job, or any process, waits for. A diagnosis is not failure evidence."""
+    if tag is not None and pid is None:
+        return views.look_view(inspect_job(engine, engine.job(tag)))
+    if pid is not None and tag is None:
+        return views.look_view(inspect_process(pid))
+    raise UsageError("why needs either a tag or a pid")
+
+
+def list_jobs(engine: Engine, limit: Limit = 50) -> Json:
+    """The live jobs, those that need review first."""
+    jobs, now = views.by_urgency(engine.store.jobs.live()), engine.clock()
+    return {"jobs": [views.job_view(job, now) for job in jobs[:limit]], "left_out": max(0, len(jobs) - limit)}
+
+
+def incidents(engine: Engine, limit: Limit = 50) -> Json:
+    """The open incidents, oldest first."""
+    found = engine.store.incidents.open()
+    return {"incidents": list(map(views.incident_view, found[:limit])), "left_out": max(0, len(found) - limit)}
+
+
+def status(engine: Engine) -> Json:
+    """Headway's home, its watcher and the number of jobs."""
+    return views.status_view(engine)
+
+
+def build_server(home: Home) -> MCPServer:
+    server = MCPServer("headway", instructions=INSTRUCTIONS, version=VERSION, log_level="WARNING")
+    readers = (wait, show, why, list_jobs, incidents, status)
+    for verb in (arm, heartbeat, report, reclassify, disarm, *readers):
+        hints = ToolAnnotations(read_only_hint=verb in readers, destructive_hint=False, open_world_hint=False)
+        name, purpose = verb.__name__.removesuffix("_jobs"), " ".join((verb.__doc__ or "").split())
+        server.tool(name, description=purpose, annotations=hints)(_with_engine(verb, home))
+    return server
+
+
+def _with_engine(verb: Callable[..., Json], home: Home) -> Callable[..., Json]:
+    """Tools run on worker threads, and a connection belongs to one thread, so each call has an engine of its own."""
+
+    @functools.wraps(verb)
+    def tool(**arguments: Any) -> Json:
+        try:
+            with closing(Engine(home, "mcp")) as engine:
+                engine.ensure_watcher()
+                return verb(engine, **arguments)
+        except HeadwayError as error:
+            raise ToolError(str(error)) from None
+
+    signature = inspect.signature(verb)
+    tool.__signature__ = signature.replace(parameters=list(signature.parameters.values())[1:])  # pyright: ignore[reportAttributeAccessIssue]
+    return tool

@@ -1,0 +1,65 @@
+import asyncio
+import os
+import subprocess
+import sys
+
+from mcp import Client, StdioServerParameters
+
+from support import HEADWAY
+
+READERS = {"wait", "show", "why", "list", "incidents", "status"}
+
+
+async def converse(pid):
+    async with Client(StdioServerParameters(command=HEADWAY, args=["mcp"], env=dict(os.environ))) as client:
+
+        async def answer(tool, **arguments):
+            result = await client.call_tool(tool, arguments)
+            assert not result.is_error, result.content
+            return result.structured_content
+
+        async def error(tool, **arguments):
+            result = await client.call_tool(tool, arguments)
+            assert result.is_error
+            return result.content[0].text
+
+        tools = {tool.name: tool for tool in (await client.list_tools()).tools}
+        assert tools.keys() == {"arm", "heartbeat", "report", "reclassify", "disarm", *READERS}
+        assert {name for name, tool in tools.items() if tool.annotations.read_only_hint} == READERS
+        assert "class" in tools["arm"].input_schema["properties"]
+
+        assert "needs a class" in await error("arm", label="unclassified")
+        assert "above 0" in await error("arm", timeout_seconds=-1)
+        assert (await answer("arm", tag="build", pid=pid, **{"class": "heavy"}))["timeout_seconds"] == 600
+        await answer("arm", tag="quiet", timeout_seconds=0.2, why="a test")
+        assert (await answer("wait", tags=["build", "quiet"]))["result"] == "review"
+        assert [incident["tag"] for incident in (await answer("incidents"))["incidents"]] == ["quiet"]
+        listed = await answer("list", limit=1)
+        assert (listed["jobs"][0]["tag"], listed["left_out"]) == ("quiet", 1)
+        assert "rule 6" in await error("disarm", tag="quiet", reason="failed")
+        assert (await answer("disarm", tag="quiet", reason="failed", observed="HTTP 500"))["outcome"] == "failed"
+
+        assert "rule 4" in await error("heartbeat", tag="build")
+        await answer("heartbeat", tag="build", note="linked the parser")
+        await answer("report", tag="build", count=3, total=9)
+        assert "linked the parser" in [record["text"] for record in (await answer("show", tag="build"))["evidence"]]
+        changed = await answer("reclassify", tag="build", why="LTO", observed="ld runs", **{"class": "marathon"})
+        assert changed["class"] == "marathon"
+        assert (await answer("why", tag="build"))["diagnosis"]["cause"] == "sleeping"
+        assert "either" in await error("why")
+        assert "did you mean build" in await error("show", tag="buidl")
+        assert (await answer("wait", tags="build", seconds=0))["result"] == "running"
+        assert (await answer("status"))["armed"] == 1
+
+
+def test_the_policy_holds_over_stdio(engine, spawn):
+    asyncio.run(converse(spawn(["sleep", "60"]).pid))
+    refused = engine.store.database.rows("SELECT action FROM audit WHERE refused AND actor LIKE '%via mcp'")
+    assert refused == [("disarm",), ("heartbeat",)]
+
+
+def test_without_the_sdk_it_names_the_extra():
+    code = "import sys; sys.modules['mcp'] = None; from headway.cli.main import main; sys.exit(main(['mcp']))"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    assert done.returncode == 1
+    assert "headway[mcp]" in done.stderr
