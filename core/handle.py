@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from functools import lru_cache
+from math import inf
 from time import monotonic
 from typing import TYPE_CHECKING, Any, SupportsFloat
 
@@ -71,7 +72,7 @@ class Handle:
                 raise UsageError("report needs a value: count, total, phase or failed")
             elif numbers[LEASE] < monotonic():
                 reporter.attend()
-        except Exception as error:
+        except HeadwayError as error:  # no wider: a signal handler's exception often lands in a hot loop's call
             self._trouble("report", error)
 
     def heartbeat(self, note: str) -> bool:
@@ -157,7 +158,9 @@ def _number(value: Any, name: str) -> float:
     try:
         if 0.0 <= (number := value.__float__()) <= LARGEST_NUMBER:
             return number
-    except (AttributeError, TypeError, ValueError, OverflowError):
+    except OverflowError:
+        number = inf
+    except (AttributeError, TypeError, ValueError, RuntimeError):
         number = value
     intake.number(number, name)  # raises, in the command line's words
     return number

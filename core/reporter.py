@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from . import scribe
 from .engine import Engine
-from .errors import HeadwayError, StoreError
+from .errors import StoreError
 from .report_slot import CLOSED, LEASE, ReportSlot
 from .store.database import BUSY_SECONDS
 
@@ -69,14 +69,14 @@ class Reporter:
         # Recording here as well keeps reports coming where a scribe cannot run.
         recorded = self._try_recording(BRIEF_SECONDS)
         if (not recorded or self._reports_seen >= DIRECT_REPORTS) and self.slot.numbers[LEASE] < monotonic():
-            with suppress(OSError):
+            with suppress(OSError, TypeError):  # an embedded Python may have no executable
                 scribe.start(self.home, self.job_id, self.slot)
 
     def close(self) -> None:
         self.slot.numbers[LEASE] = CLOSED
 
     def _try_recording(self, busy_seconds: float) -> bool:
-        with suppress(HeadwayError, OSError), self.caught_up(busy_seconds):
+        with suppress(Exception), self.caught_up(busy_seconds):
             return True
         return False
 

@@ -111,6 +111,15 @@ def test_the_exception_is_the_evidence_and_asks_for_no_review(engine):
     assert not engine.job(job.tag).reviewed
 
 
+def test_an_exception_that_is_the_users_own_is_not_swallowed_by_report():
+    class Interrupted:
+        def __float__(self):
+            raise TimeoutError
+
+    with pytest.raises(TimeoutError), watch() as job:
+        job.report(Interrupted())
+
+
 def test_an_old_handle_leaves_a_new_job_of_its_tag_alone(engine):
     with watch(tag="a") as old:
         engine.disarm("a", "cancelled: by the operator")
