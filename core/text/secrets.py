@@ -6,11 +6,10 @@ Every repeat in a pattern is possessive or bounded, so the time taken is linear 
 import re
 
 MASK = "***"
-_NAME = (
-    r"(?:pass(?:word|wd|phrase|code)?|pwd|secret|token|credentials?"
-    r"|(?:api|access|private|secret|account|master|license|signing|encryption)[-_]?key)"
-)
-_NAME_HINTS = ("pass", "pwd", "secret", "token", "key", "credential")
+_KEYS = ("api", "access", "private", "secret", "account", "master", "license", "signing", "encryption")
+_NAME = rf"(?:pass(?:word|wd|phrase|code)?|pwd|secret|token|credentials?|(?:{'|'.join(_KEYS)})[-_]?key)"
+_KEY_HINTS = ("_key", "-key", *(f"{kind}key" for kind in _KEYS))
+_NAME_HINTS = ("pass", "pwd", "secret", "token", "credential", *_KEY_HINTS)
 _QUOTE = r"""(?:\\?["'])?+"""
 # Quoted, or bare up to a space or to what looks like the next field.
 _VALUE = (
@@ -70,7 +69,7 @@ _RULES = (
     ),
     # After a mere space, only what mixes letters and digits is taken for a secret.
     (
-        ("password", "secret", "token", "key"),
+        ("password", "secret", "token", "api key", "access key", *_KEY_HINTS),
         r"(?ai)((?:password|secret|token|(?:api|access)[-_ ]?key)(?: is)? )"
         r"(?=[^\s\d]{0,80}+\d)(?=[^\sa-z]{0,80}+[a-z])[^\s/.\"'=:(\[]{7}[^\s\"',;]*+",
     ),
@@ -98,7 +97,8 @@ _KEY_LINE = rf"(?<!\S)(?=\S{{0,69}}[a-z])(?=\S{{0,69}}[A-Z])(?=\S{{0,69}}\d){_BA
 
 
 def mask_secrets(text: str) -> str:
-    lowered = text.lower()
+    # These common words hold a hint, but are never a secret's name.
+    lowered = text.lower().replace("passed", " ").replace("passing", " ").replace("tokens", " ")
     for hints, pattern in _RULES:
         for hint in hints:
             if hint in lowered:

@@ -199,6 +199,6 @@ def test_no_neighbour_shields_a_secret():
 def test_plain_text_compiles_no_pattern():
     code = (
         "import re; from headway.core.text.secrets import mask_secrets; re.purge();"
-        "mask_secrets('the linker got through 40 MB more; signal is high'); print(len(re._cache))"
+        "mask_secrets('12 passed, 90 tokens; got through the key stage'); print(len(re._cache))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "0\n"
