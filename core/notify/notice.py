@@ -83,9 +83,7 @@ def trial_notice(wall: float) -> Notice:
 
 def _single(item: News) -> tuple[str, str]:
     tag, event, lasted = item["tag"], item["event"], duration(item["open_seconds"])
-    name = shorten(item["label"], 200)
-    if item["program"] and item["program"] != item["label"]:
-        name += f" ({item['program']})"
+    name = _beside(item["label"], item["program"])
     if event == "finished":
         ending = "finished after all" if item["outcome"] in ("completed", "ended") else f"ended as {item['outcome']}"
         return f"{tag} {ending}", f"{name}: {item['outcome']}. It had been up for review."
@@ -102,12 +100,16 @@ def _summary(ranked: Sequence[News]) -> tuple[str, str]:
     for item in ranked:
         by_tag.setdefault(item["tag"], item)
     named = list(by_tag.values())[:NAMED_IN_SUMMARY]
-    lines = [f"{item['tag']} ({shorten(item['label'], 40)}): {item['outcome'] or _trouble(item)}" for item in named]
+    lines = [f"{_beside(item['tag'], item['label'])}: {item['outcome'] or _trouble(item)}" for item in named]
     if len(by_tag) > len(named):
         lines.append(f"and {len(by_tag) - len(named)} more")
     over = {"resolved": "are resolved", "finished": "that had been up for review have ended"}
     title = f"{len(by_tag)} jobs {over.get(ranked[0]['event']) or _need(list(by_tag.values()), 'need')}"
     return title, "\n".join([*lines, "Look: headway incidents --all"])
+
+
+def _beside(name: str, other: str | None) -> str:
+    return shorten(name, 200) + (f" ({shorten(other, 40)})" if other and other != name else "")
 
 
 def _need(items: Sequence[News], verb: str) -> str:
