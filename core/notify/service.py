@@ -34,7 +34,7 @@ class NoticeService:
         self._channels: dict[str, Channel] = {}
         self._couriers: dict[str, Popen[bytes]] = {}
         self._retry_at: dict[str, float] = {}
-        self._look_at = -NEVER
+        self._look_at = self._rest_until = -NEVER
         self._own_writes = 0
         self._busy = False
 
@@ -47,7 +47,9 @@ class NoticeService:
         # Another service shares this connection, and `changed` may not cover what that wrote.
         before, self._own_writes = self._own_writes, self._engine.store.database.value("SELECT total_changes()")
         if changed or self._own_writes != before or now.mono >= self._look_at:
-            self._look_at = -NEVER  # if the store fails below, the next tick looks again
+            self._look_at = -NEVER  # if this tick does not get through, the next one looks again
+            if now.mono < self._rest_until:
+                return True
             gathering, look_at = self._take_news(now)
             retry_at = self._start_couriers(now)
             self._look_at = min(look_at, retry_at, now.mono + LONGEST_REST_SECONDS)
@@ -63,6 +65,8 @@ class NoticeService:
         """Queue the news if it is ripe. Returns whether any is held back, and when to look again."""
         store, reminder_seconds = self._engine.store, self._notify["reminder_seconds"]
         survey = Survey(store, now.wall, reminder_seconds)
+        # A survey reads every open incident, so with hundreds of them it is made less often.
+        self._rest_until = now.mono + min(2, survey.size // 100)
         # Reminders need no gathering: what was told together comes due together.
         tags = {item["tag"] for item in survey.news if item["event"] != "reminder"}
         if (ripe_at := self._gathering.ripe_at(tags, now.mono)) > now.mono:

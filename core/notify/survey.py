@@ -31,7 +31,9 @@ class Survey:
         self._reviewed: dict[str, int] = store.state.all(REVIEWED)
         self.news: list[News] = []
         self.quiet_seconds = NEVER
-        if told := store.state.all(TOLD):
+        told = store.state.all(TOLD)
+        self.size = len(told)
+        if told:
             still_open = {str(incident.id): incident for incident in store.incidents.open()}
             for key in sorted(told, key=int):
                 self._follow(key, still_open.get(key) or store.incidents.by_id(int(key)), told[key])

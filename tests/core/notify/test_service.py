@@ -90,6 +90,21 @@ def test_fifty_jobs_that_stall_one_after_another_make_one_summary(engine, stall,
     assert "and 42 more" in inbox()[0]["body"]
 
 
+def test_news_among_many_open_incidents_is_put_off_but_not_missed(engine, stall, watcher, inbox):
+    with engine.store.database:
+        stall(*(f"job-{number}" for number in range(100)))
+    running = watcher(command=inbox.command)
+    wait_until(lambda: not running.tick(1, changed=False))
+    running.tick(1)
+    engine.heartbeat("job-7", "it moved")
+    assert running.tick()
+    wait_until(lambda: not running.tick(1, changed=False))
+    assert [(notice["event"], notice["count"]) for notice in inbox() if notice["event"] != "reminder"] == [
+        ("opened", 100),
+        ("resolved", 1),
+    ]
+
+
 def test_an_endless_run_of_stalls_does_not_hold_the_news_for_ever(stall, watcher, inbox):
     running = watcher(command=inbox.command)
     for number in range(25):
