@@ -10,6 +10,7 @@ from .peers import Peers
 
 ON_CHANNELS = ("pipe_read", "pipe_write", "stream", "poll", "epoll")
 POLLING_WAKES = 2
+RECENT_SAMPLES = 8
 
 
 def explain(tree: Tree, peers: Peers, member: Member, prompt: str | None, has_children: bool) -> Finding:
@@ -27,6 +28,7 @@ class _Process:
             return self._found(Rank.STOPPED, "stopped", "is stopped by a signal")
         try:
             waits = self._tree.system.waits(self._member.pid)
+            self._note_runs(waits)
             channels = Channels(self._tree, self._peers, self._member, self._prompt, self._has_children)
             # A thousand pool threads in the same wait are explained once.
             distinct = {wait._replace(thread=0, name="", runs=0): wait for wait in reversed(waits)}.values()
@@ -56,11 +58,11 @@ class _Process:
         if wait.kind == "fifo":
             return self._found(Rank.FULL_PIPE, "pipe", "waits for someone to open the other end of a named pipe")
         if wait.kind == "sleep":
-            return self._asleep()
+            return self._asleep([wait])
         if wait.kind in ("child", "signal", "poll", "epoll") and self._has_children:
             return self._found(Rank.CHILD, "idle", "waits for its children")
-        if wait.kind in ("poll", "epoll") and (wait.timed or self._wakes_often()):
-            return self._asleep()
+        if wait.kind in ("poll", "epoll") and (wait.timed or self._wakes_often([wait])):
+            return self._asleep([wait])
         if wait.kind in ("signal", "poll", "epoll"):
             return self._found(Rank.IDLE, "idle", "waits for an event, with nothing to do")
         return None
@@ -73,8 +75,8 @@ class _Process:
             return None
         if self._has_children:
             return self._found(Rank.CHILD, "idle", "waits for its children")
-        if any(wait.timed for wait in own) or (len(own) == len(waits) and self._wakes_often()):
-            return self._asleep()
+        if any(wait.timed for wait in own) or self._wakes_often(own):
+            return self._asleep(own)
         stuck = [wait for wait in waits if wait.kind == "futex" and not wait.timed]
         busy_with_events = any(wait.kind in ("epoll", "poll") for wait in waits)
         others = [wait for wait in waits if wait.kind != "futex"]
@@ -86,14 +88,24 @@ class _Process:
         )
         return self._found(Rank.DEADLOCK if alone else Rank.INNER_LOCK, "threads", f"{count}, with no timeout in sight")
 
-    def _asleep(self) -> Finding:
-        if self._wakes_often():
+    def _note_runs(self, waits: list[Wait]) -> None:
+        member, before = self._member, self._member.threads
+        member.threads = {}
+        for wait in waits:
+            runs, woke = before.get(wait.thread, (wait.runs, None))
+            member.threads[wait.thread] = (wait.runs, woke if runs == wait.runs else member.age)
+
+    def _asleep(self, waits: list[Wait]) -> Finding:
+        if self._wakes_often(waits):
             return self._found(Rank.POLLING, "polling", "wakes, finds nothing to do and sleeps again")
         return self._found(Rank.SLEEPING, "sleeping", "sleeps")
 
-    def _wakes_often(self) -> bool:
+    def _wakes_often(self, waits: list[Wait]) -> bool:
         """Lately and steadily; a process that worked and then went to sleep for good does not poll."""
-        wakes = self._member.wakes
+        member, wakes = self._member, self._member.wakes
+        woke = [member.threads[wait.thread][1] for wait in waits]
+        if member.stat.threads > 1 and not any(age is not None and member.age - age < RECENT_SAMPLES for age in woke):
+            return False  # it is only other threads that wake, such as a runtime's housekeeping
         if wakes & 0b111 == 0b111:
             return True
         starts = wakes & ~(wakes >> 1)  # the first sample of each run of wakes

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from ..model import Amount, Observation
-from ..system.facts import Blind
+from ..system.facts import Blind, OpenFile
 from ..text.novelty import remember
 from ..text.units import size
 from .base import Sampling, Source
@@ -81,7 +81,7 @@ class OpenFiles(Source):
                 continue
             looked_at.add(name)
             held = was_open is None or name in was_open
-            moved = self._offset(name, file.offset, found.st_size, held, file.writable, bool(since))
+            moved = self._offset(member, name, file, found.st_size, held)
             changed = self._change(name, path, found, file.writable, since, wall)
             # For a file that grows, what was added says more than that the offset followed.
             yield moved if moved and (changed is None or changed.verdict == "weak") else changed
@@ -97,16 +97,18 @@ class OpenFiles(Source):
             return None
         return self._changes.judge(name, path, found, wall, created=False)
 
-    def _offset(
-        self, name: str, offset: int, length: int, held: bool, writing: bool, watched: bool
-    ) -> Observation | None:
-        known = self._offsets.get(name)
-        remember(self._offsets, name, [offset, max(offset, known[1]) if known else offset], REMEMBERED_FILES)
-        if not offset or (known and offset == known[0]) or (writing and offset >= length > 0):
+    def _offset(self, member: Member, name: str, file: OpenFile, length: int, held: bool) -> Observation | None:
+        # Each program has its own mark, since one often reads what another has just written or read.
+        key, offset = f"{member.stat.name} {file.writable:d} {name}", file.offset
+        known = self._offsets.get(key)
+        remember(self._offsets, key, [offset, max(offset, known[1]) if known else offset], REMEMBERED_FILES)
+        if not offset or (known and offset == known[0]) or (file.writable and offset >= length > 0):
             return None
-        where = f"{'writing' if writing else 'reading'} {os.path.basename(name)} at {size(offset)}"
+        where = f"{'writing' if file.writable else 'reading'} {os.path.basename(name)} at {size(offset)}"
         if known is None:
-            return self._seen("weak", where, "a file not seen before") if watched and not writing else None
+            # A file caught open by chance, in a command's start-up or a poll, says nothing; one that is dwelt on does.
+            dwells = member.age > 1 and member.stat.state == "sleeping" and not file.writable
+            return self._seen("weak", where, "a file not seen before") if dwells else None
         if offset > known[1] and held:
             amount = Amount(done=offset, total=length, unit="bytes") if length >= offset else None
             return self._seen("progress", where).replace(amount=amount)

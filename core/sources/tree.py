@@ -22,13 +22,14 @@ _UNSETTLED = ("running", "disk")
 
 
 class Member:
-    __slots__ = ("_descriptors", "_descriptors_at", "age", "command", "cpu", "pid", "stat", "used", "wakes")
+    __slots__ = ("_descriptors", "_descriptors_at", "age", "command", "cpu", "pid", "stat", "threads", "used", "wakes")
 
     def __init__(self, pid: int, stat: Stat, cpu: float, command: list[str]) -> None:
         self.pid, self.stat, self.cpu, self.command = pid, stat, cpu, command
         self.age = 0  # the samples since it was first seen
         self.used = 0.0  # CPU seconds since the last sample
         self.wakes = 0  # one bit for each recent sample in which it ran, the newest lowest
+        self.threads: dict[int, tuple[int, int | None]] = {}  # how often each has run, and the age at which it last did
         self._descriptors: dict[int, str] | Blind = {}
         self._descriptors_at: float | None = None
 

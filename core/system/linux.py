@@ -143,7 +143,7 @@ class Linux(System):
             if stat := procfs.parse_stat(_read(f"{folder}/stat")):
                 wchan = _read(f"{folder}/wchan")
                 wait = procfs.parse_wait(task, stat, wchan, self._syscall(folder), os.uname().machine)
-                if wait.kind == "pipe_write":
+                if wait.kind == "pipe_write" or stat.threads > 1:
                     wait = wait._replace(runs=int(_read(f"{folder}/schedstat").rpartition(b" ")[2] or 0))
                 found.append(wait)
         return found

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 from ..clock import Moment
 from ..engine import Engine, has_ended_unseen
@@ -17,6 +18,9 @@ from ..system.portable import System, this_system
 from .job_watch import JobWatch, sampling_interval
 from .launch import watcher_state
 from .sampler import Sampler
+
+if TYPE_CHECKING:
+    from ..engine import Rule
 
 HAND_OVER_SECONDS = 0.3  # after which another thread samples a job's remaining sources
 BASELINE_SECONDS = 5.0
@@ -208,18 +212,22 @@ class Watcher:
         watch, looks = slot.watch, self._store.looks
         assert watch.sampling is not None
         mark, look = watch.mark(), watch.look()
-        ended = self._may_have_ended(slot) and has_ended_unseen(watch.job)
-        # An item that the process's end has closed is judged by the engine, which knows how it ended.
-        rules = [partial(_observe, seen) for seen in found if seen.item is None or not self._may_have_ended(slot)]
-        rules.append(lambda job, now: progress.note_input_wait(job, look, now))  # pyright: ignore[reportArgumentType]
-        if watch.sampling.final and not self._may_have_ended(slot):
-            rules.append(lambda job, now: progress.expire(job, look, now))  # pyright: ignore[reportArgumentType]
-        elif watch.sampling.final:
-            slot.expires_from = slot.turn_at  # `run` is about to say how it ended
+        if self._may_have_ended(slot):
+            if has_ended_unseen(watch.job):
+                # An item that the process's end has closed is left to the engine, which knows how it ended.
+                return (
+                    self._engine.exited(watch.job.id, None, [seen for seen in found if seen.item is None]),
+                    mark,
+                    look,
+                )
+            slot.expires_from = slot.turn_at
+            return watch.job, mark, look  # `run` is about to say how it ended, and to read its last words
+        rules: list[Rule] = [partial(_observe, seen) for seen in found]
+        rules.append(lambda job, now: progress.note_input_wait(job, look, now))
+        if watch.sampling.final:
+            rules.append(lambda job, now: progress.expire(job, look, now))
         job = self._engine.apply(watch.job.id, rules)
-        if ended:
-            return self._engine.exited(watch.job.id, None), mark, look
-        if job and job.live and not self._may_have_ended(slot):
+        if job and job.live:
             if look != slot.look:
                 looks.save(job.id, look)
             urgent = save or job.expect or job.state != watch.job.state or any(s.verdict != "noise" for s in found)
