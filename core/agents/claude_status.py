@@ -9,7 +9,7 @@ import re
 from ..record import Record
 from ..system import identity
 from .clients import ClientProcess
-from .reader import MALFORMED
+from .reader import MALFORMED, wall_time
 from .standing import Standing
 
 MOST_FILES = 500
@@ -23,10 +23,11 @@ class Status(Record):
     at: float
     reason: str | None  # None for a dialog that a person opened
     process: ClientProcess
+    idle_at: float = 0.0  # when it was last seen to turn idle; whatever was open then is over
 
     def refine(self, standing: Standing, requested_at: float | None, *, subagent: bool) -> Standing:
-        if self.state == "idle" and standing.open and self.at > standing.last_at:
-            return standing.ended("aborted", self.at)
+        if standing.open and self.idle_at > standing.last_at:
+            standing = standing.ended("aborted", self.idle_at)
         if self.state == "waiting" and standing.phase != "waiting":
             # A background subagent can ask when the main turn is over.
             concerned = standing.calls if subagent else standing.open or self.reason
@@ -55,7 +56,7 @@ class StatusFolder:
                 found = os.stat(path := os.path.join(self._folder, name))
                 if (latest := (found.st_mtime_ns, found.st_size)) != signature:
                     # Caught in the middle of a rewrite, it still says what it said before.
-                    status = (_read(path) if 0 < found.st_size <= _LARGEST_BYTES else None) or status
+                    status = (_read(path, status) if 0 < found.st_size <= _LARGEST_BYTES else None) or status
             except OSError:
                 continue
             self._files[name] = (latest, status)
@@ -63,7 +64,7 @@ class StatusFolder:
                 self.statuses.setdefault(status.session_id, []).append(status)
 
 
-def _read(path: str) -> Status | None:
+def _read(path: str, before: Status | None) -> Status | None:
     try:
         with open(path, encoding="utf-8-sig") as file:
             fields = json.load(file)
@@ -74,12 +75,14 @@ def _read(path: str) -> Status | None:
             started=int(ticks) if ticks.isdecimal() and identity.LINUX else None,
             namespace=named[1] if named else None,
         )
-        return Status(
+        status = Status(
             session_id=str(fields["sessionId"]),
             state=str(fields.get("status")),
-            at=float(fields.get("statusUpdatedAt") or 0) / 1000,
-            reason=_REASONS.get(fields.get("waitingFor") or "input needed"),
+            at=wall_time(float(fields.get("statusUpdatedAt") or 0) / 1000) or 0.0,
+            reason=_REASONS.get(str(fields.get("waitingFor") or "input needed")),
             process=process,
         )
     except MALFORMED:
         return None
+    was_idle_at = before.idle_at if before and before.session_id == status.session_id else 0.0
+    return status.replace(idle_at=status.at if status.state == "idle" else was_idle_at)

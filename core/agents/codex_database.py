@@ -16,9 +16,10 @@ MOST_THREADS = 1000
 _HTTP, _ITEMS = "codex_http_client::client", "codex_core::stream_events_utils"
 _SERVER, _RETRY = "codex_app_server::outgoing_message", "codex_core::responses_retry"
 _ROWS = """
-    SELECT ts + coalesce(ts_nanos, 0) / 1e9, target, thread_id, coalesce(process_uuid, ''),
-        CASE WHEN target IN (?1, ?2, ?3, ?4) THEN substr(feedback_log_body, 1, 8000) END
-    FROM logs WHERE id > ?5 AND id <= ?6 AND ts IS NOT NULL AND (thread_id IS NOT NULL OR target = ?3) ORDER BY id"""
+    SELECT ts + coalesce(ts_nanos % 1000000000, 0) / 1e9, target, thread_id, process_uuid,
+        CASE WHEN target IN (?1, ?2, ?3, ?4) THEN substr(CAST(feedback_log_body AS TEXT), 1, 8000) END
+    FROM logs WHERE id > ?5 AND id <= ?6 AND ts BETWEEN 0 AND 1e11 AND (thread_id IS NOT NULL OR target = ?3)
+    ORDER BY id"""
 _STATUS = re.compile(r"Request completed method=POST .*?\bstatus=(\d)")
 _DELTA = re.compile(r"app-server event: item/(?:agentMessage|reasoning|plan)/")
 _NOTICED_SECONDS = 2.0
@@ -46,14 +47,16 @@ class LogDatabase:
                     connection.text_factory = lambda raw: raw.decode(errors="replace")
                     self._read(connection)
             self._signature, self._readable = signature, bool(signature[0])
-        except (sqlite3.Error, TypeError):
+        except sqlite3.Error:
             self._readable = False
 
     def thread(self, thread_id: str, turn_opened_at: float) -> Thread | None:
         """None unless the database covers this turn: only then does a missing row mean anything."""
         thread = self._threads.get(thread_id)
-        if not self._readable or (thread and thread.seen_at >= turn_opened_at):
-            return thread if self._readable else None
+        if not self._readable:
+            return None
+        if thread and thread.seen_at >= turn_opened_at:
+            return thread
         # Until the server answers, the only row may be the turn's start, which names no thread.
         writers = {writer for at, writer in self._turn_starts if abs(at - turn_opened_at) <= _NOTICED_SECONDS}
         if not writers:

@@ -6,7 +6,7 @@ import os
 
 from ..record import Record
 from ..system import identity
-from .claude_status import StatusFolder
+from .claude_status import MOST_FILES, Status, StatusFolder
 from .clients import ClientProcess, lock_holder
 from .codex import CodexReader
 from .codex_database import LogDatabase, writer_pid
@@ -72,10 +72,14 @@ class ClaudeHome(ClientHome):
     def __init__(self, home: str) -> None:
         super().__init__(os.path.join(home, "projects"))
         self._folder = StatusFolder(home)
+        self._left: dict[str, Status] = {}  # the last word on sessions whose client has exited or turned to another
 
     def catch_up(self, wall: float) -> dict[str, float]:
         known = self._folder.statuses
         self._folder.catch_up()
+        if known.keys() != self._folder.statuses.keys():
+            left = self._left | {session: max(found, key=lambda status: status.at) for session, found in known.items()}
+            self._left = dict([item for item in left.items() if item[0] not in self._folder.statuses][-MOST_FILES:])
         changed = super().catch_up(wall)
         # A client that runs, or has just resumed, is followed however old its log is.
         running = [
@@ -86,8 +90,12 @@ class ClaudeHome(ClientHome):
         return dict.fromkeys(self._finder.named(running), wall) | changed
 
     def sight(self, log: SessionLog, standing: Standing) -> Sighting:
-        reader = log.reader
-        if not reader or not (statuses := self._folder.statuses.get(reader.parent_id or reader.session_id)):
+        if (reader := log.reader) is None:
+            return Sighting(standing=standing)
+        session = reader.parent_id or reader.session_id
+        if last := self._left.get(session):
+            return Sighting(standing=last.replace(state="idle").refine(standing, None, subagent=False), gone=True)
+        if not (statuses := self._folder.statuses.get(session)):
             return Sighting(standing=standing)
         status = max(statuses, key=lambda status: (status.process.alive() is not False, status.at))
         if status.process.alive() is not False:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from ..system import identity
-from .events import Event, fingerprint, word
+from .events import ENDS, Event, fingerprint, word
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -45,7 +45,9 @@ def take_hook(store: Store, client: str, payload: dict[str, Any], wall: float) -
         if (kept := store.state.get(HOOKS, key)) is None:
             _forget_old(store, wall)
         events = kept["events"] if kept else []
-        if event:
+        if event and event.kind in ENDS:
+            events = [*(first for first in events[:1] if first["kind"] == "turn"), vars(event)]
+        elif event:
             events = [*([] if event.kind == "turn" else events[1 - MOST_EVENTS :]), vars(event)]
         facts = {
             "at": wall,
@@ -76,7 +78,7 @@ def _event(name: str, payload: dict[str, Any], wall: float) -> Event | None:
 
 
 def _path(value: object) -> str:
-    usable = isinstance(value, str) and os.path.isabs(value) and len(value) <= LONGEST_PATH and "\0" not in value
+    usable = isinstance(value, str) and os.path.isabs(value) and len(value) <= LONGEST_PATH and value.isprintable()
     return str(value) if usable else ""
 
 

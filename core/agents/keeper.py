@@ -44,14 +44,13 @@ def keep(
         for tag, report in by_tag.items():
             if (fields := report.row.as_dict()) != stored.get(tag):
                 state.put(SESSIONS, tag, fields)
-        standing = {(incident.tag, incident.kind): incident for incident in agents_incidents(engine)}
+        unmatched = {(incident.tag, incident.kind): incident for incident in agents_incidents(engine)}
         for report in reports:
             for finding in report.findings:
-                incident = standing.pop((report.row.tag, finding.kind), None)
-                if incident or not report.is_history:
-                    diagnosis = diagnoses.get(report.row.tag) if finding.kind == "tool" else None
-                    _raise(engine, report, finding, incident, diagnosis, now)
-        for incident in standing.values():
+                incident = unmatched.pop((report.row.tag, finding.kind), None)
+                diagnosis = diagnoses.get(report.row.tag) if finding.kind == "tool" else None
+                _raise(engine, report, finding, incident, diagnosis, now)
+        for incident in unmatched.values():
             resolve(engine, incident, _resolution(incident, by_tag.get(incident.tag)), now)
         follow_reviews(engine, by_tag, now, settings)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import BinaryIO
 
 from .reader import Mark
@@ -12,7 +12,8 @@ LONGEST_LINE = 8 << 20
 BATCH_BYTES = 4 << 20
 _KEPT_ENDS = 64 << 10
 _MARKED_ENDS = 700
-_KEPT_OF_A_KIND = 16
+_KEPT_OF_A_KIND = 8
+_MOST_CARRIED = 1000
 
 
 def whole_lines(file: BinaryIO, stop: int) -> Iterator[bytes]:
@@ -44,8 +45,26 @@ def mark_of(line: bytes, marks: Sequence[Mark]) -> Mark | None:
     return None
 
 
-def skim(lines: list[bytes], marks: Sequence[Mark], open_calls: Collection[bytes]) -> list[bytes]:
-    """The lines that can bear on the phase after them: the last few of each kind, and calls not paired among them."""
+def skim(
+    file: BinaryIO, stop: int, marks: Sequence[Mark], open_calls: Callable[[], Collection[bytes]]
+) -> Iterator[bytes]:
+    """Of the lines before `stop`, those that can bear on the phase after them."""
+    kept: list[bytes] = []
+    while batch := list(whole_lines(file, min(file.tell() + BATCH_BYTES, stop))):
+        if len(batch) > BATCH_BYTES // 200:
+            # Lines this short are quicker to search all at once.
+            text = b"".join(batch)
+            if not any(mark.text in text for mark in marks):
+                continue
+        kept = _telling(kept + batch, marks, open_calls())
+        if len(kept) > _MOST_CARRIED or sum(map(len, kept)) > 2 * BATCH_BYTES:
+            yield from kept
+            kept = []
+    yield from kept
+
+
+def _telling(lines: list[bytes], marks: Sequence[Mark], open_calls: Collection[bytes]) -> list[bytes]:
+    """The last few lines of each kind, and the calls and results that are not paired among these lines."""
     kept: dict[int, bytes] = {}
     seen: Counter[bytes] = Counter()
     unpaired: dict[bytes, int] = {}  # the id of a result: its line

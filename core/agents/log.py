@@ -14,7 +14,7 @@ from .codex import CodexReader
 from .events import Event
 from .gemini import GeminiReader
 from .generic import GenericReader
-from .lines import BATCH_BYTES, mark_of, skim, whole_lines
+from .lines import mark_of, skim, whole_lines
 from .reader import MALFORMED, Reader
 from .standing import Standing
 from .turn import Turn
@@ -80,11 +80,13 @@ class SessionLog:
         file.seek(self._offset)
         while self.reader is None and self._unknown < HEAD_LINES and (line := next(whole_lines(file, size), None)):
             self._take([line])
-        while self.reader and (batch := list(whole_lines(file, min(file.tell() + BATCH_BYTES, size - TAIL_BYTES)))):
-            self._take(skim(batch, self.reader.MARKS, {call.encode(errors="replace") for call in self.turn.calls}))
         if self.reader:
+            self._take(skim(file, size - TAIL_BYTES, self.reader.MARKS, self._open_calls))
             self._take(whole_lines(file, size))
         self._offset = file.tell()
+
+    def _open_calls(self) -> set[bytes]:
+        return {call.encode(errors="replace") for call in self.turn.calls}
 
     def _read_ends(self, file: BinaryIO, size: int) -> bool:
         """The start says whose log it is. A turn that opens near the end makes all between irrelevant."""

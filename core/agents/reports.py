@@ -28,7 +28,6 @@ class Report(Record):
     findings: Sequence[Finding]
     folder: str
     turn_opened_at: float | None
-    is_history: bool  # its findings raise nothing new
 
 
 @lru_cache(maxsize=1024)
@@ -55,8 +54,7 @@ def tags_of(sessions: Sequence[Session]) -> dict[Session, str]:
 def report_of(
     session: Session, standing: Standing, findings: Sequence[Finding], tag: str, parent: str | None
 ) -> Report:
-    is_history = session.is_history
-    worst = findings[0] if findings and not is_history else None
+    worst = findings[0] if findings else None
     row = SessionRow(
         tag=tag,
         client=session.client,
@@ -64,7 +62,7 @@ def report_of(
         since=standing.since,
         open_calls=len(standing.calls),
         project=project_of(session.folder),
-        detail="silent since before it was found" if is_history and standing.open else describe(standing),
+        detail="silent since before it was found" if session.is_history and standing.open else describe(standing),
         severity=worst and worst.severity,
         kind=worst and worst.kind,
         session_id=printable(session.session_id),
@@ -73,7 +71,7 @@ def report_of(
         path=printable(session.log.path) if session.log else "",
     )
     opened_at = session.log and session.log.turn.opened_at
-    return Report(row=row, findings=findings, folder=session.folder, turn_opened_at=opened_at, is_history=is_history)
+    return Report(row=row, findings=findings, folder=session.folder, turn_opened_at=opened_at)
 
 
 def describe(standing: Standing) -> str:

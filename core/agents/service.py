@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import fcntl
+import logging
 import os
-import sys
 import threading
 import time
 from typing import TYPE_CHECKING
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 PASS_SECONDS = 0.5
 _PREFERENCE_SECONDS = 2.0
 _RETRY_SECONDS = 10.0
+
+log = logging.getLogger(__package__)
 
 
 class AgentService:
@@ -77,8 +79,8 @@ class AgentService:
                 while self._enabled:
                     try:
                         monitor.look(self._settings)
-                    except HeadwayError as error:
-                        print(f"coding agents: {error}", file=sys.stderr)
+                    except Exception as error:
+                        log.error("coding agents: %s", error, exc_info=not isinstance(error, HeadwayError))
                         time.sleep(_RETRY_SECONDS)
                     time.sleep(PASS_SECONDS)
             finally:

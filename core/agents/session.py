@@ -19,7 +19,7 @@ class Session:
     """`log` is None for one that is known only from its hooks."""
 
     def __init__(self, log: SessionLog | None, home: ClientHome | None, client: str = "", session_id: str = "") -> None:
-        self.log, self._home = log, home
+        self.log, self.home = log, home
         self.client, self.session_id, self.parent_id, self.folder = client, session_id, "", ""
         self.standing = Standing(phase="idle", since=0.0)
         self.process: ClientProcess | None = None
@@ -74,7 +74,7 @@ class Session:
             self.active_at = max(self.active_at, hooks.facts["at"])
         hooks_ask = standing.phase == "waiting" and standing.waiting_for.startswith("approval")
         standing = standing.without_finished()
-        seen = self._home.sight(self.log, standing) if self._home and self.log else Sighting(standing=standing)
+        seen = self.home.sight(self.log, standing) if self.home and self.log else Sighting(standing=standing)
         self._judge_life(seen, hooks, wall)
         standing = self._after_approval(seen, wall) if hooks_ask else seen.standing
         if standing.open and self.alive is False:
@@ -102,7 +102,7 @@ class Session:
         self.process = seen.process or by_hook or self.process
         self.alive = self.process.alive() if self.process else None
         closed_at = hooks.facts["at"] if hooks and hooks.facts["closed"] else None
-        if (closed_at and closed_at >= seen.standing.last_at) or (seen.gone and not self.alive):
+        if (closed_at and closed_at >= seen.standing.last_at) or (seen.gone and not (by_hook and self.alive)):
             self.alive = False
         if self.alive is not False:
             self._gone = None

@@ -19,7 +19,7 @@ class SessionRow(Record):
 
     tag: str  # its incidents carry the same
     client: str
-    phase: str  # model, streaming, tool, waiting, completed, failed, aborted, dead or unknown
+    phase: str  # model, streaming, tool, waiting, completed, failed, aborted, dead, idle (no turn yet) or unknown
     since: float  # wall time from which the present wait is counted
     open_calls: int = 0
     project: str = ""  # the working folder's name

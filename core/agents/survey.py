@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections import defaultdict
 from collections.abc import Mapping
@@ -16,7 +17,7 @@ from .homes import ClientHome, open_home
 from .hooked import Hooked
 from .hooks import HOOKS
 from .log import SessionLog
-from .reports import Report, report_of, tags_of
+from .reports import Report, report_of, tag_of, tags_of
 from .session import Session
 from .sessions import NAMESPACE
 
@@ -39,6 +40,7 @@ class Survey:
         self._own_folders = own_folders()
         self._sessions: dict[str, Session] = {}  # by the log's path, else by its hooks' key
         self._hooks: dict[str, Hooked] = {}
+        self._raised: set[str] = set()  # tags with an open incident
         self._store_version: int | None = None
         self._awake = Awake()
         self._history_seconds = LINGER_SECONDS
@@ -63,6 +65,7 @@ class Survey:
         self._store_version, namespace = version, self._store.state.get(*NAMESPACE)
         folders = {folder[:2]: folder for folder in (*self._own_folders, *known_folders(self._store))}
         self._homes = {folder: self._homes.get(folder) or open_home(*folder, namespace) for folder in folders.values()}
+        self._raised = {incident.tag for incident in self._store.incidents.open()}
         stored: dict[str, Any] = self._store.state.all(HOOKS)
         fresh = {key for key, facts in stored.items() if key not in self._hooks or self._hooks[key].facts != facts}
         self._hooks = {key: Hooked(facts) if key in fresh else self._hooks[key] for key, facts in stored.items()}
@@ -86,7 +89,8 @@ class Survey:
         for path, (modified_at, home) in sorted(found.items(), key=lambda item: -item[1][0]):
             if at_rest >= MOST_AT_REST and wall - modified_at > LINGER_SECONDS:
                 return
-            if (name := os.path.realpath(path)) in self._sessions:
+            if known := self._sessions.get(name := os.path.realpath(path)):
+                known.home = home or known.home
                 continue
             session = self._sessions[name] = Session(SessionLog(path), home)
             self._refresh(name, session, wall, True)
@@ -110,7 +114,8 @@ class Survey:
             del self._sessions[name]
             return
         if changed or urgent or not session.at_rest or abs(wall - session.looked_at) >= _REST_SECONDS:
-            session.look(self._hooks.get(session.key), wall, self._history_seconds)
+            is_raised = tag_of(session.client, session.session_id) in self._raised
+            session.look(self._hooks.get(session.key), wall, math.inf if is_raised else self._history_seconds)
         if not self._is_listed(session, wall) and wall - session.active_at > LINGER_SECONDS:
             del self._sessions[name]
 
@@ -132,7 +137,7 @@ class Survey:
         reports = []
         for session, parent in parents.items():
             standing = as_parent(standings[session], children[session]) if session in children else standings[session]
-            findings = detect(standing, self._awake.age, limits)
+            findings = [] if session.is_history else detect(standing, self._awake.age, limits)
             if parent and parent.standing.phase == standing.phase == "waiting":
                 findings = []  # one prompt, one notice
             reports.append(report_of(session, standing, findings, tags[session], parent and tags[parent]))

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from core.agents.agent_logs import PRIVATE, Claude, Codex, Gemini
 
+from headway.core.agents.overview import read_alone
 from support import wait_until
 
 
@@ -47,3 +48,13 @@ def test_from_enabling_to_a_notice_and_back(headway, engine, home, tmp_path):
     headway.ok("agents", "disable")
     assert engine.store.incidents.open() == []
     assert "agents enable" in headway.ok("agents")
+
+
+def test_the_documented_format_reads_as_described(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/agents.md").read_text()
+    phases = []
+    for line in manual.split("```jsonl\n")[1].split("```")[0].splitlines(keepends=True):
+        with (tmp_path / "log").open("a") as file:
+            file.write(line)
+        phases.append(read_alone(str(tmp_path / "log"), 2e9).phase)
+    assert phases == ["idle", "model", "model", "streaming", "tool", "model", "model", "completed"]

@@ -256,3 +256,12 @@ class Own(Log):
 
 
 FORMATS = (Codex, Claude, Gemini, Own)
+
+
+def mutate(value, chance):
+    """The JSON value with one part replaced by something unexpected."""
+    if isinstance(value, dict | list) and value and chance.random() < 0.8:
+        key = chance.choice(list(value) if isinstance(value, dict) else range(len(value)))
+        value[key] = mutate(value[key], chance)
+        return value
+    return chance.choice([None, True, -1, 1e400, 10**30, "", "\ud800", "9999-99", [], [None], [[1]], {}, {"text": 5}])

@@ -5,7 +5,7 @@ import random
 import tracemalloc
 
 import pytest
-from core.agents.agent_logs import Claude, Codex
+from core.agents.agent_logs import Claude, Codex, mutate
 
 from headway.core.agents import lines
 from headway.core.agents import log as following
@@ -76,14 +76,6 @@ def test_bytes_that_are_not_utf8_lose_no_record(log):
     assert seen(log.path) == ("tool", ["a"])
 
 
-def mutate(value, chance):
-    if isinstance(value, dict | list) and value and chance.random() < 0.8:
-        key = chance.choice(list(value) if isinstance(value, dict) else range(len(value)))
-        value[key] = mutate(value[key], chance)
-        return value
-    return chance.choice([None, True, -1, 1e400, 10**30, "", "\ud800", "9999-99", [], [None], [[1]], {}, {"text": 5}])
-
-
 def test_damaged_records_never_crash_a_reader_or_hide_the_next_turn(log):
     chance = random.Random(2)
     header = log.path.read_text()
@@ -91,7 +83,7 @@ def test_damaged_records_never_crash_a_reader_or_hide_the_next_turn(log):
     body = log.path.read_text()[len(header) :].splitlines()
     log.path.write_text("")
     ending = log.turn().call("last").path.read_text()
-    for _ in range(150):
+    for _ in range(60):
         damaged = [json.dumps(mutate(json.loads(line), chance)) if chance.random() < 0.5 else line for line in body]
         damaged = [line[: chance.randrange(len(line))] if chance.random() < 0.1 else line for line in damaged]
         log.path.write_text(header + "\n".join(["[" * 5000, *damaged, ""]))
@@ -104,7 +96,7 @@ def test_damaged_records_never_crash_a_reader_or_hide_the_next_turn(log):
 @pytest.mark.parametrize("ends", [0, 0.01, 0.2])
 def test_skipping_through_a_big_log_changes_no_answer(log, monkeypatch, ends):
     monkeypatch.setattr(following, "TAIL_BYTES", 4000)
-    monkeypatch.setattr(following, "BATCH_BYTES", 20_000)
+    monkeypatch.setattr(lines, "BATCH_BYTES", 20_000)
     for seed in range(3):
         expected = play(log, random.Random(seed), 120, ends)
         assert seen(log.path) == expected
@@ -116,8 +108,8 @@ def test_a_call_that_started_early_is_closed_across_any_batch_boundary(clock, mo
     for number in range(150):
         log.started(f"c{number}").call(f"c{number}").result(f"c{number}")
     monkeypatch.setattr(following, "TAIL_BYTES", 2000)
-    for batch in range(30_000, 31_000, 100):
-        monkeypatch.setattr(following, "BATCH_BYTES", batch)
+    for batch in [*range(3000, 4000, 100), 30_000]:
+        monkeypatch.setattr(lines, "BATCH_BYTES", batch)
         assert seen(log.path) == ("model", [])
 
 

@@ -48,6 +48,13 @@ def test_a_hook_leads_to_a_log_anywhere(watch, engine, clock, tmp_path):
     assert watch.row.phase == "tool"
 
 
+def test_side_files_join_a_log_that_a_hook_named_first(watch, engine, clock, tmp_path):
+    Claude(clock, home=tmp_path).turn().call("a").status("waiting").hook(engine.store, "SessionStart")
+    assert watch.row.phase == "tool"
+    remember_folders(engine.store, [("claude-code", str(tmp_path), str(tmp_path))])
+    assert watch.row.phase == "waiting"
+
+
 def test_a_log_that_is_not_understood_is_listed_as_such(watch, clock):
     log = Codex(clock)
     log.path.write_text("")

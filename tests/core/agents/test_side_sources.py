@@ -2,13 +2,16 @@
 
 import json
 import os
+import random
 import subprocess
 import sys
 import time
 
 import pytest
-from core.agents.agent_logs import Claude, Codex, Gemini, arguments
+from core.agents.agent_logs import Claude, Codex, Gemini, arguments, mutate
 
+from headway.core.agents.hooks import take_hook
+from headway.core.agents.overview import session_view
 from support import wait_until
 
 HOLD_LOCK = """import fcntl, sys, time
@@ -161,6 +164,32 @@ def test_after_a_resume_the_living_client_counts(watch, clock, client):
     assert (watch.row.phase, watch.row.pid) == ("model", os.getpid())
 
 
+@pytest.mark.parametrize("state,phase", [("idle", "aborted"), ("busy", "dead")])
+def test_a_session_that_its_client_has_left_stays_over(watch, clock, state, phase):
+    log = Claude(clock).turn()
+    clock.advance(1)
+    log.status(state)
+    watch.after()
+    Claude(clock).status("idle")
+    assert ({row.phase for row in watch.rows}, watch.after(700)) == ({phase, "idle"}, [])
+
+
+def test_damaged_side_sources_hide_no_other_session(watch, engine, clock):
+    chance, claude, codex = random.Random(3), Claude(clock).turn().call("a").status("busy"), Codex(clock).turn()
+    sound, path = Gemini(clock).turn().call("a"), next((claude.home / "sessions").iterdir())
+    status = path.read_text()
+    for _ in range(60):
+        path.write_text(json.dumps(mutate(json.loads(status) | {"status": "waiting"}, chance)))
+        event = chance.choice(["PreToolUse", "PostToolUse", "Notification", "PermissionRequest", "Stop"])
+        fields = {"notification_type": "ToolPermission", "details": {"command": "ls"}, "tool_input": {}}
+        if isinstance(payload := mutate(claude.payload(event, **fields), chance), dict):
+            take_hook(engine.store, "claude-code", payload | {"cwd": "/\ud800"}, clock.wall)
+        body = chance.choice([None, 7, b"\xff", "Request completed method=POST"])
+        codex.row("codex_http_client::client", body, chance.choice([codex.id, 5, b"x"]), chance.choice(["x", 10**20]))
+        views = [session_view(row, clock.wall) for row in watch.rows]
+        assert [view["phase"] for view in views if view["session_id"] == sound.id] == ["tool"]
+
+
 def test_codex_lives_while_its_lock_is_held(watch, clock, spawn):
     log = Codex(clock, source="exec").turn()
     assert (watch.row.phase, watch.row.pid) == ("model", None)
@@ -239,6 +268,16 @@ def test_a_background_subagent_is_watched_after_the_main_turn(watch, clock):
     assert watch.after(180) == [("tool", "warning")]
     parent.status("waiting", waitingFor="permission prompt")
     assert watch.after(5) == [("needs_input", "warning")]
+
+
+def test_a_subagent_cut_off_silently_does_not_revive_with_the_next_prompt(watch, clock):
+    parent = Claude(clock).turn().complete()
+    Claude(clock, parent=parent).turn().call("a")
+    clock.advance(1)
+    parent.status("idle")
+    watch.after(1)
+    parent.turn().status("busy")
+    assert ({row.phase for row in watch.rows}, watch.after(300)) == ({"model", "aborted"}, [])
 
 
 def test_a_gemini_subagent_ends_with_its_parents_call(watch, clock):
