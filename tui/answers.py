@@ -13,23 +13,25 @@ from ..core.text.units import plural
 
 
 class Answer(NamedTuple):
+    key: str
     fields: tuple[str, ...]
     effect: str
     asks_first: bool = False
 
 
-# An answer's key is its first letter.
 ANSWERS = {
-    "heartbeat": Answer(("note",), "keeps your note as evidence and restarts the clock"),
+    "heartbeat": Answer("h", ("note",), "keeps your note as evidence and restarts the clock"),
     "reclassify": Answer(
-        ("why", "job_class", "seconds", "observed", "cited"), "changes the threshold; the present deadline stands"
+        "c", ("why", "job_class", "seconds", "observed", "cited"), "changes the threshold; the present deadline stands"
     ),
-    "both": Answer(("note", "why", "job_class", "seconds", "cited"), "changes the threshold, then restarts the clock"),
-    "disarm": Answer(("note", "reason", "cited"), "ends the watch; the process is not signalled"),
+    "both": Answer(
+        "b", ("note", "why", "job_class", "seconds", "cited"), "changes the threshold, then restarts the clock"
+    ),
+    "disarm": Answer("d", ("note", "reason", "cited"), "ends the watch; the process is not signalled"),
     "stop": Answer(
-        ("note", "reason", "signal", "cited"), "asks first, then records the reason and signals the job", True
+        "s", ("note", "reason", "signal", "cited"), "asks first, then records the reason and signals the job", True
     ),
-    "retry": Answer((), "asks first, then arms the missing items under a new tag; it runs nothing", True),
+    "retry": Answer("r", (), "asks first, then arms the missing items under a new tag; it runs nothing", True),
 }
 _FLAGS = re.compile(r"--(note|why|observed|evidence) (?:TEXT|ID)|--reason ")
 

@@ -43,7 +43,9 @@ class Console(OrderedKeysApp):
         Binding("ctrl+z", "suspend_process", priority=True),
     ]
 
-    def __init__(self, home: Home, clock: Callable[[], Moment] = system_clock.now, *, starts_watcher: bool = True) -> None:
+    def __init__(
+        self, home: Home, clock: Callable[[], Moment] = system_clock.now, *, starts_watcher: bool = True
+    ) -> None:
         # With the terminal's own colours, Textual honours NO_COLOR by sending none, rather than shades of grey.
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self.animation_level = "none"
@@ -85,6 +87,17 @@ class Console(OrderedKeysApp):
                     if screen.is_mounted and (show := getattr(screen, "show_frame", None)):
                         show(frame)
 
+    async def act(self, work: Callable[[Engine], str]) -> str:
+        """Change something, and show the result. If the form is closed meanwhile, the outcome is still told."""
+        outcome = asyncio.ensure_future(self.acts.run(work))
+        try:
+            reply = await asyncio.shield(outcome)
+            await self.refresh_now()
+        except asyncio.CancelledError:
+            outcome.add_done_callback(self._tell_outcome)
+            raise
+        return reply
+
     def job(self, job_id: int) -> Job | None:
         return next((job for job in self.frame.jobs if job.id == job_id), None)
 
@@ -119,6 +132,10 @@ class Console(OrderedKeysApp):
                 )
         for name in self.available_themes:
             yield SystemCommand(f"Theme: {name}", "remembered", partial(self.appearance.choose, "theme", name))
+
+    def _tell_outcome(self, outcome: asyncio.Future[str]) -> None:
+        if not outcome.cancelled():
+            self.tell(f"Not done: {outcome.exception()}" if outcome.exception() else outcome.result())
 
     async def _poll(self) -> None:
         while True:

@@ -13,6 +13,7 @@ from .canvas import Canvas
 from .spans import Line, toned, width_of
 
 Hint = tuple[str, str, str]  # key, label, action
+ROOMY_COLUMNS = 84
 
 
 class Chips(Canvas):
@@ -44,17 +45,15 @@ class KeyBar(Chips):
         self.paint()
 
     def chips(self, width: int) -> Mapping[str, Line]:
-        chips = [(action, [(f" {key}", "key"), (f" {label} ", "")]) for key, label, action in self._hints]
-        while len(chips) > 2 and sum(width_of(chip) for _, chip in chips) > width + 1:
+        gap = "" if width < ROOMY_COLUMNS and len(self._hints) > 6 else " "
+        chips = [(action, [(f" {key}", "key"), (f" {label}{gap}", "")]) for key, label, action in self._hints]
+        while len(chips) > 2 and sum(width_of(chip) for _, chip in chips) > width:
             del chips[-3]
         return dict(chips)
 
     async def pick(self, name: str) -> None:
         # Run by the app, as a key's action is: this widget may be gone before the action ends.
         self.app.call_later(self.app.run_action, name, self.screen)
-
-    def rows(self, width: int, height: int) -> Sequence[Line]:
-        return [[*line[:-1], (line[-1][0].rstrip(), "")] for line in super().rows(width, height) if line]
 
 
 class Choice(Chips, can_focus=True):
@@ -77,7 +76,7 @@ class Choice(Chips, can_focus=True):
     def chips(self, width: int) -> Mapping[str, Line]:
         tone = "chosen" if self.has_focus else "selected bold"
         return {
-            name: toned([("▸", ""), *label, (" ", "")], tone) if name == self.value else [(" ", ""), *label, (" ", "")]
+            name: toned([("›", ""), *label, (" ", "")], tone) if name == self.value else [(" ", ""), *label, (" ", "")]
             for name, label in self.options.items()
         }
 

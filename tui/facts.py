@@ -11,7 +11,10 @@ from ..core.pace import pace
 from ..core.text.units import ago, describe_pace, duration, plural, size, stopwatch
 from .frame import Detail
 from .rows import evidence_text
-from .spans import SEVERITY_TONES, VERDICT_TONES, Line, fit, paragraph
+from .spans import SEVERITY_TONES, VERDICT_TONES, Line, fit, paragraph, width_of
+
+FULL_WIDTH = 1000
+SHORT_LABEL = 20  # a longer one may be cut in rows and titles
 
 
 def headline(detail: Detail, incidents: Sequence[Incident], now: Moment, width: int) -> list[Line]:
@@ -65,12 +68,8 @@ def sources(detail: Detail, now: Moment, width: int, *, since_progress: bool = F
         age = stopwatch(max(0, now.wall - record.at))
         lead = [(f"{source:{name_width}} ", ""), (f"{record.verdict:8} ", VERDICT_TONES[record.verdict])]
         lead.append((f"{age:>5} ago  ", "muted"))
-        room = width - name_width - 21
-        lines += (
-            [lead + evidence_text(record, room)]
-            if room > 30
-            else [lead, [("  ", ""), *evidence_text(record, width - 2)]]
-        )
+        whole = lead + evidence_text(record, FULL_WIDTH)
+        lines += [whole] if width_of(whole) <= width else [lead, [("  ", ""), *evidence_text(record, width - 2)]]
     return lines
 
 
@@ -106,7 +105,11 @@ def watch_terms(detail: Detail, width: int) -> list[Line]:
     if job.window_seconds != job.timeout_seconds:
         terms += f", then {duration(job.timeout_seconds)}"
     terms += " (unexplained)" if job.unexplained else f" ({job.why})" if job.why else ""
-    texts = [terms, *([f"$ {job.command}"] if job.command else [])]
+    texts = [
+        *([job.label] if len(job.label) > SHORT_LABEL else []),
+        terms,
+        *([f"$ {job.command}"] if job.command else []),
+    ]
     texts += [f"{flag} {path}" for flag, paths in (("watch", job.watch), ("log", job.logs)) for path in paths[:3]]
     return [line for text in texts for line in paragraph(text, "muted", width, most=3)]
 

@@ -8,9 +8,9 @@ from ..core.agents.sessions import SessionRow
 from ..core.clock import Moment
 from ..core.model import AuditEntry, Evidence
 from ..core.text.units import plural, stopwatch
-from .spans import SEVERITY_TONES, VERDICT_TONES, Line, clip, fit, paragraph, time_of_day, width_of
+from .spans import SEVERITY_TONES, VERDICT_TONES, Line, clip, fit, paragraph, spread, time_of_day, width_of
 
-AGENT_HEADINGS = ("STATE", "SESSION", "CLIENT", "PROJECT", "PHASE", "FOR", "")
+AGENT_HEADINGS = ("STATE", "SESSION", "CLIENT", "PROJECT", "PHASE", "FOR", "NOW")
 
 
 def evidence_text(record: Evidence, width: int) -> Line:
@@ -36,8 +36,12 @@ def evidence_rows(record: Evidence, tag: str | None, width: int, wrap: bool) -> 
 def audit_rows(entry: AuditEntry, width: int, wrap: bool) -> list[Line]:
     lead = [(f"{_audit_time(entry)} ", "muted"), *fit([(entry.tag or "", "accent")], max(11, width // 8))]
     lead += fit([(f" {entry.action}", "bad" if entry.refused else "bold")], 13)
-    text = f"{'refused: ' if entry.refused else ''}{entry.detail} — {entry.actor}"
-    return paragraph(text, "bad" if entry.refused else "", width, [*lead, (" ", "")], most=12 if wrap else 1)
+    text, tone = (f"refused: {entry.detail}", "bad") if entry.refused else (entry.detail, "")
+    lines = paragraph(text, tone, width, [*lead, (" ", "")], most=12 if wrap else 1)
+    actor = [(f" {entry.actor}", "muted")]
+    if wrap and width_of(lines[-1] + actor) >= width:
+        lines.append([])
+    return [*lines[:-1], spread(lines[-1], actor, width)]
 
 
 def agent_row(session: SessionRow, now: Moment, width: int) -> Line:
@@ -64,8 +68,8 @@ def agent_row(session: SessionRow, now: Moment, width: int) -> Line:
 
 
 def agent_columns(cells: Line, width: int) -> Line:
-    roomy = width >= 100
-    widths = (9, 22 if roomy else 16, 11 if roomy else 0, 14 if roomy else 9, 9, 7)
+    roomy = width >= 88
+    widths = (9, 18 if roomy else 16, 11 if roomy else 0, 12 if roomy else 9, 9, 7)
     fixed = [[*fit([cell], room), (" ", "")] for cell, room in zip(cells, widths, strict=False) if room]
     return [*(span for cell in fixed for span in cell), cells[-1]]
 

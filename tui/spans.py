@@ -17,7 +17,7 @@ Line = list[Span]
 
 VERDICT_TONES = {"progress": "good", "weak": "warn", "noise": "muted", "failure": "bad"}
 SEVERITY_TONES = {"review": "bad", "warning": "warn", "info": "warn"}
-_BARS = "▁▂▃▄▅▆▇█"
+_BARS = "▁▂▃▄▅▆"  # a full block would merge with the row above
 _MEASURER = Console(color_system=None)
 
 
@@ -64,13 +64,13 @@ def paragraph(text: str, tone: str, width: int, lead: Sequence[Span] = (), most:
 
 def gauge(share: float, width: int, tone: str) -> Line:
     filled = min(width, int(share * width))
-    return [("━" * filled, tone), ("┄" * (width - filled), "rule")]
+    return [("━" * filled, tone), ("─" * (width - filled), "rule")]
 
 
 def sparkline(levels: Sequence[int], width: int, tone: str) -> Line:
     """The newest `width` levels. Only a slice with no activity at all gets the lowest bar."""
-    top = max(2, *levels)
-    return [(_BARS[-(-level * 7 // top)], tone if level else "rule") for level in levels[-width:]]
+    top = max(4, *levels)
+    return [(_BARS[-(-level * (len(_BARS) - 1) // top)], tone if level else "rule") for level in levels[-width:]]
 
 
 def time_of_day(wall: float) -> str:

@@ -19,7 +19,8 @@ class DetailPane(Page, can_focus=True):
         job = frame.detail and frame.detail.job
         if (job and job.id) != self._job_id:
             self._job_id, self.top = job and job.id, 0
-        self.caption(f"{job.tag} · {job.job_class} · {stopwatch(job.timeout_seconds)}" if job else "Job")
+        names = job and dict.fromkeys((job.tag, job.job_class, stopwatch(job.timeout_seconds), job.label))
+        self.caption(" · ".join(names or ["Job"]))
         self.show(lambda width: self._describe(frame, width))
 
     def _describe(self, frame: Frame, width: int) -> list[Line]:
@@ -28,8 +29,7 @@ class DetailPane(Page, can_focus=True):
             return paragraph("The selected job shows here, with what it waits for.", "muted", width)
         roomy = self.size.height >= ROOMY_ROWS
         incidents = [incident for incident in detail.incidents if incident.resolved_at is None]
-        lines = paragraph(detail.job.label, "bold", width, most=3) if roomy else []
-        lines += facts.headline(detail, incidents, now, width)
+        lines = facts.headline(detail, incidents, now, width)
         sections = {
             "Missing": facts.missing_items(detail, width),
             "Processes": facts.processes(detail, width),
@@ -39,6 +39,6 @@ class DetailPane(Page, can_focus=True):
         }
         for heading, body in sections.items():
             if body and roomy:
-                lines += [[], [(heading, "key"), (" " + "─" * (width - len(heading) - 1), "rule")]]
+                lines += [[]] * bool(lines) + [[(heading, "key"), (" " + "─" * (width - len(heading) - 1), "rule")]]
             lines += body
         return lines

@@ -100,9 +100,9 @@ class JobsPane(Picker[Job]):
     def _columns(self, width: int) -> tuple[int, int, int, int]:
         """The widths of the name, the gauge, the sparkline and the news."""
         free = width - self._state_width - self._class_width - self._time_width - 6
-        name = min(self._name_width, max(12, free * 2 // 5))
-        bar = max(4, min(16, (free - name) // 5))
-        spark = 0 if width < 68 else max(5, min(32, (free - name - bar) * 2 // 7))
+        name = min(self._name_width, max(12, min(free - 23, free * 11 // 20)))
+        bar = max(5, min(16, (free - name) // 5))
+        spark = 0 if width < 68 else max(5, min(32, (free - name - bar - 14) // 2))
         return name, bar, spark, free - name - bar - spark
 
     def _empty(self, width: int) -> list[Line]:

@@ -30,6 +30,7 @@ class StreamPane(Page, can_focus=True):
         items, subject = tab.items(frame), (tab.name, tab.wrap, tab.scope(frame))
         if fresh := subject != self._subject:
             self._subject, self.following, self.top = subject, True, 0
+        self.following |= self.count(self.size.width - 1) <= self.size.height
         if fresh or not tab.is_log or (self.following and items != self._items):
             self._items = items
             self.show(lambda width: tab.lines(items, frame, width))

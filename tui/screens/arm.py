@@ -48,14 +48,12 @@ class ProcessList(Picker[Candidate], can_focus=False):
         return [header, *(super().rows(width, height - 1) or [[(" None of your processes matches.", "muted")]])]
 
 
-class ArmScreen(Dialog[int]):
-    """Its result is the new job's id."""
-
+class ArmScreen(Dialog[None]):
     FIRST_FOCUS = "#search"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "arm", priority=True),
-        Binding("up", "move(-1)"),
-        Binding("down", "move(1)"),
+        Binding("up", "move(-1)", priority=True),
+        Binding("down", "move(1)", priority=True),
     ]
 
     def __init__(self, console: Console) -> None:
@@ -113,21 +111,22 @@ class ArmScreen(Dialog[int]):
 
     @work
     async def _arm(self, picked: Candidate, request: ArmRequest) -> None:
-        def arm(engine: Engine) -> tuple[int, str]:
+        def arm(engine: Engine) -> str:
             if not identity.is_running(picked.pid, picked.started):
                 raise HeadwayError(f"process {picked.pid} has ended since this list was made")
-            job = engine.arm(request).job
-            return job.id, job.tag
+            return f"armed pid {picked.pid} as {engine.arm(request).job.tag}"
 
         try:
-            job_id, tag = await self._host.acts.run(arm)
+            reply = await self._host.act(arm)
         except HeadwayError as error:
             self._arming = False
             self._say(f"Not armed: {error}", "bad bold")
             return
-        await self._host.refresh_now()
-        self._host.tell(f"armed pid {picked.pid} as {tag}")
-        self.dismiss(job_id)
+        self._host.tell(reply)
+        self._host.dashboard.jobs.select(
+            max((job.id for job in self._host.frame.jobs if job.pid == picked.pid), default=0)
+        )
+        self.close()
 
     def _say(self, words: str, tone: str) -> None:
         self._verdict.show(lambda width: paragraph(words, tone, width, most=3))

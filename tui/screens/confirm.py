@@ -40,7 +40,7 @@ class ConfirmScreen(Dialog[bool]):
         self.call_later(keys.show, [("y", self._draft.answer, "dismiss(True)"), ("esc", "cancel", "leave")])
 
     def action_decide(self) -> None:
-        self.dismiss(self._choice.value == "yes")
+        self.close(self._choice.value == "yes")
 
     def on_click(self, event: events.Click) -> None:
         if event.widget is self._choice:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, ClassVar
 
-from textual import on
+from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Container
@@ -37,7 +37,6 @@ class Dashboard(Screen[None]):
         self.jobs.frame = console.frame
         self._panes = Container(self.jobs, self.detail, self.stream, id="panes")
         self._keys, self._too_small = KeyBar(), Page(id="too-small")
-        self.reviewed_job: int | None = None  # read in the selected job's place while its review is open
         self._ended = False
         self._zoomed = False
         self._arranged: object = None
@@ -47,9 +46,10 @@ class Dashboard(Screen[None]):
 
     def wanted(self) -> Query:
         job, tab = self.jobs.selected, self.stream.tab
+        reviewed = filter(None, (getattr(screen, "reviewed_job", None) for screen in self.app.screen_stack))
         in_view = [job.id for job in self.jobs.in_view() if job.live]
         return Query(
-            job_id=self.reviewed_job or (job and job.id),
+            job_id=next(reviewed, job and job.id),
             in_view=in_view,
             ended=self._ended,
             tab=tab.name,
@@ -63,17 +63,13 @@ class Dashboard(Screen[None]):
         self.stream.show_frame(frame)
         self._arrange_panes()
 
-    def end_review(self, job_id: int) -> None:
-        if self.reviewed_job == job_id:
-            self.reviewed_job = None
-        self._changed()
-
     def on_resize(self) -> None:
         self._arrange_panes()
 
     def on_descendant_focus(self) -> None:
         self._arrange_panes()
 
+    @on(events.ScreenResume)
     @on(Picker.Moved)
     def _changed(self) -> None:
         self._host.refresh_soon()
@@ -88,7 +84,7 @@ class Dashboard(Screen[None]):
     async def action_arm(self) -> None:
         from .arm import ArmScreen
 
-        await self.app.push_screen(ArmScreen(self._host), self.jobs.select)
+        await self.app.push_screen(ArmScreen(self._host))
 
     async def action_filter(self) -> None:
         from .filter import FilterScreen
@@ -161,5 +157,6 @@ class Dashboard(Screen[None]):
                 span = 2 if " " in columns else 1
                 self._panes.set_styles(f"grid-size: {span}; grid-columns: {columns}; grid-rows: {rows};")
                 self.detail.styles.row_span = span
+                self._panes.refresh(layout=True)
         bars = ("any", "stream" if focused is self.stream else "jobs")
         self._keys.show([(key.key, key.label, key.action) for key in ALL_KEYS if key.bar in bars])

@@ -28,8 +28,19 @@ class Dialog(ModalScreen[Result]):
         # At once, not with the first layout: keys typed ahead must already find their field.
         self.set_focus(self.query_one(self.FIRST_FOCUS))
 
+    @property
+    def focus_chain(self) -> list[Widget]:
+        """In the order of composition. Textual sorts by position, which a field that has just appeared lacks."""
+        focusable = (widget for widget in self.query("*") if widget.focusable)
+        return [widget for widget in focusable if all(node.display for node in widget.ancestors_with_self)]
+
     def action_leave(self) -> None:
-        self.dismiss()
+        self.close()
+
+    def close(self, result: Result | None = None) -> None:
+        """`dismiss` closes whichever screen is on top, even if a slow answer arrives after this one has gone."""
+        if self.app.screen is self:
+            self.dismiss(result)
 
 
 class TextField(Input):

@@ -29,8 +29,8 @@ class FilterScreen(Dialog[None]):
 
     def action_keep(self) -> None:
         self._apply(self._field.value)
-        self.dismiss()
+        self.close()
 
     def action_leave(self) -> None:
         self._apply("")
-        self.dismiss()
+        self.close()

@@ -34,12 +34,6 @@ class CiteList(Picker[Evidence | None]):
         lead = evidence_lead(item)
         return lead + evidence_text(item, width - width_of(lead))
 
-    def action_move(self, rows: int) -> None:
-        if rows == -1 and self.cursor == 0 and self.has_focus:
-            self.screen.focus_previous()
-        else:
-            super().action_move(rows)
-
 
 class AnswerForm(VerticalGroup):
     def __init__(self) -> None:
@@ -65,7 +59,7 @@ class AnswerForm(VerticalGroup):
 
     def load(self, job: Job, draft: Draft, thresholds: Mapping[str, float]) -> None:
         names = [name for name in ANSWERS if name != "retry" or job.expect or draft.answer == name]
-        self.answers.offer({name: [(name[0], "key"), (f" {name}", "")] for name in names}, draft.answer)
+        self.answers.offer({name: [(ANSWERS[name].key, "key"), (f" {name}", "")] for name in names}, draft.answer)
         classes = class_options(thresholds)
         longer = next((name for name in classes if thresholds[name] > job.timeout_seconds), "marathon")
         options = {"job_class": classes, "reason": plain_options("cancelled", "failed", "completed")}

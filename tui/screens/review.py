@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
 from textual import on, work
@@ -10,6 +12,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.widgets import Input
 
+from ...core.engine import Engine
 from ...core.errors import HeadwayError, Refusal
 from ...core.model import Incident, Job
 from ..answers import ANSWERS, Draft, carry_out, in_form_terms
@@ -33,16 +36,15 @@ ROOMY_ROWS = 32
 class ReviewScreen(Dialog[None]):
     FIRST_FOCUS = "#answer"
     BINDINGS: ClassVar[list[BindingType]] = [
-        *(Binding(name[0], f"choose('{name}')") for name in ANSWERS),
+        *(Binding(answer.key, f"choose('{name}')") for name, answer in ANSWERS.items()),
         Binding("enter", "send", priority=True),
         Binding("n,ctrl+n", "step(1)"),
         Binding("p,ctrl+p", "step(-1)"),
-        Binding("up", "app.focus_previous"),
-        Binding("down", "app.focus_next"),
+        Binding("up", "move(-1)", priority=True),
+        Binding("down", "move(1)", priority=True),
         Binding("pageup", "read_on(-1)", priority=True),
         Binding("pagedown", "read_on(1)", priority=True),
         Binding("q", "app.quit"),
-        Binding("question_mark", "app.help"),
     ]
 
     def __init__(self, console: Console, subject: Subject, job: Job) -> None:
@@ -65,8 +67,9 @@ class ReviewScreen(Dialog[None]):
     def on_mount(self) -> None:
         self._load(self.subject, self._job)
 
-    def on_unmount(self) -> None:
-        self._host.dashboard.end_review(self._job.id)
+    @property
+    def reviewed_job(self) -> int:
+        return self._job.id
 
     @property
     def _resolved(self) -> bool:
@@ -98,6 +101,15 @@ class ReviewScreen(Dialog[None]):
         if self.subject.incident_id and due and not self._sending:
             self._go_to(due[(due.index(self.subject) + by) % len(due) if self.subject in due else 0])
 
+    def action_move(self, by: int) -> None:
+        cite = self._form.cite
+        if self.focused is cite and cite.cursor + by >= 0:
+            cite.action_move(by)
+        elif by > 0:
+            self.focus_next()
+        elif self.focused is not self._form.answers:
+            self.focus_previous()
+
     def action_read_on(self, pages: int) -> None:
         self._facts.action_page(pages)
 
@@ -105,7 +117,7 @@ class ReviewScreen(Dialog[None]):
         self._reviews.drafts[self.subject] = self._form.draft()
         if self.subject.incident_id:
             self._reviews.put_off.update(self._reviews.due)
-        self.dismiss()
+        self.close()
 
     async def action_send(self) -> None:
         draft = self._form.draft()
@@ -113,7 +125,7 @@ class ReviewScreen(Dialog[None]):
             return
         if self._resolved:
             self._move_on()
-        elif self._form.answers.has_focus and ANSWERS[draft.answer].fields:
+        elif self.focused is self._form.answers and ANSWERS[draft.answer].fields:
             self.set_focus(self._form.first_field())
         else:
             self._sending = True
@@ -137,8 +149,6 @@ class ReviewScreen(Dialog[None]):
         self.set_focus(self._form.answers)
         self.show_frame(self._host.frame)
         self._rehearse()
-        self._host.dashboard.reviewed_job = job.id
-        self._host.dashboard.jobs.select(job.id)
         self._host.refresh_soon()
 
     def _go_to(self, subject: Subject) -> None:
@@ -151,17 +161,16 @@ class ReviewScreen(Dialog[None]):
         if self.subject.incident_id and (subject := self._reviews.waiting()):
             self._go_to(subject)
         else:
-            self.dismiss()
+            self.close()
 
-    async def _carry_out(self, draft: Draft, *, rehearse: bool) -> str:
-        job, incident_id = self._job, self.subject.incident_id
-        return await self._host.acts.run(lambda engine: carry_out(engine, job, incident_id, draft, rehearse=rehearse))
+    def _work(self, draft: Draft, *, rehearse: bool) -> Callable[[Engine], str]:
+        return partial(carry_out, job=self._job, incident_id=self.subject.incident_id, draft=draft, rehearse=rehearse)
 
     @work(exclusive=True, group="rehearsal")
     async def _rehearse(self) -> None:
         draft = self._form.draft()
         try:
-            await self._carry_out(draft, rehearse=True)
+            await self._host.acts.run(self._work(draft, rehearse=True))
             words, tone = f"Enter {ANSWERS[draft.answer].effect}.", "good"
         except HeadwayError as error:
             words, tone = f"Would be refused: {in_form_terms(str(error), draft.answer)}", "warn"
@@ -178,8 +187,7 @@ class ReviewScreen(Dialog[None]):
                 self._say("Nothing was sent.", "muted")
                 return
             self._say("Sending…", "muted")
-            reply = await self._carry_out(draft, rehearse=False)
-            await self._host.refresh_now()
+            reply = await self._host.act(self._work(draft, rehearse=False))
         except HeadwayError as error:
             lead = "Refused" if isinstance(error, Refusal) else "Not done"
             self._say(f"{lead}: {in_form_terms(str(error), draft.answer)}", "bad bold")
@@ -198,7 +206,7 @@ class ReviewScreen(Dialog[None]):
 
     async def _confirmed(self, draft: Draft) -> bool:
         """What would be refused is not asked about; it is refused before it can act."""
-        await self._carry_out(draft, rehearse=True)
+        await self._host.acts.run(self._work(draft, rehearse=True))
         return bool(await self.app.push_screen_wait(ConfirmScreen(self._job, draft)))
 
     def _say(self, words: str, tone: str) -> None:
@@ -213,7 +221,7 @@ class ReviewScreen(Dialog[None]):
             box.border_title = title
         box.set_class(queued, "urgent")
         typing = isinstance(self.focused, Input)
-        entering = self._form.answers.has_focus and ANSWERS[self._form.answers.value].fields
+        entering = self.focused is self._form.answers and ANSWERS[self._form.answers.value].fields
         hints: list[Hint] = [("enter", "move on" if self._resolved else "write" if entering else "send", "send")]
         hints.append(("↑↓", "fields", "app.focus_next"))
         if self.subject.incident_id and len(due) > queued:
