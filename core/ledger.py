@@ -54,7 +54,7 @@ class Ledger:
         self, action: str, tag: str | None, detail: str, now: Moment, refused: bool = False, **facts: Any
     ) -> None:
         """`facts` must already be safe."""
-        actor = f"{_user()} via {self._interface}"
+        actor = f"{user_name()} via {self._interface}"
         self._store.audit.append(iso(now.wall), actor, action, tag, refused, safe(detail), facts)
 
     def _reconcile_incidents(self, job: Job, was_open: list[str], decision: Decision, now: Moment) -> None:
@@ -104,7 +104,7 @@ def _cleaned(seen: Observation) -> Observation:
     return seen.replace(text=safe(seen.text), reason=seen.reason and safe(seen.reason))
 
 
-def _user() -> str:
+def user_name() -> str:
     import pwd
 
     try:

@@ -10,6 +10,7 @@ import os
 import sys
 import time
 
+from .detach import HANDED_FD, start_detached
 from .engine import Engine
 from .errors import StoreError
 from .home import Home
@@ -29,9 +30,6 @@ if TYPE_CHECKING:
 LEASE_SECONDS = 5.0
 PAUSE_SECONDS = 0.5
 IDLE_SECONDS = 30.0
-# The shell exits at once, so the scribe is no child of the job, and its work is not taken for the job's.
-_DETACH = 'cd /; exec 3<&0; "$@" &'
-_SLOT_FD = 3
 
 
 def record(engine: Engine, job_id: int, slot: ReportSlot) -> None:
@@ -52,21 +50,8 @@ def record(engine: Engine, job_id: int, slot: ReportSlot) -> None:
 
 
 def start(home: Home, job_id: int, slot: ReportSlot) -> None:
-    from .watcher.launch import inheritable_descriptors
-
     slot.numbers[LEASE] = time.monotonic() + LEASE_SECONDS
-    actions = [
-        (os.POSIX_SPAWN_DUP2, slot.fd, 0),
-        *((os.POSIX_SPAWN_CLOSE, fd) for fd in inheritable_descriptors()),
-        *((os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_WRONLY, 0) for fd in (1, 2)),
-    ]
-    words = [home.path, home.settings_folder, str(job_id), str(os.getpid())]
-    argv = ["sh", "-c", _DETACH, "sh", sys.executable, "-P", "-m", f"{__package__}.scribe", *words]
-    environment = {name: value for name, value in os.environ.items() if name != "HEADWAY_TAG"}
-    try:
-        os.waitpid(os.posix_spawn("/bin/sh", argv, environment, file_actions=actions, setsid=True, setsigmask=()), 0)
-    except ChildProcessError:
-        pass  # the job ignores SIGCHLD, or reaps its children elsewhere
+    start_detached("scribe", [home.path, home.settings_folder, str(job_id), str(os.getpid())], slot.fd)
 
 
 def serve(engine: Engine, job: Job, slot: ReportSlot, starter: int) -> None:
@@ -102,7 +87,7 @@ def main(path: str, settings_folder: str, job_id: str, starter: str) -> None:
     engine = Engine(home, "python", busy_seconds=LEASE_SECONDS / 2)
     try:
         if job := engine.store.jobs.by_id(int(job_id)):
-            serve(engine, job, ReportSlot(_SLOT_FD), int(starter))
+            serve(engine, job, ReportSlot(HANDED_FD), int(starter))
     finally:
         engine.close()
 

@@ -46,13 +46,13 @@ def execute(call: Call) -> int:
 
 
 def _read(call: Call) -> Metrics:
-    from ...core.ledger import _user
+    from ...core.ledger import user_name
     from ...core.metrics import Metrics
 
     # A call of its own finds a store that was replaced, and starts a watcher that has died.
     reading = Call(call.args)
     try:
-        return Metrics(reading.engine, printable(call.args.owner or _user()))
+        return Metrics(reading.engine, printable(call.args.owner or user_name()))
     finally:
         reading.close()
 

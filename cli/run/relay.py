@@ -10,7 +10,7 @@ import os
 import signal
 import time
 
-from ...core.watcher.launch import inheritable_descriptors
+from ...core.detach import inheritable_descriptors
 from . import spawn
 from .channel import open_channels, replace_with_null
 from .keeper import Keeper

@@ -60,11 +60,7 @@ class FileChanges:
             return self._seen("progress", name, f"is new, {size(found.st_size)}")
         if known:
             self._files[name].head, self._files[name].highest = known.head, max(known.highest, found.st_size)
-        # touch(1) sets both times to the same instant; a write leaves the access time alone.
-        if (known.size == found.st_size if known else not created) and found.st_atime_ns == found.st_mtime_ns:
-            touched = True
-        else:
-            touched = known is None and not created and found.st_ctime_ns != found.st_mtime_ns
+        touched = _only_touched(found, known, created)
         if not found.st_size or (touched and (known is None or known.head is None)):
             self._learn(name, path, found.st_size, wall)
             return self._seen("noise", name, "was touched", "only its time changed")
@@ -94,19 +90,19 @@ class FileChanges:
         if not same_head:
             self._files[name].highest = length
         grown = length - known.size if known and same_head else 0
-        if b"\0" not in head + end and (grown > 0 or length <= READ_BYTES or known is None):
-            if grown > 0 or content_is_new:
-                return self._judge_text(name, end, grown, known is None, wall)
-        elif known is None or (length > known.highest and same_head):
-            return self._seen("progress", name, f"grew to {size(length)}")
-        elif (grown > 0 and not content_is_new) or (grown > 0 and length <= known.highest):
-            return self._seen("noise", name, f"is at {size(length)} again", "it is below its high-water mark")
-        elif grown == 0 and same_head and found.st_blocks > known.blocks and not touched:
-            return self._seen("progress", name, f"is being filled in, {size(found.st_blocks * 512)} so far")
-        elif same_head and grown < 0:
-            return self._seen("noise", name, f"shrank to {size(length)}", "it is below its high-water mark")
-        elif not touched and (content_is_new or length > HEAD_BYTES + READ_BYTES):
-            return self._seen("weak", name, "was written over", "it did not grow")
+        as_text = b"\0" not in head + end and (grown > 0 or length <= READ_BYTES or known is None)
+        if as_text and (grown > 0 or content_is_new):
+            return self._judge_text(name, end, grown, known is None, wall)
+        if not as_text:
+            if known is None or (same_head and length > known.highest):
+                return self._seen("progress", name, f"grew to {size(length)}")
+            if grown:
+                return self._seen("noise", name, f"is at {size(length)} again", "it is below its high-water mark")
+            if same_head and found.st_blocks > known.blocks and not touched:
+                return self._seen("progress", name, f"is being filled in, {size(found.st_blocks * 512)} so far")
+            # Of a large file only the ends were compared, and a database changes in the middle.
+            if not touched and (content_is_new or length > HEAD_BYTES + READ_BYTES):
+                return self._seen("weak", name, "was written over", "it did not grow")
         return self._seen("noise", name, "was touched" if touched else "was written again", "its content is the same")
 
     def _judge_text(self, name: str, end: bytes, grown: int, first_sight: bool, wall: float) -> Observation | None:
@@ -153,6 +149,14 @@ class FileChanges:
 
     def _seen(self, verdict: Verdict, name: str, what: str, reason: str | None = None) -> Observation:
         return Observation(source=self._source, verdict=verdict, text=f"{os.path.basename(name)} {what}", reason=reason)
+
+
+def _only_touched(found: os.stat_result, known: _Known | None, created: bool) -> bool:
+    # touch(1) sets both times to the same instant, and chmod(1) neither; a write leaves the access time alone.
+    both_times_set = found.st_atime_ns == found.st_mtime_ns
+    if known:
+        return both_times_set and known.size == found.st_size
+    return not created and (both_times_set or found.st_ctime_ns != found.st_mtime_ns)
 
 
 def best_of(observations: Iterable[Observation | None]) -> list[Observation]:

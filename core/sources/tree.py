@@ -9,10 +9,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from ..detach import is_detached
 from ..model import Observation, ProcessRow
 from ..system.facts import Blind, Stat
 from ..system.portable import System
-from ..watcher.launch import MODULE as WATCHER_MODULE
 from .base import Sampling, Source
 from .spool import KEEPER_NAME
 
@@ -210,4 +210,4 @@ class Tree(Source):
 
 
 def is_headways_own(command: list[str]) -> bool:
-    return command[:1] == [KEEPER_NAME] or command[2:4] == ["-m", WATCHER_MODULE]
+    return command[:1] == [KEEPER_NAME] or is_detached(command)

@@ -6,10 +6,11 @@ import signal
 import sys
 from logging.handlers import RotatingFileHandler
 
+from ..detach import HANDED_FD
 from ..engine import Engine
 from ..home import Home
 from .daemon import BUSY_SECONDS, Daemon, log
-from .launch import LOCK_FD, ensure_watcher
+from .launch import ensure_watcher
 
 LOG_BYTES = 256 << 10
 
@@ -17,7 +18,7 @@ LOG_BYTES = 256 << 10
 def main() -> None:
     home = Home(path=sys.argv[1], settings_folder=sys.argv[2])
     os.umask(0o077)
-    os.set_inheritable(LOCK_FD, False)
+    os.set_inheritable(HANDED_FD, False)
     # Whatever its starter ignored would stay ignored here.
     for number in (signal.SIGTERM, signal.SIGCHLD):
         signal.signal(number, signal.SIG_DFL)
@@ -26,10 +27,10 @@ def main() -> None:
     if not os.path.exists(home.store):
         return  # opening it would bring a deleted home back
     engine = Engine(home, "watcher", busy_seconds=BUSY_SECONDS)
-    daemon = Daemon(engine, LOCK_FD, resident=False)
+    daemon = Daemon(engine, HANDED_FD, resident=False)
     ending = daemon.run()
     if ending in ("idle", "upgraded"):
-        os.close(LOCK_FD)
+        os.close(HANDED_FD)
         # A job that was armed a moment ago saw the lock held, and so started no watcher.
         if ending == "upgraded" or daemon.has_work():
             ensure_watcher(home)

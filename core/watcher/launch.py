@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import fcntl
 import os
-import sys
 import time
 
 from .. import VERSION
+from ..detach import is_detached, start_detached
 from ..errors import HeadwayError
 from ..home import open_private
 from ..record import Record
@@ -22,10 +22,6 @@ if TYPE_CHECKING:
     from ..home import Home
 
 MODULE = "headway.core.watcher"
-LOCK_FD = 3
-# The shell exits at once, so the watcher is no child of its starter.
-_DETACH = f'cd /; "$@" & echo $! >&{LOCK_FD}'
-_JOB_VARIABLES = ("HEADWAY_TAG", "NOTIFY_SOCKET")
 UNRESPONSIVE_SECONDS = 10.0
 
 
@@ -82,7 +78,7 @@ def ensure_watcher(home: Home) -> bool:
             return True
         if (lock := claim(home)) is not None:
             try:
-                _spawn(home, lock)
+                start_detached("watcher", [home.path, home.settings_folder], lock, log=home.watcher_log, sign=True)
             finally:
                 os.close(lock)
     except OSError:
@@ -101,37 +97,6 @@ def take_over(home: Home) -> int:
     raise HeadwayError(f"a watcher (pid {watcher_state(home).pid}) already runs for {home.path}")
 
 
-def _spawn(home: Home, lock: int) -> None:
-    # dup2 onto the same number would leave close-on-exec set.
-    source = fcntl.fcntl(lock, fcntl.F_DUPFD_CLOEXEC, LOCK_FD + 1)
-    actions = [
-        *((os.POSIX_SPAWN_CLOSE, fd) for fd in inheritable_descriptors()),
-        *((os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in (0, 1)),
-        (os.POSIX_SPAWN_OPEN, 2, home.watcher_log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600),
-        (os.POSIX_SPAWN_DUP2, source, LOCK_FD),
-    ]
-    environment = {name: value for name, value in os.environ.items() if name not in _JOB_VARIABLES}
-    argv = ["sh", "-c", _DETACH, "sh", sys.executable, "-P", "-m", MODULE, home.path, home.settings_folder]
-    try:
-        os.waitpid(os.posix_spawn("/bin/sh", argv, environment, file_actions=actions, setsid=True, setsigmask=()), 0)
-    except ChildProcessError:
-        pass  # the starter ignores SIGCHLD, or reaps its children elsewhere
-    finally:
-        os.close(source)
-
-
-def inheritable_descriptors() -> list[int]:
-    """Those above stderr that a new program would get from this process."""
-    found = []
-    for fd in map(int, os.listdir("/dev/fd")):
-        try:
-            if fd > 2 and os.get_inheritable(fd):
-                found.append(fd)
-        except OSError:
-            continue  # the listing's own
-    return found
-
-
 def _retire(home: Home, state: WatcherState) -> bool:
     """End a detached watcher; one that a service manager runs is left to it. True once it is gone."""
     import signal
@@ -139,7 +104,7 @@ def _retire(home: Home, state: WatcherState) -> bool:
     from ..system.portable import this_system
 
     system = this_system()
-    if state.pid is None or not (stat := system.stat(state.pid)) or MODULE not in system.command(state.pid):
+    if state.pid is None or not (stat := system.stat(state.pid)) or not is_detached(system.command(state.pid)):
         return False
     for number in (signal.SIGTERM, signal.SIGCONT):
         system.signal(state.pid, stat.started, number)
