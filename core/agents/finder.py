@@ -13,7 +13,7 @@ from collections.abc import Iterable
 
 RECENT_SECONDS = 86400.0
 BUSY_FOLDERS = 12
-TURNS_PER_PASS = 100
+TURNS_PER_PASS = 50
 DEEPEST = 5
 # A folder that changed within one tick of its timestamp can change again unnoticed.
 _UNSETTLED_SECONDS = 2.0

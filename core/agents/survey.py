@@ -44,7 +44,7 @@ class Survey:
         self._store_version: int | None = None
         self._awake = Awake()
         self._history_seconds = LINGER_SECONDS
-        self._reports: list[Report] = []
+        self._reports: dict[Session, Report] = {}
 
     def look(self, now: Moment, limits: Mapping[str, float]) -> list[Report]:
         self._awake.note(now)
@@ -54,9 +54,8 @@ class Survey:
         for name, session in list(self._sessions.items()):
             self._refresh(name, session, now.wall, session.key in fresh_hooks)
         listed = [session for session in self._sessions.values() if self._is_listed(session, now.wall)]
-        if len(listed) != len(self._reports) or any(session.looked_at == now.wall for session in listed):
-            self._reports = self._judge(listed, limits)
-        return self._reports
+        self._reports = self._judge(listed, now.wall, limits)
+        return list(self._reports.values())
 
     def _read_store(self) -> set[str]:
         """Returns the keys of the sessions that have new hooks."""
@@ -125,7 +124,7 @@ class Survey:
         lingers = RECENT_SECONDS if session.standing.open else LINGER_SECONDS
         return bool(session.alive) or wall - session.active_at < lingers
 
-    def _judge(self, sessions: list[Session], limits: Mapping[str, float]) -> list[Report]:
+    def _judge(self, sessions: list[Session], wall: float, limits: Mapping[str, float]) -> dict[Session, Report]:
         tags, by_key, children = tags_of(sessions), {session.key: session for session in sessions}, defaultdict(list)
         standings = {session: session.standing for session in sessions}
         parents = {session: by_key.get(f"{session.client} {session.parent_id}") for session in sessions}
@@ -134,11 +133,15 @@ class Survey:
                 ends = session.ends_with_parents_call
                 standings[session] = as_child(session.standing, parent.standing, ends_with_call=ends)
                 children[parent].append(standings[session])
-        reports = []
+        reports = {}
         for session, parent in parents.items():
+            before = self._reports.get(session)
+            if before and session.looked_at != wall and session not in children and before.row.tag == tags[session]:
+                reports[session] = before  # it is at rest
+                continue
             standing = as_parent(standings[session], children[session]) if session in children else standings[session]
             findings = [] if session.is_history else detect(standing, self._awake.age, limits)
             if parent and parent.standing.phase == standing.phase == "waiting":
                 findings = []  # one prompt, one notice
-            reports.append(report_of(session, standing, findings, tags[session], parent and tags[parent]))
+            reports[session] = report_of(session, standing, findings, tags[session], parent and tags[parent])
         return reports

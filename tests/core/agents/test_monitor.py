@@ -99,12 +99,12 @@ def test_a_pass_looks_at_few_old_logs_yet_finds_new_and_resumed_ones(tmp_path, m
     with monkeypatch.context() as patch:
         patch.setattr(os, "stat", lambda path: looked.append(path) or stat(path))
         search.changed(now)
-    assert len(looked) < 150
+    assert len(looked) < 100
     (new := tmp_path / "new/deep/a.jsonl").parent.mkdir(parents=True)
     new.touch()
     assert list(search.changed(now)) == [str(new)]
     (resumed := tmp_path / "project-7/7.jsonl").write_text("more")
-    assert [path for _ in range(11) for path in search.changed(now)] == [str(resumed)]
+    assert [path for _ in range(22) for path in search.changed(now)] == [str(resumed)]
 
 
 def test_a_turn_that_completes_while_up_for_review_says_so_once(watch, engine, log):
