@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 
+from .digest import digest
 from .errors import HeadwayError, UsageError
 from .ledger import LONGEST_TEXT, safe
 from .model import Job
@@ -48,10 +49,8 @@ def is_tag(tag: str) -> bool:
 
 def command_key(command: Sequence[str]) -> str:
     """Equal for runs of the same command, without keeping its arguments."""
-    from hashlib import sha256
-
     words = [os.path.basename(command[0]), *command[1:]]
-    return sha256(b"\0".join(map(os.fsencode, words))).hexdigest()[:32]
+    return digest(b"\0".join(map(os.fsencode, words)))[:32]
 
 
 def draft_job(request: ArmRequest) -> Job:

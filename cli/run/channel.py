@@ -7,10 +7,13 @@ import os
 import select
 import signal
 import stat
+import sys
 import threading
 import time
+from termios import FIONREAD
 
 from .keeper import Keeper
+from .tap import HELD_BYTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,6 +24,7 @@ BUFFER_BYTES = 256 << 10
 BUSY_BYTES, LARGE_PIPE_BYTES = 8 << 20, 1 << 20
 DRAINED_BYTES = 2 * LARGE_PIPE_BYTES  # after the command's exit; anything more is its background children's
 FLUSH_SECONDS = 0.05
+PTY_BYTES = 1024  # a read this large is part of a flood
 
 
 def open_channels(tap: Tap) -> list[Channel]:
@@ -60,7 +64,7 @@ class Channel:
     def settle(self, seconds: float) -> None:
         """Give what the command has written a moment to pass."""
         deadline = time.monotonic() + seconds
-        while not self.ended and time.monotonic() < deadline and not (self._idle and not self._ready()):
+        while not self.ended and time.monotonic() < deadline and not (self._idle and not self._waiting()):
             time.sleep(0.002)
 
     def stop(self) -> None:
@@ -102,10 +106,12 @@ class Channel:
         """Returns whether the stream has ended, rather than been left to a copier."""
         source, destination, tap, terminal = self._source, self._destination, self._tap, self.terminal
         buffer, poller = memoryview(bytearray(BUFFER_BYTES)), select.poll()
-        buffers, passed, drained = [buffer], 0, 0
+        passed = drained = 0
         poller.register(source, select.POLLIN)
         poller.register(self._stop, select.POLLIN)
-        if stat.S_ISFIFO(os.fstat(destination).st_mode):
+        to_a_pipe = stat.S_ISFIFO(os.fstat(destination).st_mode)
+        splices = to_a_pipe and hasattr(os, "splice")
+        if to_a_pipe:
             poller.register(destination, 0)  # reports only that its reader has gone
         while drained < DRAINED_BYTES:
             patience = FLUSH_SECONDS if tap.held else terminal.patience if terminal else None
@@ -121,27 +127,44 @@ class Channel:
                 if terminal:
                     terminal.tend(output=False)
                 continue
-            try:
-                count = os.readv(source, buffers)
-            except OSError:
-                count = 0  # a pty ends with EIO
-            if not count:
-                return True
-            if terminal and count < 2048:
-                terminal.tend(output=True)
-            data = buffer[:count]
-            tap.take(data)
-            write_all(destination, data)
-            self.mid_line = buffer[count - 1] != 10
+            if not (count := self._splice() if splices and tap.held else 0):
+                if not (count := self._read(buffer)):
+                    return True
+                data = buffer[:count]
+                tap.take(data)
+                write_all(destination, data)
+                self.mid_line = buffer[count - 1] != 10
             if passed < BUSY_BYTES <= passed + count and not terminal:
                 self._enlarge()
             passed, drained = passed + count, drained + count * stopping
         return False
 
-    def _ready(self) -> bool:
-        poller = select.poll()
-        poller.register(self._source, select.POLLIN)
-        return bool(poller.poll(0))
+    def _read(self, buffer: memoryview) -> int:
+        try:
+            count = os.readv(self._source, [buffer])
+        except OSError:
+            return 0  # a pty ends with EIO
+        if self.terminal:
+            if count < PTY_BYTES:
+                self.terminal.tend(output=True)
+            # A pty hands over a few kilobytes at a time, and a flood is cheaper to pass on in larger pieces.
+            while PTY_BYTES <= count <= len(buffer) - 4096 and self._waiting():
+                count += os.readv(self._source, [buffer[count:]])
+        return count
+
+    def _splice(self) -> int:
+        """In a flood, move all but the newest bytes without reading them. The tap wants only those."""
+        excess = self._waiting() - HELD_BYTES
+        if excess < HELD_BYTES:
+            return 0
+        self._tap.skip()
+        try:
+            return os.splice(self._source, self._destination, excess)
+        except BlockingIOError:
+            return 0
+
+    def _waiting(self) -> int:
+        return int.from_bytes(fcntl.ioctl(self._source, FIONREAD, bytes(4)), sys.byteorder)
 
     def _enlarge(self) -> None:
         try:

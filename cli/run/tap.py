@@ -39,6 +39,10 @@ class Tap:
             if self._allowance >= HELD_BYTES:
                 self._release()
 
+    def skip(self) -> None:
+        """Some bytes pass unseen."""
+        self._dropped = True
+
     def flush(self) -> None:
         with self._lock:
             self._release()

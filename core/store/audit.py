@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 
+from ..digest import digest
 from ..model import AuditEntry
 from ..record import Record
 
@@ -36,12 +37,9 @@ class AuditLog:
         self, at: str, actor: str, action: str, tag: str | None, refused: bool, detail: str, facts: Mapping[str, Any]
     ) -> None:
         """Call it inside the transaction that makes the change."""
-        from hashlib import sha256
-
         previous = self._database.value("SELECT hash FROM audit ORDER BY seq DESC LIMIT 1") or GENESIS
         row = (self.last_seq() + 1, at, actor, action, tag, int(refused), detail, json.dumps(facts))
-        digest = sha256(_hashed(previous, row)).hexdigest()
-        self._database.rows("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (*row, digest))
+        self._database.rows("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (*row, _hash(previous, row)))
 
     def last_seq(self) -> int:
         """The last number ever given out, which outlives an entry cut from the end."""
@@ -61,14 +59,12 @@ class AuditLog:
 
     def verify(self, known: Chain | None = None) -> Chain:
         """Check the chain from its start, or only what follows a sound `known`."""
-        from hashlib import sha256
-
         seq, head = (known.entries, known.head) if known else (0, GENESIS)
         issued, problem = self.last_seq(), None
         for *row, stored in self._database.stream(f"{_SELECT} WHERE seq > ? ORDER BY seq", (seq,)):
             if row[0] != seq + 1:
                 problem = "is missing"
-            elif sha256(_hashed(head, row)).hexdigest() != stored:
+            elif _hash(head, row) != stored:
                 problem = "does not match its hash"
             if problem:
                 break
@@ -82,10 +78,10 @@ class AuditLog:
         return (f"{select} WHERE seq > ? AND tag = ?", (after, tag)) if tag else (f"{select} WHERE seq > ?", (after,))
 
 
-def _hashed(previous: str, row: Sequence[Any]) -> bytes:
+def _hash(previous: str, row: Sequence[Any]) -> str:
     # No column holds a control character, so the separator cannot be forged.
     seq, at, actor, action, tag, refused, detail, facts = row
-    return f"{previous}\n{seq}\n{at}\n{actor}\n{action}\n{tag or ''}\n{refused}\n{detail}\n{facts}".encode()
+    return digest(f"{previous}\n{seq}\n{at}\n{actor}\n{action}\n{tag or ''}\n{refused}\n{detail}\n{facts}".encode())
 
 
 def _facts(text: str) -> dict[str, Any]:

@@ -1,0 +1,8 @@
+"""The one hash that Headway stores: BLAKE2b with 256 bits, as `b2sum -l 256` prints it."""
+
+# This is `hashlib.blake2b`. Importing `hashlib` itself would load OpenSSL, at a tenth of a short command's time.
+from _blake2 import blake2b
+
+
+def digest(data: bytes) -> str:
+    return blake2b(data, digest_size=32).hexdigest()
