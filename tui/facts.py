@@ -10,7 +10,7 @@ from ..core.model import SEVERITIES, Incident
 from ..core.pace import pace
 from ..core.text.units import ago, describe_pace, duration, plural, size, stopwatch
 from .frame import Detail
-from .rows import evidence_text
+from .rows import evidence_paragraph, evidence_text
 from .spans import SEVERITY_TONES, VERDICT_TONES, Line, fit, paragraph, width_of
 
 FULL_WIDTH = 1000
@@ -69,7 +69,9 @@ def sources(detail: Detail, now: Moment, width: int, *, since_progress: bool = F
         lead = [(f"{source:{name_width}} ", ""), (f"{record.verdict:8} ", VERDICT_TONES[record.verdict])]
         lead.append((f"{age:>5} ago  ", "muted"))
         whole = lead + evidence_text(record, FULL_WIDTH)
-        lines += [whole] if width_of(whole) <= width else [lead, [("  ", ""), *evidence_text(record, width - 2)]]
+        lines += (
+            [whole] if width_of(whole) <= width else [lead, *evidence_paragraph(record, width, [("  ", "")], most=3)]
+        )
     return lines
 
 

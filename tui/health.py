@@ -8,7 +8,7 @@ from ..core.engine import Engine
 from ..core.errors import SettingsError, StoreError
 from ..core.text.units import duration
 from ..core.watcher.launch import watcher_state
-from .frame import Health
+from .frame import Frame, Health
 
 RESTART_EVERY_SECONDS = 3.0
 LOCKED_AFTER_PROBES = 2
@@ -20,8 +20,8 @@ class HealthCheck:
         self._version: int | None = None
         self._failed_probes = 0
 
-    def check(self, engine: Engine, watcher_needed: bool, now: Moment) -> Health:
-        watcher, watcher_problem = self._watcher(engine, watcher_needed, now)
+    def check(self, engine: Engine, frame: Frame, now: Moment) -> Health:
+        watcher, watcher_problem = self._watcher(engine, frame, now)
         problems = list(filter(None, (self._write_problem(engine), watcher_problem)))
         try:
             chosen = settings.load(engine.home)
@@ -29,12 +29,16 @@ class HealthCheck:
             return Health(watcher=watcher, problems=[*problems, str(error)])
         return Health(watcher=watcher, problems=problems, thresholds=chosen.classes, rings=chosen.notify["terminal"])
 
-    def _watcher(self, engine: Engine, needed: bool, now: Moment) -> tuple[str, str | None]:
-        state = watcher_state(engine.home)
-        if not needed:
-            return "idle", None
-        if state.responsive(now.wall):
-            return "ok", None
+    def _watcher(self, engine: Engine, frame: Frame, now: Moment) -> tuple[str, str | None]:
+        own = watcher_state(engine.home)
+        # A job is left to the watcher of its own PID namespace, where one runs.
+        theirs = [
+            watcher_state(engine.home, namespace) for namespace in {job.namespace for job in frame.jobs if job.live}
+        ]
+        needed = [state if state.running else own for state in theirs] + [own] * frame.watching_agents
+        state = next((state for state in needed if not state.responsive(now.wall)), None)
+        if state is None:
+            return "ok" if needed else "idle", None
         if state.running:
             lapse = duration(now.wall - (state.looked_at or now.wall))
             return (

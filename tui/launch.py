@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
+import signal
 import sys
 
 from ..core.errors import StoreError
@@ -25,6 +26,8 @@ def open_console(home: Home) -> int:
     gc.enable()
     sys.stdout.write(SAVE_TITLE)
     sys.stdout.flush()
+    # Left to its default, it would leave the terminal in raw mode.
+    signal.signal(signal.SIGTERM, lambda number, _: console.exit(return_code=128 + number))
     console.run()
     sys.stdout.write(RESTORE_TITLE)
     return console.return_code or 0

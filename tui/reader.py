@@ -70,10 +70,10 @@ class Reader:
             self._audits_opened += query.tab == "audit" != frame.query.tab
             frame = _with_views(frame, store, query, now)
         self._stamp = stamp
-        needed = engine.needs_watcher()
+        needed = any(job.live for job in frame.jobs)
         if (int(now.mono), needed) != self._checked:
             self._checked = (int(now.mono), needed)
-            frame = frame.replace(health=self._health.check(engine, needed, now))
+            frame = frame.replace(health=self._health.check(engine, frame, now))
         if frame is self._frame and frame.chain and (frame.output is not None or not frame.detail):
             return frame
         job = frame.detail and frame.detail.job

@@ -19,6 +19,10 @@ def evidence_text(record: Evidence, width: int) -> Line:
     return [*clip([(record.text, _text_tone(record))], width - width_of(remark)), *remark]
 
 
+def evidence_paragraph(record: Evidence, width: int, lead: Line, most: int) -> list[Line]:
+    return paragraph(record.text + _remark(record), _text_tone(record), width, lead, most)
+
+
 def evidence_lead(record: Evidence) -> Line:
     verdict = (f"{record.verdict:9}", VERDICT_TONES[record.verdict])
     return [(f"{time_of_day(record.at)} ", "muted"), verdict, (f"{record.source:10} ", "muted")]
@@ -27,9 +31,9 @@ def evidence_lead(record: Evidence) -> Line:
 def evidence_rows(record: Evidence, tag: str | None, width: int, wrap: bool) -> list[Line]:
     lead = evidence_lead(record)
     if tag is not None:
-        lead[1:1] = [*fit([(tag, "accent")], max(10, width // 8)), (" ", "")]
+        lead[1:1] = [*fit([(tag, "accent")], max(11, width // 8)), (" ", "")]
     if wrap:
-        return paragraph(record.text + _remark(record), _text_tone(record), width, lead)
+        return evidence_paragraph(record, width, lead, most=12)
     return [lead + evidence_text(record, width - width_of(lead))]
 
 
@@ -38,10 +42,12 @@ def audit_rows(entry: AuditEntry, width: int, wrap: bool) -> list[Line]:
     lead += fit([(f" {entry.action}", "bad" if entry.refused else "bold")], 13)
     text, tone = (f"refused: {entry.detail}", "bad") if entry.refused else (entry.detail, "")
     lines = paragraph(text, tone, width, [*lead, (" ", "")], most=12 if wrap else 1)
-    actor = [(f" {entry.actor}", "muted")]
-    if wrap and width_of(lines[-1] + actor) >= width:
-        lines.append([])
-    return [*lines[:-1], spread(lines[-1], actor, width)]
+    actor = [(entry.actor, "muted")]
+    if not wrap or width_of(lines[0] + actor) < width:
+        return [spread(lines[0], actor, width), *lines[1:]]
+    # With no room beside the text, the actor goes under the tag.
+    second = lines[1][1:] if len(lines) > 1 else []
+    return [lines[0], [*fit([(" " * 9, ""), *actor], width_of(lead) + 1), *second], *lines[2:]]
 
 
 def agent_row(session: SessionRow, now: Moment, width: int) -> Line:

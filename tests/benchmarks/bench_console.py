@@ -29,6 +29,8 @@ class Empty(App):
     CSS = "Screen { border: round red; }"
 Empty().run()
 """
+# These would reach out to other hosts. Leaving them out only makes glances harder to beat.
+GLANCES_OFFLINE = ("--disable-check-update", "--disable-plugin", "cloud,ip,ports")
 IDLE_SECONDS = 20
 STREAM_SECONDS = 20
 
@@ -110,7 +112,7 @@ def key_to_paint():
 def idle_cpu():
     glances = shutil.which("glances")
     with watched_home(ended=0, live=10), contextlib.ExitStack() as stack:
-        commands = [[HEADWAY], *([[glances, "--disable-check-update"]] if glances else [])]
+        commands = [[HEADWAY], *([[glances, *GLANCES_OFFLINE]] if glances else [])]
         windows = [stack.enter_context(window(*argv)) for argv in commands]
 
         def cpu_after(seconds):

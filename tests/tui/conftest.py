@@ -12,7 +12,7 @@ def stage(engine, clock, monkeypatch):
     """A store to fill and a console to drive, with the same time zone and user name on every machine."""
     with monkeypatch.context() as patch:
         patch.setenv("TZ", "UTC")
-        patch.setattr(ledger, "_user", lambda: "ops")
+        patch.setattr(ledger, "user_name", lambda: "ops")
         time.tzset()
         stage = Stage(engine, clock)
         yield stage

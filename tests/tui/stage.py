@@ -105,9 +105,9 @@ class User:
                 self.app.post_message(events.Key(_character_to_key(one) if typed else one, one if typed else None))
         await self.settle()
 
-    async def click(self, text):
+    async def click(self, text, times=1):
         y, row = next((y, row) for y, row in enumerate(self.screen.splitlines()) if text in row)
-        await self.pilot.click(offset=(row.index(text) + 1, y))
+        await self.pilot.click(offset=(row.index(text) + 1, y), times=times)
         await self.settle()
 
     async def settle(self):

@@ -121,7 +121,7 @@ def test_retry_is_refused_while_the_batch_lives_then_arms_the_missing_items(stag
         assert "4 of 8 items: frame-5.png, frame-6.png" in user.words
         assert "headway retry render-91c0 -- CMD {missing}" in user.words
         await user.press("r", "enter")
-        assert "Refused: render-91c0 is still stalled" in user.words
+        assert "Not sent, as it would be refused: render-91c0 is still stalled" in user.words
         await user.press("d", "down", "right", "enter")
         await user.press("r", "enter")
         assert (user.dialog, stage.store.jobs.live()) == ("ConfirmScreen", [])
@@ -131,7 +131,6 @@ def test_retry_is_refused_while_the_batch_lives_then_arms_the_missing_items(stag
     [retried] = stage.store.jobs.live()
     assert (retried.expect, retried.generation) == (paths[4:], 2)
     assert summary(stage) == [
-        ("retry", "render-91c0", True),
         ("disarm", "render-91c0", False),
         ("retry", retried.tag, False),
     ]
@@ -178,7 +177,8 @@ def test_the_mouse_answers_too(stage):
     async def script(user):
         await user.click("3 Audit")
         await user.sees("chain intact, 2 entries")
-        await user.click("second")
+        await user.click("second", times=2)
+        await user.click("esc close")
         await user.click("d disarm")
         await user.click("completed")
         await user.click("enter send")

@@ -48,7 +48,7 @@ DAY = {
     "filter": (SMALL, LATER, "/", ["heavy"]),
     "review": (SMALL,),
     "review_wide": (WIDE, "h", ["ccache resumed, parser.o is growing"]),
-    "reclassify": (SMALL, "c", ["the link step is silent"], "down", "down", "down", "down", "down"),
+    "reclassify": (SMALL, "c", ["the link step is silent"], "down", "right", "down", "down", "down", "down"),
     "disarm_refused": (SMALL, "d", "down", "right", "enter"),
     "help": (SMALL, LATER, "?"),
     "too_small": ((50, 12), LATER),
@@ -60,6 +60,12 @@ def test_day(stage, picture, name):
     working_day(stage)
     size, *keys = DAY[name]
     assert picture(*keys, size=size)
+
+
+def test_overview(stage, picture):
+    """The README's picture."""
+    working_day(stage)
+    assert picture(LATER, "o", size=(152, 30))
 
 
 @pytest.mark.parametrize("theme", ["light", "high-contrast"])

@@ -91,6 +91,16 @@ def test_a_store_that_cannot_open_is_one_line(terminal, home):
     terminal.shows(r"(?s)^headway: the store .*exit 1")
 
 
+@needs_tmux
+def test_being_terminated_restores_the_terminal(terminal):
+    terminal.open(HEADWAY)
+    terminal.shows("Nothing is being watched")
+    [console] = psutil.Process(int(terminal("display", "-p", "#{pane_pid}"))).children()
+    console.terminate()
+    terminal.shows("exit 143")
+    assert terminal("display", "-p", "#{alternate_on} #{mouse_any_flag}").split() == ["0", "0"]
+
+
 def test_the_demo_needs_a_terminal(headway):
     done = headway("demo")
     assert (done.returncode, done.stderr) == (2, "headway: the demo opens the console, which needs a terminal\n")

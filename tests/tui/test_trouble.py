@@ -1,5 +1,7 @@
 """Trouble is shown, and the console recovers from it by itself."""
 
+import fcntl
+import os
 import shutil
 import sqlite3
 from pathlib import Path
@@ -9,6 +11,7 @@ import pytest
 from headway.core import preferences
 from headway.core.engine import Engine
 from headway.core.model import ArmRequest
+from headway.core.policy.decision import Decision
 from headway.themes.catalogue import load_themes
 from headway.tui import app
 from headway.tui.attention import Attention
@@ -38,6 +41,24 @@ def test_a_locked_store_is_shown_and_loses_no_note(stage, monkeypatch):
     assert [entry.facts["justification"] for entry in stage.audited()] == ["40 MB more"]
 
 
+def test_an_answer_that_waits_for_the_store_blocks_nothing_and_is_told_later(stage, monkeypatch):
+    monkeypatch.setattr(app, "ACT_BUSY_SECONDS", 60)
+    stage.arm("build")
+    other = sqlite3.connect(stage.home.store, isolation_level=None)
+
+    async def script(user):
+        await user.press("h", ["40 MB more"])
+        other.execute("BEGIN IMMEDIATE")
+        await user.pilot.press("enter")
+        await user.press("escape")
+        assert (user.dialog, stage.audited()) == (None, [])
+        other.execute("ROLLBACK")
+        await user.sees("build: clock reset")
+
+    stage.drive(script)
+    other.close()
+
+
 def test_a_stuck_or_dead_watcher_never_looks_calm(stage):
     stage.arm("build")
 
@@ -50,6 +71,22 @@ def test_a_stuck_or_dead_watcher_never_looks_calm(stage):
         stage.stop_watcher()
         stage.wait(1)
         await user.sees("watcher down")
+
+    stage.drive(script)
+
+
+def test_a_job_that_another_namespace_watches_needs_no_watcher_here(stage):
+    stage.arm("sandboxed")
+    stage.apply("sandboxed", lambda job, _: Decision(job=job.replace(namespace="1")))
+    stage.stop_watcher()
+
+    async def script(user):
+        assert "watcher down" in user.words
+        with open(stage.home.watcher_lock("1"), "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            stage.wait(1)
+            os.utime(lock.name, (stage.clock.wall, stage.clock.wall))
+            await user.sees("watcher ok")
 
     stage.drive(script)
 
@@ -110,6 +147,13 @@ def test_a_broken_theme_fails_alone(home, name, text, cause):
     assert cause in problem
     assert list(themes) == ["dark", "light", "high-contrast", "paper"]
     assert (themes["paper"].primary, themes["paper"].background) == ("#000080", themes["light"].background)
+
+
+def test_the_manuals_theme_loads(home):
+    manual = (Path(__file__).parents[2] / "docs" / "console.md").read_text(encoding="utf-8")
+    write_theme(home, "paper", manual.split("```toml")[1].split("```")[0])
+    themes, problems = load_themes(home)
+    assert (themes["paper"].background, problems) == ("#FDF6E3", [])
 
 
 def test_broken_settings_are_named_and_choices_are_remembered(stage):

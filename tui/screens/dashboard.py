@@ -74,10 +74,12 @@ class Dashboard(Screen[None]):
     def _changed(self) -> None:
         self._host.refresh_soon()
 
-    @on(Picker.Opened)
-    async def action_review(self, answer: object = None) -> None:
+    async def on_picker_opened(self) -> None:
+        await self.action_review()
+
+    async def action_review(self, answer: str | None = None) -> None:
         if job := self.jobs.selected:
-            await self._host.open_review(self._host.reviews.of_job(job.id), answer if isinstance(answer, str) else None)
+            await self._host.open_review(self._host.reviews.of_job(job.id), answer)
         else:
             self._host.tell("No job is selected. Press a to arm a running process.")
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
 from textual import on, work
@@ -12,20 +10,17 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.widgets import Input
 
-from ...core.engine import Engine
-from ...core.errors import HeadwayError, Refusal
 from ...core.model import Incident, Job
-from ..answers import ANSWERS, Draft, carry_out, in_form_terms
+from ..answers import ANSWERS, Draft
 from ..canvas import Page, literal
 from ..chips import Choice, Hint, KeyBar
 from ..frame import Frame
 from ..picker import Picker
 from ..reviews import Subject
-from ..spans import paragraph
 from .briefing import briefing
-from .confirm import ConfirmScreen
 from .dialog import Dialog
 from .form import AnswerForm
+from .verdict import Verdict
 
 if TYPE_CHECKING:
     from ..app import Console
@@ -51,12 +46,7 @@ class ReviewScreen(Dialog[None]):
         super().__init__()
         self._host, self._reviews = console, console.reviews
         self.subject, self._job = subject, job
-        self._facts, self._form, self._verdict, self._keys = (
-            Page(id="facts"),
-            AnswerForm(),
-            Page(id="verdict"),
-            KeyBar(),
-        )
+        self._facts, self._form, self._verdict, self._keys = Page(id="facts"), AnswerForm(), Verdict(console), KeyBar()
         self._incident: Incident | None = None
         self._sending = False
         self._replied_to: Draft | None = None  # the engine's reply stays in view until this draft changes
@@ -163,54 +153,30 @@ class ReviewScreen(Dialog[None]):
         else:
             self.close()
 
-    def _work(self, draft: Draft, *, rehearse: bool) -> Callable[[Engine], str]:
-        return partial(carry_out, job=self._job, incident_id=self.subject.incident_id, draft=draft, rehearse=rehearse)
-
     @work(exclusive=True, group="rehearsal")
     async def _rehearse(self) -> None:
         draft = self._form.draft()
-        try:
-            await self._host.acts.run(self._work(draft, rehearse=True))
-            words, tone = f"Enter {ANSWERS[draft.answer].effect}.", "good"
-        except HeadwayError as error:
-            words, tone = f"Would be refused: {in_form_terms(str(error), draft.answer)}", "warn"
+        forecast = await self._verdict.foretell(self._job, self.subject.incident_id, draft)
         if self._resolved:
-            self._say("This review needs no answer any more. Enter moves on, and sends nothing.", "good")
-        elif not self._sending and draft != self._replied_to:
-            self._say(words, tone)
+            self._verdict.say("This review needs no answer any more. Enter moves on, and sends nothing.", "good")
+        elif not self._sending and draft == self._form.draft() != self._replied_to:
+            self._verdict.say(*forecast)
 
     @work(group="sending")
     async def _send(self, draft: Draft) -> None:
-        self._replied_to = draft
-        try:
-            if ANSWERS[draft.answer].asks_first and not await self._confirmed(draft):
-                self._say("Nothing was sent.", "muted")
-                return
-            self._say("Sending…", "muted")
-            reply = await self._host.act(self._work(draft, rehearse=False))
-        except HeadwayError as error:
-            lead = "Refused" if isinstance(error, Refusal) else "Not done"
-            self._say(f"{lead}: {in_form_terms(str(error), draft.answer)}", "bad bold")
+        reply = await self._verdict.send(self._job, self.subject.incident_id, draft)
+        self._sending, self._replied_to = False, draft
+        if reply is None:
             return
-        finally:
-            self._sending = False
         self._form.load(self._job, Draft(), self._host.frame.health.thresholds)
         if draft.answer == "reclassify" and self.subject in self._reviews.due:
             self._replied_to = self._form.draft()
             self.set_focus(self._form.answers)
-            self._say(reply, "good")
+            self._verdict.say(reply, "good")
         else:
             self._host.tell(reply)
             self._reviews.drafts.pop(self.subject, None)
             self._move_on()
-
-    async def _confirmed(self, draft: Draft) -> bool:
-        """What would be refused is not asked about; it is refused before it can act."""
-        await self._host.acts.run(self._work(draft, rehearse=True))
-        return bool(await self.app.push_screen_wait(ConfirmScreen(self._job, draft)))
-
-    def _say(self, words: str, tone: str) -> None:
-        self._verdict.show(lambda width: paragraph(words, tone, width, most=3))
 
     def _show_title_and_keys(self) -> None:
         job, due, box = self._job, self._reviews.due, self.query_one(".dialog")

@@ -1,0 +1,56 @@
+"""The line under the review's form: what Enter would do, and what came of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from ...core.engine import Engine
+from ...core.errors import HeadwayError, Refusal
+from ...core.model import Job
+from ..answers import ANSWERS, Draft, carry_out, in_form_terms
+from ..canvas import Page
+from ..spans import paragraph
+from .confirm import ConfirmScreen
+
+if TYPE_CHECKING:
+    from ..app import Console
+
+
+class Verdict(Page):
+    def __init__(self, console: Console) -> None:
+        super().__init__(id="verdict")
+        self._host = console
+
+    def say(self, words: str, tone: str) -> None:
+        self.show(lambda width: paragraph(words, tone, width, most=3))
+
+    async def foretell(self, job: Job, incident_id: int | None, draft: Draft) -> tuple[str, str]:
+        """The words and tone for what sending the draft would do."""
+        try:
+            await self._host.acts.run(_work(job, incident_id, draft, rehearse=True))
+        except HeadwayError as error:
+            return f"Would be refused: {in_form_terms(str(error), draft.answer)}", "warn"
+        return f"Enter {ANSWERS[draft.answer].effect}.", "good"
+
+    async def send(self, job: Job, incident_id: int | None, draft: Draft) -> str | None:
+        """The engine's reply; or None, with the reason on show."""
+        refused = "Not sent, as it would be refused"
+        try:
+            if ANSWERS[draft.answer].asks_first:
+                # Not sent just to be refused: the refusal might lapse on the way, and nobody has been asked.
+                await self._host.acts.run(_work(job, incident_id, draft, rehearse=True))
+                self.say("Nothing has been sent.", "muted")
+                if not await self.app.push_screen_wait(ConfirmScreen(job, draft)):
+                    return None
+            refused = "Refused"
+            self.say("Sending…", "muted")
+            return await self._host.act(_work(job, incident_id, draft, rehearse=False))
+        except HeadwayError as error:
+            lead = refused if isinstance(error, Refusal) else "Not done"
+            self.say(f"{lead}: {in_form_terms(str(error), draft.answer)}", "bad bold")
+            return None
+
+
+def _work(job: Job, incident_id: int | None, draft: Draft, *, rehearse: bool) -> Callable[[Engine], str]:
+    return lambda engine: carry_out(engine, job, incident_id, draft, rehearse=rehearse)
