@@ -35,7 +35,7 @@ def headline(detail: Detail, incidents: Sequence[Incident], now: Moment, width: 
         }
         words = live_words.get(incident.kind, incident.summary[:1].upper() + incident.summary[1:])
         lines += paragraph(words, f"{tone} bold", width, most=3)
-    if speed := pace(job, now):
+    if not job.expect and (speed := pace(job, now)):
         lines += paragraph(describe_pace(speed) + (f" · {job.phase}" if job.phase else ""), "", width, most=2)
     if diagnosis:
         lines += paragraph(diagnosis.summary, "", width)
@@ -98,12 +98,18 @@ def missing_items(detail: Detail, width: int) -> list[Line]:
     if not (missing := job.missing):
         return []
     names = ", ".join(os.path.basename(path) for path in missing[:50])
-    return paragraph(f"{len(missing):,} of {plural(len(job.expect), 'item')}: {names}", "", width, most=3)
+    return paragraph(f"{len(missing):,} of {plural(len(job.expect), 'item')} missing: {names}", "", width, most=3)
 
 
 def watch_terms(detail: Detail, width: int) -> list[Line]:
     job = detail.job
-    terms = f"{job.job_class}: review after {duration(job.window_seconds)} without progress"
+    window = duration(job.window_seconds)
+    rule = (
+        f"a hard limit of {window} for each item"
+        if job.job_class == "image"
+        else f"review after {window} without progress"
+    )
+    terms = f"{job.job_class}: {rule}"
     if job.window_seconds != job.timeout_seconds:
         terms += f", then {duration(job.timeout_seconds)}"
     terms += " (unexplained)" if job.unexplained else f" ({job.why})" if job.why else ""

@@ -118,7 +118,7 @@ def test_retry_is_refused_while_the_batch_lives_then_arms_the_missing_items(stag
     paths = image_batch(stage, tmp_path)
 
     async def script(user):
-        assert "4 of 8 items: frame-5.png, frame-6.png" in user.words
+        assert "4 of 8 items missing: frame-5.png, frame-6.png" in user.words
         assert "headway retry render-91c0 -- CMD {missing}" in user.words
         await user.press("r", "enter")
         assert "Not sent, as it would be refused: render-91c0 is still stalled" in user.words

@@ -31,7 +31,7 @@ class DetailPane(Page, can_focus=True):
         incidents = [incident for incident in detail.incidents if incident.resolved_at is None]
         lines = facts.headline(detail, incidents, now, width)
         sections = {
-            "Missing": facts.missing_items(detail, width),
+            "Items": facts.missing_items(detail, width),
             "Processes": facts.processes(detail, width),
             "Sources": facts.sources(detail, now, width) or [[("No evidence yet.", "muted")]],
             "Last output": facts.last_output(frame.output, OUTPUT_ROWS) if roomy else [],

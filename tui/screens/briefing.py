@@ -24,7 +24,7 @@ def briefing(frame: Frame, detail: Detail, incident: Incident | None, width: int
     lines += facts.headline(detail, incidents, now, width)
     retriable = job.job_class == "image" and job.missing
     sections = {
-        "Missing": facts.missing_items(detail, room),
+        "Items": facts.missing_items(detail, room),
         "Retry": paragraph(retry_command(job), "accent", room) if retriable else [],
         "Progress": facts.last_progress(detail, now, room),
         "Since": facts.sources(detail, now, room, since_progress=True) or [[("no source has seen anything", "muted")]],
