@@ -41,6 +41,8 @@ def print_unknown(error: Exception, as_json: bool) -> None:
 
 def _check(call: Call, engine: Engine) -> int:
     store, tags = engine.store, list(dict.fromkeys(call.args.tags))
+    if call.args.agents:
+        _look_at_agents_if_nobody_does(engine)
     agents = [one for one in store.incidents.open() if one.job_id is None] if call.args.agents else []
     named_ids = [engine.job(tag).id for tag in tags if not any(one.tag == tag for one in agents)]
     unobserved = _look_if_nobody_does(engine)
@@ -104,6 +106,16 @@ def _look_if_nobody_does(engine: Engine) -> float:
     except OSError:
         pass
     return max(0.0, time.time() - last)
+
+
+def _look_at_agents_if_nobody_does(engine: Engine) -> None:
+    from ..core.agents.sessions import watching_agents
+
+    if watching_agents(engine.store) and not watcher_state(engine.home).running:
+        from ..core import settings
+        from ..core.agents.monitor import Monitor
+
+        Monitor(engine).look(settings.load(engine.home))
 
 
 def _summary(counts: dict[str, int], unobserved: float) -> str:

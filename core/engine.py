@@ -6,7 +6,7 @@ from . import clock as system_clock
 from . import intake, settings
 from .errors import HeadwayError, Refusal, UsageError
 from .ledger import Ledger, standing
-from .policy.decision import Decision, Entry
+from .policy.decision import Decision
 from .store import Store
 from .store.database import BUSY_SECONDS
 from .system import identity
@@ -200,23 +200,24 @@ class Engine:
         return requests[0]
 
     def snooze(self, tag: str, seconds: float) -> Decision:
-        """Hold back reminders of the job's open incidents, and nothing else."""
-        from .policy.classes import check_seconds
+        from .policy.review import snooze
 
-        check_seconds(seconds, "--for")
+        return self._act("snooze", tag, lambda job, now: snooze(job, seconds, now), None, False)
 
-        def rule(job: Job, now: Moment) -> Decision:
-            incidents = self.store.incidents.open_of_job(job.id)
+    def snooze_agent(self, tag: str, seconds: float) -> str | None:
+        """The reply; None if no coding agent of that tag has an open incident."""
+        from .policy.review import snoozing
+
+        with self.store.database:
+            now = self.clock()
+            until, detail = snoozing(seconds, now)
+            incidents = [one for one in self.store.incidents.open() if one.job_id is None and one.tag == tag]
             if not incidents:
-                raise Refusal(3, f"{tag} has no open incident, so there are no reminders to hold back")
+                return None
             for incident in incidents:
-                self.store.incidents.save(incident.replace(snoozed_until=now.wall + seconds))
-            detail = f"reminders held back for {seconds:g} s"
-            return Decision(
-                job=job, reply=f"{tag}: {detail}; it is still {job.state}", entry=Entry(action="snooze", detail=detail)
-            )
-
-        return self._act("snooze", tag, rule, None, False)
+                self.store.incidents.save(incident.replace(snoozed_until=until))
+            self.ledger.audit("snooze", tag, detail, now)
+        return f"{tag}: {detail}"
 
     def attach(self, job_id: int, pid: int, started: int | None) -> Job | None:
         """Name the process that `run` has just started."""

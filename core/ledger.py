@@ -44,7 +44,7 @@ class Ledger:
         for seen in decision.evidence:
             self._store.evidence.add(job, _cleaned(seen), now.wall)
         was_open = list(before.open_incidents) if before else []
-        if list(job.open_incidents) != was_open:
+        if list(job.open_incidents) != was_open or (before and before.snoozed_until != job.snoozed_until):
             self._reconcile_incidents(job, was_open, decision, now)
         if decision.entry:
             self._write_entry(before, job, decision.entry, now)
@@ -61,6 +61,8 @@ class Ledger:
         for incident in self._store.incidents.open_of_job(job.id):
             if incident.kind not in job.open_incidents:
                 self._store.incidents.save(incident.replace(resolved_at=now.wall, resolution=decision.resolution))
+            elif incident.snoozed_until != job.snoozed_until:
+                self._store.incidents.save(incident.replace(snoozed_until=job.snoozed_until))
         for kind in job.open_incidents:
             if kind not in was_open:
                 incident = Incident(
@@ -74,6 +76,7 @@ class Ledger:
                     summary=safe(decision.summaries[kind]),
                     cause=decision.cause,
                     opened_at=now.wall,
+                    snoozed_until=job.snoozed_until,
                 )
                 self._store.incidents.save(incident)
 

@@ -47,6 +47,7 @@ class Job(Record):
     ending: str | None = None  # how it ended, in words
     open_incidents: Sequence[str] = ()  # their kinds
     reviewed: bool = False  # it has been up for review
+    snoozed_until: float | None = None
     stop_reason: Outcome | None = None
 
     job_class: str = "ordinary"

@@ -1,17 +1,21 @@
 """Helpers that tests share."""
 
 import contextlib
+import fcntl
 import json
 import os
+import select
 import subprocess
 import sys
+import termios
+import textwrap
 import time
 from pathlib import Path
 
 import psutil
 
 from headway.core.clock import Moment
-from headway.core.system.identity import boot_id
+from headway.core.system.identity import boot_id, start_time
 
 HEADWAY = str(Path(sys.executable).with_name("headway"))
 MARK = "TEST_PROCESS_MARK"
@@ -74,3 +78,52 @@ def end_marked_processes(mark):
         if not found:
             return
         time.sleep(0.01)
+
+
+class Terminal:
+    """A command on a real terminal of its own, as a terminal emulator would run it."""
+
+    def __init__(self, spawn, argv, size=(24, 80), **options):
+        self.master, self.slave = os.openpty()
+        termios.tcsetwinsize(self.slave, size)
+        streams = {"stdin": self.slave, "stdout": self.slave, "stderr": self.slave}
+        take_terminal = lambda: fcntl.ioctl(self.slave, termios.TIOCSCTTY, 0)  # noqa: E731
+        self.process = spawn(argv, preexec_fn=take_terminal, **streams | options)
+        self.shown = b""
+        self._matched = 0
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        os.close(self.master)
+        os.close(self.slave)
+
+    def type(self, keys):
+        os.write(self.master, keys.encode())
+
+    def read(self):
+        while select.select([self.master], [], [], 0)[0]:
+            self.shown += os.read(self.master, 65536)
+        return self.shown
+
+    def expect(self, text):
+        """Wait until the text is shown, after whatever was expected last."""
+        try:
+            wait_until(lambda: text.encode() in self.read()[self._matched :])
+        except AssertionError:
+            raise AssertionError(f"{text!r} never came; the terminal shows {self.shown[-2000:]!r}") from None
+        self._matched = self.shown.index(text.encode(), self._matched) + len(text.encode())
+
+    def finish(self):
+        """The exit status, and all that was shown."""
+        wait_until(lambda: self.read() is not None and self.process.poll() is not None)
+        return self.process.returncode, self.read()
+
+
+def python(code):
+    return [sys.executable, "-c", textwrap.dedent(code)]
+
+
+def is_alive(pid):
+    return start_time(pid) is not None

@@ -17,4 +17,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(call: Call) -> int:
-    return call.reply(call.engine.snooze(call.args.tag, call.args.seconds))
+    tag, seconds = call.args.tag, call.args.seconds
+    if reply := call.engine.snooze_agent(tag, seconds):
+        return call.answer(lambda: {"tag": tag, "message": reply}, lambda: [reply])
+    return call.reply(call.engine.snooze(tag, seconds))

@@ -29,7 +29,7 @@ class Keeper:
         environment = {**os.environ, "PATH": f"{os.defpath}:{os.environ.get('PATH', '')}"}
         options = {"file_actions": actions, "setsid": detached, "setsigmask": (), "setsigdef": [signal.SIGPIPE]}
         self.pid: int | None = None
-        self.status: int | None = None  # once the relay's loop has collected it
+        self._signalled = False
         try:
             self.pid = os.posix_spawn("/bin/sh", [KEEPER_NAME, "-c", _SCRIPT], environment, **options)
         except OSError:
@@ -37,23 +37,25 @@ class Keeper:
         finally:
             os.close(their_end)
 
+    def note(self, status: int) -> None:
+        """Take in what waitpid(2) said of it."""
+        self._signalled = status != 0 and not os.WIFCONTINUED(status)
+        if os.WIFEXITED(status) or os.WIFSIGNALED(status):
+            self.pid = None
+
     def was_signalled(self) -> bool:
         """End it, and say whether a signal had got there first."""
-        if self.pid is not None and self.status is None:
+        if self.pid is not None and not self._signalled:
             try:
                 os.write(self._line, b"\n")
             except BrokenPipeError:
                 pass
-            status = os.waitpid(self.pid, os.WUNTRACED)[1]
-            if os.WIFSTOPPED(status):
-                self.dismiss()
-                return True
-            self.status = status
+            self.note(os.waitpid(self.pid, os.WUNTRACED)[1])
         self.dismiss()
-        return bool(self.status)
+        return self._signalled
 
     def dismiss(self) -> None:
-        if self.pid is not None and self.status is None:
+        if self.pid is not None:
             os.kill(self.pid, signal.SIGKILL)
             os.waitpid(self.pid, 0)
         self.pid = None

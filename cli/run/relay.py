@@ -81,6 +81,10 @@ class Relay:
 
     def finish(self) -> None:
         """Wait for a slow reader as the command would have, open to signals again."""
+        for number in signal.sigpending() & self._signals:
+            signal.sigwait([number])  # it was the command's to answer, and the command has
+        if signal.SIGINT in self._signals:
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, self._mask | {signal.SIGTTOU})
         for channel in self.channels:
             channel.join(None)
@@ -92,14 +96,13 @@ class Relay:
         """Reap the command, and the orphans that this process has adopted."""
         while (found := os.waitpid(-1, os.WNOHANG | os.WUNTRACED | os.WCONTINUED))[0]:
             pid, status = found
-            ended = os.WIFEXITED(status) or os.WIFSIGNALED(status)
             if pid == self.pid:
-                if ended:
+                if os.WIFEXITED(status) or os.WIFSIGNALED(status):
                     return os.waitstatus_to_exitcode(status)
                 self._stopped_by = os.WSTOPSIG(status) if os.WIFSTOPPED(status) else None
             for keeper in self._keepers():
-                if keeper.pid == pid and ended:
-                    keeper.status = status
+                if keeper.pid == pid:
+                    keeper.note(status)
         return None
 
     def _pass_on(self, number: int) -> None:

@@ -17,7 +17,9 @@ STEP_SECONDS = 0.15
 
 
 def inspect_process(pid: int, system: System | None = None) -> Look:
-    return _inspect(intake.draft_job(ArmRequest(pid=pid)), locate(), system or this_system())
+    job, system = intake.draft_job(ArmRequest(pid=pid)), system or this_system()
+    stat = system.stat(pid)
+    return _inspect(job.replace(pid_started=stat and stat.started), locate(), system)
 
 
 def inspect_job(engine: Engine, job: Job) -> Look:

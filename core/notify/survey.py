@@ -83,7 +83,12 @@ class Survey:
     def _close(self, key: str, incident: Incident | None) -> None:
         self._changes[TOLD, key] = None
         if incident and incident.severity != "info":
-            self.news.append(news("resolved", incident, max(incident.opened_at, incident.resolved_at or 0)))
+            at = max(incident.opened_at, incident.resolved_at or 0)
+            # An agent's turn has no job whose end could say so.
+            if incident.job_id is None and (incident.severity, incident.resolution) == ("review", "completed"):
+                self.news.append(news("finished", incident, at, "completed"))
+            else:
+                self.news.append(news("resolved", incident, at))
 
     def _find_endings(self) -> None:
         live = self._store.jobs.live_revisions()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..errors import Refusal, UsageError
 from ..model import Amount, Observation
 from ..text.masks import gist
-from .classes import classify
+from .classes import check_seconds, classify
 from .decision import Decision, Entry, stated, without_incidents
 from .progress import observe, reset_clock
 
@@ -116,6 +116,19 @@ def report(
         )
     reply = f"{job.tag}: recorded as {seen.verdict}" + (f" ({seen.reason})" if seen.reason else "")
     return observe(after, seen, now).replace(reply=reply)
+
+
+def snooze(job: Job, seconds: float, now: Moment) -> Decision:
+    """Hold back reminders, and nothing else: the clock runs on, and a new incident is still told once."""
+    until, detail = snoozing(seconds, now)
+    _require_live(job, 3)
+    reply = f"{job.tag}: {detail}; it is still {job.state}"
+    return Decision(job=job.replace(snoozed_until=until), reply=reply, entry=Entry(action="snooze", detail=detail))
+
+
+def snoozing(seconds: float, now: Moment) -> tuple[float, str]:
+    """Until when, and the words for it."""
+    return now.wall + check_seconds(seconds, "--for"), f"reminders held back for {seconds:g} s"
 
 
 def _require_live(job: Job, rule: int) -> None:

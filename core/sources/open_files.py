@@ -77,11 +77,11 @@ class OpenFiles(Source):
             if not (stat.S_ISREG(found.st_mode) or stat.S_ISBLK(found.st_mode)):
                 continue
             self._open[member.pid].add(name)
-            if name in looked_at or not (file := system.open_file(member.pid, fd)):
+            if not (file := system.open_file(member.pid, fd)):
                 continue
             looked_at.add(name)
             held = was_open is None or name in was_open
-            moved = self._offset(member, name, file, found.st_size, held)
+            moved = self._offset(member, fd, name, file, found.st_size, held)
             changed = self._change(name, path, found, file.writable, since, wall)
             # For a file that grows, what was added says more than that the offset followed.
             yield moved if moved and (changed is None or changed.verdict == "weak") else changed
@@ -97,9 +97,11 @@ class OpenFiles(Source):
             return None
         return self._changes.judge(name, path, found, wall, created=False)
 
-    def _offset(self, member: Member, name: str, file: OpenFile, length: int, held: bool) -> Observation | None:
+    def _offset(
+        self, member: Member, fd: int, name: str, file: OpenFile, length: int, held: bool
+    ) -> Observation | None:
         # Each program has its own mark, since one often reads what another has just written or read.
-        key, offset = f"{member.stat.name} {file.writable:d} {name}", file.offset
+        key, offset = f"{member.stat.name} {fd} {file.writable:d} {name}", file.offset
         known = self._offsets.get(key)
         remember(self._offsets, key, [offset, max(offset, known[1]) if known else offset], REMEMBERED_FILES)
         if not offset or (known and offset == known[0]) or (file.writable and offset >= length > 0):

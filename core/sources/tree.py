@@ -79,12 +79,12 @@ class Tree(Source):
         if self._known:
             self._revive()
             thorough = True
-        cpu_of, changed = self.system.cpu, []
+        cpu_of, changed, read_all = self.system.cpu, [], thorough or not self.system.exact_cpu
         for member in self.members.values():
             cpu = cpu_of(member.pid)
             member.age += 1
             member.used, member.wakes = 0.0, member.wakes << 1 & 0xFFFFFFFF
-            if cpu != member.cpu or thorough or member.stat.state in _UNSETTLED:
+            if cpu != member.cpu or read_all or member.stat.state in _UNSETTLED:
                 changed.append((member, cpu))
         self.moved, self.reaped = [], 0.0
         if changed or thorough:
@@ -152,8 +152,9 @@ class Tree(Source):
                     del members[member.pid]
                     continue
             reaped += stat.children_cpu - member.stat.children_cpu
+            changed_state = stat.state != member.stat.state
             member.used, member.cpu, member.stat = cpu - member.cpu, cpu, stat
-            if member.used > 0 or first:
+            if member.used > 0 or changed_state or first:
                 member.wakes |= not first
                 moved.append(member)
             candidates += self.system.children(member.pid, stat.threads)

@@ -23,6 +23,8 @@ _DENIED = "permission denied; it is another user's process, or not dumpable"
 
 
 class Linux(System):
+    exact_cpu = True
+
     def __init__(self) -> None:
         super().__init__()
         self._lists_children = os.path.exists(f"/proc/self/task/{os.getpid()}/children")

@@ -24,6 +24,8 @@ _STATES = {
 class System:
     """Tables of the whole machine are read at most once between calls of `new_pass`."""
 
+    exact_cpu = False  # whether `cpu` moves whenever a process runs at all, and not only in whole ticks
+
     def __init__(self) -> None:
         self._tables: dict[str, Any] = {}
 

@@ -119,7 +119,7 @@ _RULES: tuple[tuple[Callable[[str], bool], str, str | Callable[[re.Match[str], f
         rf"\"?[=: ] *+{_NUMBER}(?: ?[kmg]?i?b\b|[kmgx])?",
         "the rate",
     ),
-    (bool, rf"{_START}(?:{_NUMBER}{_TIME_UNIT})++{_END}", "a duration"),
+    (bool, rf"{_START}(?:{_NUMBER}{_TIME_UNIT}){{1,4}}{_END}", "a duration"),
     (
         _has("eta", "elapsed", "uptime", "idle", "sec"),
         rf"(?i)(?<![a-z])(?:eta|elapsed|uptime|idle|sec(?:ond)?s)(?:[ _](?:time|m?s))?\"?[=: ] *+{_NUMBER}",

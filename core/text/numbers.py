@@ -21,6 +21,7 @@ _SHARE = re.compile(
 _PERCENT = re.compile(rf"(?<![\w.,])({_DIGITS}) ?%")
 _GROUPED = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d{1,3}(?:\.\d{3}){2,}")
 _WANDERS_ABOVE = 0.3
+_STEADY_RUN = 3
 
 
 def split(line: str) -> tuple[list[str], list[tuple[str, str]]]:
@@ -54,11 +55,11 @@ def amount_in(line: str) -> Amount | None:
 class Field:
     """One number's place in a recurring line. A counter keeps its direction; a gauge wanders."""
 
-    __slots__ = ("direction", "highest", "rose", "turns", "value")
+    __slots__ = ("direction", "highest", "rose", "run", "turns", "value")
 
     def __init__(self, value: float) -> None:
         self.value = self.highest = value
-        self.direction = 0
+        self.direction = self.run = 0
         self.turns = 0.0
         self.rose = False
 
@@ -67,8 +68,13 @@ class Field:
         if value == self.value:
             return None
         direction, peak = (1 if value > self.value else -1), value > self.highest
-        self.turns = 0.8 * self.turns + 0.2 * (direction == -self.direction)
-        self.value, self.direction, self.highest = value, direction, max(value, self.highest)
+        turned = direction == -self.direction
+        # One jump back after a steady run is a counter starting over, as days do each month.
+        starts_over = turned and self.run >= _STEADY_RUN and self.turns < _WANDERS_ABOVE
+        self.turns = 0.8 * self.turns + 0.2 * (turned and not starts_over)
+        self.run = 0 if turned else self.run + 1
+        self.value, self.highest = value, max(value, self.highest)
+        self.direction = self.direction if starts_over else direction
         if self.turns > _WANDERS_ABOVE:
             return "peaked" if peak else "wandered"
         self.rose |= direction > 0

@@ -1,0 +1,193 @@
+"""`run` on pipes and files: the same commands with and without it."""
+
+import os
+import signal
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support import HEADWAY, is_alive, python, wait_until
+
+RUN = f"{HEADWAY} run --"
+# Shell lines in which $RUN is either nothing, or `headway run --`.
+LINES = {
+    "the two streams": "$RUN sh -c 'echo out; echo err >&2; exit 7'",
+    "order on one stream": "$RUN sh -c 'for i in $(seq 300); do echo o$i; echo e$i >&2; done' 2>&1",
+    "binary bytes": "head -c 30000000 /dev/zero | tr '\\0' '\\377' | $RUN cat | cksum",
+    "no last newline": "$RUN printf 'a\\r\\n\\0b'",
+    "stdin is not read ahead": "printf 'a\\nb\\n' | { $RUN sh -c 'read x; echo got $x'; cat; }",
+    "stdin is let go": "{ yes; echo $? >&2; } | $RUN sh -c 'exec <&-; sleep 0.2'",
+    "a reader that leaves": "{ $RUN yes; echo $? >&2; } | head -1",
+    "death by a signal": "$RUN sh -c 'kill -USR1 $$' 2>/dev/null; echo $?",
+    "other descriptors": "$RUN sh -c 'echo five >&5' 5>&1",
+    "no extra descriptors": "$RUN ls /dev/fd/",
+    "closed streams": "$RUN sh -c 'ls /dev/fd/ >&2' <&- >&-",
+    "signal dispositions": "trap '' HUP; $RUN grep -E '^Sig(Ign|Blk)' /proc/self/status",
+    "the environment": "env -u LANG -u LC_ALL -u LC_CTYPE $RUN env | grep -vE '^(HEADWAY_TAG|NOTIFY_SOCKET|_)=' | sort",
+    "odd arguments": "$RUN printf '[%s]' '' -- --json '--home' \"$(printf '\\377')\"",
+    "a script without #!": "echo 'echo ran $1' >script; chmod +x script; $RUN ./script it",
+    "a missing command": "$RUN no-such-command 2>/dev/null; echo $?",
+    "a missing interpreter": "echo '#!/no/such' >script; chmod +x script; $RUN ./script 2>/dev/null; echo $?",
+    "a folder": "$RUN /tmp 2>/dev/null; echo $?",
+    "appending": "echo first >file; $RUN echo second >>file; cat file",
+    "a background child": "$RUN sh -c '(until [ -e go ]; do sleep 0.05; done; rm go; echo late) &'; echo returned; touch go",
+    "a closed stdout": "$RUN sh -c 'exec >&-; until [ -e go ]; do sleep 0.05; done; rm go' & exec >&-; touch go; wait",
+    "make's jobserver": "printf 'a:\\n\\t+@$(RUN) $(MAKE) -s b\\nb:\\n\\t@echo $(filter -j2,$(MAKEFLAGS))' >Makefile; make -j2 2>&1",
+}
+COUNTER = """
+    import os, signal, sys
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+    print("ready", flush=True)
+    while found := signal.sigtimedwait([signal.SIGINT, signal.SIGTERM, signal.SIGHUP], 9):
+        print(signal.Signals(found.si_signo).name, flush=True)
+"""
+
+
+@pytest.mark.parametrize("case", LINES)
+def test_it_makes_no_difference(case, tmp_path):
+    def outcome(prefix):
+        line = f"RUN='{prefix}'; MAKEFLAGS=; {LINES[case].replace('$(RUN)', prefix)}"
+        done = subprocess.run(
+            ["sh", "-c", line], cwd=tmp_path, capture_output=True, stdin=subprocess.DEVNULL, timeout=30
+        )
+        return done.returncode, done.stdout, done.stderr
+
+    assert outcome(RUN) == outcome("")
+
+
+@pytest.mark.parametrize(
+    ("number", "outcome"), [(signal.SIGINT, "cancelled"), (signal.SIGTERM, "failed"), (signal.SIGKILL, "failed")]
+)
+def test_it_dies_of_the_commands_signal(headway, number, outcome):
+    assert headway("run", "--tag=job", "--", "sh", "-c", f"kill -{int(number)} $$").returncode == -number
+    assert headway.json("show", "job")["outcome"] == outcome
+
+
+def test_a_signal_arrives_once_whether_sent_to_run_or_to_its_group(headway):
+    relay = headway.start("run", "--", *python(COUNTER), stdout=subprocess.PIPE, text=True)
+    assert relay.stdout.readline() == "ready\n"
+    for send, name in [(os.killpg, "SIGINT"), (os.kill, "SIGTERM"), (os.killpg, "SIGHUP"), (os.kill, "SIGINT")]:
+        send(relay.pid, signal.Signals[name])
+        assert relay.stdout.readline() == f"{name}\n"
+        # A signal of its own marks the point by which a duplicate would have come.
+        marker = "SIGHUP" if name != "SIGHUP" else "SIGTERM"
+        assert headway("status").returncode == 0
+        os.kill(relay.pid, signal.Signals[marker])
+        assert relay.stdout.readline() == f"{marker}\n"
+
+
+def test_the_job_and_its_output_outlive_a_killed_relay(headway, tmp_path):
+    script = "echo ready; until [ -e go ]; do sleep 0.05; done; seq 99999; echo done >&2"
+    relay = headway.start("run", "--tag=job", "--", "sh", "-c", script, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    assert relay.stdout.readline() == b"ready\n"
+    wait_until(lambda: headway.json("show", "job")["pid"])
+    relay.kill()
+    relay.wait()
+    assert headway.json("show", "job")["state"] == "armed"
+    (tmp_path / "go").touch()
+    assert relay.stdout.read().split()[-1] == b"99999" and relay.stderr.read() == b"done\n"
+    wait_until(lambda: headway.json("show", "job")["outcome"] == "ended")
+
+
+def test_a_hang_is_put_up_for_review_and_left_alone(headway, tmp_path):
+    os.mkfifo(tmp_path / "gate")
+    relay = headway.start(
+        "run",
+        "--tag=job",
+        "--timeout-seconds=0.5",
+        "--",
+        "cat",
+        "gate",
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+    notice = relay.stderr.readline()
+    assert notice.startswith("headway: job needs review: no progress for") and "named pipe" in notice
+    assert headway("--check").returncode == 2 and is_alive(headway.json("show", "job")["pid"])
+    assert headway("disarm", "job", "--reason=completed").returncode == 1
+    (tmp_path / "gate").write_text("at last")
+    out, err = relay.communicate()
+    assert (relay.returncode, out, err.count("finished after all")) == (0, "at last", 1)
+    assert headway("--check").returncode == 0
+
+
+def test_quiet_prints_nothing(headway):
+    done = headway("run", "--quiet", "--tag=job", "--timeout-seconds=0.2", "--", HEADWAY, "wait", "job", "--json")
+    assert (done.returncode, done.stderr) == (2, "")
+
+
+def test_pulse_speaks_only_while_a_silent_job_progresses(headway):
+    script = "for i in 1 2 3 4 5 6 7 8; do echo $i; sleep 0.15; done >out; sleep 1.5; echo mark >&2; sleep 1"
+    before, _, after = headway("run", "--pulse=0.3", "--timeout-seconds=3", "--", "sh", "-c", script).stderr.partition(
+        "mark\n"
+    )
+    assert "still working" in before and after == ""
+
+
+def test_the_last_words_and_failures_of_a_short_job_are_evidence(headway):
+    headway(
+        "run",
+        "--tag=job",
+        "--fail-on=^ERROR",
+        "--",
+        "sh",
+        "-c",
+        "seq 3000000; echo ERROR one; seq 3000000; echo bye",
+        stdout=subprocess.DEVNULL,
+        capture_output=False,
+    )
+    shown = headway.json("show", "job")
+    assert {("failure", "ERROR one"), ("progress", "bye")} <= {
+        (one["verdict"], one["text"]) for one in shown["evidence"]
+    }
+    assert shown["outcome"] == "completed"
+
+
+def test_a_flood_leaves_a_small_spool_that_ends_in_its_last_line(headway, home):
+    script = f"yes | head -c 300000000; echo last; du -sk {home.spools} >{home.path}/size"
+    done = subprocess.run(f"{RUN} sh -c '{script}' | wc -c", shell=True, capture_output=True, text=True)
+    assert int(done.stdout) == 300000005 and int(Path(home.path, "size").read_text().split()[0]) < 3000
+    with open(home.spool(1), "rb") as spool:
+        kept = spool.read()
+    assert kept.endswith(b"y\nlast\n") and len(kept) <= 65536
+
+
+def test_a_slow_reader_is_not_the_jobs_fault_and_an_absent_one_is_named(headway, engine):
+    relay = headway.start(
+        "run", "--tag=job", "--quiet", "--timeout-seconds=1.5", "--", "seq", "9999999", stdout=subprocess.PIPE
+    )
+    armed = wait_until(lambda: engine.store.jobs.by_tag("job"))
+    wait_until(lambda: os.read(relay.stdout.fileno(), 500) and engine.job("job").reset_mono > armed.reset_mono + 2)
+    assert not engine.job("job").reviewed
+    wait_until(lambda: engine.job("job").state == "stalled")
+    diagnosis = engine.store.looks.get(armed.id).diagnosis
+    assert (diagnosis.cause, diagnosis.holder_pid) == ("pipe", os.getpid())
+
+
+def test_reports_reach_their_job_and_never_fail_it(headway, tmp_path):
+    script = f"set -e; {HEADWAY} report --count 3; {HEADWAY} disarm job --reason 'cancelled: x' >&2; {HEADWAY} report --count 4"
+    done = headway("--home", tmp_path / "other", "run", "--tag=job", "--", "sh", "-c", script)
+    assert (done.returncode, done.stdout) == (0, "") and "not recorded" in done.stderr
+    assert headway.json("--home", tmp_path / "other", "show", "job")["progress"]["done"] == 3
+
+
+def test_sd_notify_goes_on_to_a_service_manager_and_a_barrier_is_released(headway, tmp_path, monkeypatch):
+    code = """
+        import os, socket
+        link, (ours, theirs) = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM), os.pipe()
+        link.connect(os.environ["NOTIFY_SOCKET"].replace("@", "\\0"))
+        link.send(b"READY=1")
+        socket.send_fds(link, [b"BARRIER=1"], [theirs])
+        os.close(theirs)
+        os.read(ours, 1)
+    """
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        monkeypatch.chdir(tmp_path)
+        manager.bind("manager")
+        manager.settimeout(20)
+        relay = headway.start("run", "--", *python(code), env=os.environ | {"NOTIFY_SOCKET": "manager"})
+        assert [manager.recv(99), manager.recv(99)] == [b"READY=1", b"BARRIER=1"]
+    assert relay.wait(20) == 0

@@ -1,0 +1,188 @@
+"""Logs, paths and patterns, sampled step by step on a clock that the test moves."""
+
+import os
+import threading
+import time
+
+import pytest
+import watchfiles
+
+from headway.core.model import ArmRequest
+from headway.core.sources import paths, tail
+from headway.core.watcher import job_watch
+from headway.core.watcher.watcher import Watcher
+from support import wait_until
+
+
+@pytest.fixture
+def watching(engine, clock, tmp_path, monkeypatch):
+    """Arms a job. Each call of the result is one look, and gives the verdicts and texts that it recorded."""
+    monkeypatch.chdir(tmp_path)
+    watchers = []
+
+    def arm(**request):
+        clock.wall = time.time()
+        job = engine.arm(ArmRequest(tag="job", **request)).job
+        watchers.append(Watcher(engine))
+
+        def look(restart=False):
+            if restart:
+                watchers.append(Watcher(engine))
+            revision = engine.job("job").revision
+            clock.mono += 1
+            watchers[-1].look_at_all()
+            return [(one.verdict, one.text) for one in engine.store.evidence.of_job(job.id) if one.revision > revision]
+
+        return look
+
+    yield arm
+    for watcher in watchers:
+        watcher.close()
+
+
+def append(path, text):
+    with open(path, "ab") as file:
+        file.write(text if isinstance(text, bytes) else text.encode())
+
+
+def verdicts(found):
+    return [verdict for verdict, _ in found]
+
+
+def test_a_log_is_read_from_where_it_stood_at_arming(watching, tmp_path):
+    append(tmp_path / "log", "FATAL long ago\n10:00 idle\n")
+    look = watching(logs=["log"], fail_on=["FATAL"])
+    append("log", "10:01 idle\n")
+    assert look() == [("noise", "10:01 idle")]
+    append("log", "row 1\n")
+    assert look() == [("progress", "row 1")]
+    assert look() == []
+
+
+def test_a_log_is_followed_across_rotation_truncation_and_rewriting(watching):
+    look = watching(logs=["log"], fail_on=["FATAL"])
+    assert look() == []
+    append("log", "one\n")
+    look()
+    append("log", "FATAL before rotation\n")
+    os.rename("log", "log.1")
+    append("log", "two\n")
+    assert look() == [("progress", "two"), ("failure", "FATAL before rotation")]
+    for text in ("a\n", "a much longer line\n", "of the same length\n"):
+        os.truncate("log", 0)
+        append("log", text)
+        assert look() == [("progress", text.strip())]
+
+
+def test_another_watcher_goes_on_from_the_stored_baseline(watching):
+    look = watching(logs=["log"], watch=["out"])
+    append("log", "10:00 idle\n")
+    look()
+    assert look(restart=True) == []
+    append("log", "10:05 idle\n")
+    assert verdicts(look(restart=True)) == ["noise"]
+    append("out", "data")
+    assert set(verdicts(look(restart=True))) == {"progress"}
+
+
+@pytest.mark.parametrize(
+    "saved", [b"FATAL x\n", b"\xef\xbb\xbfFATAL x\r\n", b"\x1b[31mFATAL\x1b[0m x\n", b"\xff\xfe\nFATAL x\n"]
+)
+def test_a_pattern_matches_a_line_however_it_is_saved(watching, saved):
+    look = watching(logs=["log"], fail_on=["^FATAL x$"])
+    append("log", saved)
+    assert ("failure", "FATAL x") in look()
+
+
+def test_a_pattern_sees_every_line_of_a_flood_and_never_spans_two(watching):
+    look = watching(logs=["log"], fail_on=[r"out\s+of memory"])
+    append("log", "ran out\nof memory checks\n" * 200 + "it is out of memory\n" + "fine\n" * 500_000)
+    assert [text for verdict, text in look() if verdict == "failure"] == ["it is out of memory"]
+
+
+def test_an_unfinished_last_line_is_matched_once(watching):
+    look = watching(logs=["log"], fail_on=["FATAL"])
+    append("log", "FAT")
+    assert "failure" not in verdicts(look() + look())
+    append("log", "AL: stuck")
+    assert verdicts(look() + look()).count("failure") == 1
+    append("log", " here\n")
+    assert "failure" not in verdicts(look() + look())
+
+
+def test_a_slow_pattern_is_given_up_and_shown_as_blind(watching, engine):
+    look = watching(logs=["log"], fail_on=[r"^(\w+\s?)*(a|aa)+\1$", "FATAL"])
+    append("log", "a" * 5000 + "!\nFATAL\n")
+    assert ("failure", "FATAL") in wait_until(look)
+    assert "too slow" in engine.store.looks.get(engine.job("job").id).blind[0][1]
+
+
+def test_a_log_that_turns_out_to_be_a_fifo_is_blind_and_left_alone(watching, engine):
+    look = watching(logs=["log"])
+    os.mkfifo("log")
+    assert look() == []
+    assert "not a regular file" in engine.store.looks.get(engine.job("job").id).blind[0][1]
+
+
+def test_a_source_that_hangs_is_blind_and_delays_no_other(engine, clock, tmp_path, monkeypatch):
+    release, read = threading.Event(), tail.Tail.read
+    monkeypatch.setattr(job_watch, "PATIENCE_SECONDS", 1.0)
+    monkeypatch.setattr(
+        tail.Tail, "read", lambda self, *a, **k: ("dead" in self.path and release.wait(), read(self, *a, **k))[1]
+    )
+    hung, fine = (
+        engine.arm(ArmRequest(logs=[str(tmp_path / name)], timeout_seconds=5)).job for name in ("dead", "log")
+    )
+    watcher = Watcher(engine)
+    watcher.reload()
+    clock.advance(5)
+    wait_until(lambda: watcher.step() is not None and engine.job(fine.tag).state == "stalled")
+    assert engine.job(hung.tag).state == "armed"
+    wait_until(lambda: watcher.step() is not None and engine.job(hung.tag).state == "stalled")
+    assert "did not answer" in engine.store.incidents.of_job(hung.id)[0].summary
+    release.set()
+
+
+def test_what_counts_in_a_watched_folder(watching, tmp_path):
+    os.makedirs("out/node_modules")
+    append("out/old", b"\0old")
+    look = watching(watch=["out"])
+    look()
+    steps = [
+        (lambda: append("out/node_modules/new", "x"), "progress"),
+        (lambda: append("out/old", bytes(5000)), "progress"),
+        (lambda: os.utime("out/old"), "noise"),
+        (lambda: os.truncate("out/old", 100), "noise"),
+        (lambda: append("out/old", bytes(100)), "noise"),
+        (lambda: append("out/old", bytes(9000)), "progress"),
+        (lambda: (tmp_path / "out/status").write_text("at 10:00, 5 done"), "progress"),
+        (lambda: (tmp_path / "out/status").write_text("at 10:01, 5 done\n"), "noise"),
+        (lambda: (tmp_path / "out/status").write_text("at 10:02, 6 done"), "progress"),
+        (lambda: os.mkdir("out/folder"), "progress"),
+        (lambda: os.rmdir("out/folder"), "noise"),
+    ]
+    assert [(step(), verdicts(look()))[1] for step, _ in steps] == [[verdict] for _, verdict in steps]
+
+
+def test_headways_own_files_are_no_evidence(watching, engine, home):
+    look = watching(watch=[os.path.dirname(home.path)])
+    look()
+    engine.arm(ArmRequest())
+    assert look() == []
+
+
+@pytest.mark.parametrize("inotify", ["works", "exhausted"])
+def test_a_large_folder_is_followed_with_and_without_events(watching, monkeypatch, inotify):
+    def exhausted(*_, **__):
+        raise OSError(28, "OS file watch limit reached")
+
+    os.mkdir("out")
+    for number in range(paths.LARGE_ENTRIES + 1):
+        append(f"out/{number}", "")
+    if inotify == "exhausted":
+        monkeypatch.setattr(watchfiles, "watch", exhausted)
+    monkeypatch.setattr(paths, "REST_WITH_EVENTS", 1e9 if inotify == "works" else 100)
+    look = watching(watch=["out"])
+    look()
+    names = iter(range(9999))
+    wait_until(lambda: append(f"out/new{next(names)}", "x") or "progress" in verdicts(look()))
