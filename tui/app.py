@@ -73,6 +73,11 @@ class Console(OrderedKeysApp):
             self.reviews.touch(self._clock())
         await super().on_event(event)
 
+    @property
+    def _nothing_is_open(self) -> bool:
+        # A frame may arrive while the app shuts down, when there is no screen at all.
+        return self.screen_stack == [self.dashboard]
+
     def refresh_soon(self) -> None:
         self._wake.set()
 
@@ -84,7 +89,7 @@ class Console(OrderedKeysApp):
                 self.reviews.update(frame)
                 self._attention.update(frame)
                 for screen in self.screen_stack:
-                    if screen.is_mounted and (show := getattr(screen, "show_frame", None)):
+                    if screen.is_mounted and screen.is_attached and (show := getattr(screen, "show_frame", None)):
                         show(frame)
 
     async def act(self, work: Callable[[Engine], str]) -> str:
@@ -104,7 +109,7 @@ class Console(OrderedKeysApp):
     async def open_review(self, subject: Subject, answer: str | None = None) -> None:
         from .screens.review import ReviewScreen
 
-        if self.screen is self.dashboard and (job := self.job(subject.job_id)):
+        if self._nothing_is_open and (job := self.job(subject.job_id)):
             await self.push_screen(review := ReviewScreen(self, subject, job))
             if answer:
                 review.action_choose(answer)
@@ -122,7 +127,7 @@ class Console(OrderedKeysApp):
         await self.push_screen(HelpScreen())
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return action != "command_palette" or self.screen is self.dashboard
+        return action != "command_palette" or self._nothing_is_open
 
     def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
         for key in ALL_KEYS:
@@ -141,7 +146,7 @@ class Console(OrderedKeysApp):
         while True:
             self._wake.clear()
             await self.refresh_now()
-            if self.screen is self.dashboard and self.reviews.to_open(self._clock()):
+            if self._nothing_is_open and self.reviews.to_open(self._clock()):
                 self.call_later(self.open_due_review)
             # In step with the clock, so that the seconds on screen tick evenly.
             timer = asyncio.get_running_loop().call_later(

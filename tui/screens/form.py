@@ -40,13 +40,14 @@ class AnswerForm(VerticalGroup):
         super().__init__()
         self.answers = Choice(id="answer")
         self.cite = CiteList(id="cited")
+        self._note, self._reason = TextField(id="note"), Choice(id="reason")
         self._fields: dict[str, TextField | Choice] = {
-            "note": TextField(id="note"),
+            "note": self._note,
             "why": TextField(placeholder="why the new threshold fits", id="why"),
             "job_class": Choice(id="job_class"),
             "seconds": TextField(placeholder="a threshold of your own, in place of the class", id="seconds"),
             "observed": TextField(placeholder="what you saw, unless you cite a record", id="observed"),
-            "reason": Choice(id="reason"),
+            "reason": self._reason,
             "signal": Choice(plain_options("SIGTERM", "SIGKILL"), id="signal"),
         }
         self._cited: int | None = None
@@ -91,9 +92,9 @@ class AnswerForm(VerticalGroup):
         for name, field in (*self._fields.items(), ("cited", self.cite)):
             if field.parent:
                 field.parent.display = name in ANSWERS[answer].fields
-        self.query_one("#note", TextField).placeholder = NOTE_PROMPTS.get(answer, "")
-        reason = self.query_one("#reason", Choice)
-        reason.offer(plain_options("cancelled", "failed", *(() if answer == "stop" else ("completed",))), reason.value)
+        self._note.placeholder = NOTE_PROMPTS.get(answer, "")
+        reasons = plain_options("cancelled", "failed", *(() if answer == "stop" else ("completed",)))
+        self._reason.offer(reasons, self._reason.value)
 
     def first_field(self) -> Widget:
         fields = ANSWERS[self.answers.value].fields

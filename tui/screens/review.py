@@ -47,12 +47,13 @@ class ReviewScreen(Dialog[None]):
         self._host, self._reviews = console, console.reviews
         self.subject, self._job = subject, job
         self._facts, self._form, self._verdict, self._keys = Page(id="facts"), AnswerForm(), Verdict(console), KeyBar()
+        self._box = Vertical(self._facts, self._form, self._verdict, self._keys, classes="dialog")
         self._incident: Incident | None = None
         self._sending = False
         self._replied_to: Draft | None = None  # the engine's reply stays in view until this draft changes
 
     def compose(self) -> ComposeResult:
-        yield Vertical(self._facts, self._form, self._verdict, self._keys, classes="dialog")
+        yield self._box
 
     def on_mount(self) -> None:
         self._load(self.subject, self._job)
@@ -179,7 +180,7 @@ class ReviewScreen(Dialog[None]):
             self._move_on()
 
     def _show_title_and_keys(self) -> None:
-        job, due, box = self._job, self._reviews.due, self.query_one(".dialog")
+        job, due, box = self._job, self._reviews.due, self._box
         queued = self.subject in due
         place = f"Review {due.index(self.subject) + 1} of {len(due)}" if queued else "Review"
         title = literal(" · ".join(dict.fromkeys((place, job.tag, job.label))))
