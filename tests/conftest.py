@@ -23,7 +23,7 @@ AMBIENT_NAMES = ("NO_COLOR", "FORCE_COLOR", "NOTIFY_SOCKET", "DISPLAY", "WAYLAND
 def scratch_environment(tmp_path_factory, monkeypatch):
     root = tmp_path_factory.mktemp("user")
     for name in list(os.environ):
-        if name.startswith(AMBIENT) or name in AMBIENT_NAMES:
+        if (name.startswith(AMBIENT) and not name.startswith("TEXTUAL_SNAPSHOT")) or name in AMBIENT_NAMES:
             monkeypatch.delenv(name)
     mark = uuid.uuid4().hex
     monkeypatch.setenv("HOME", str(root))

@@ -38,5 +38,5 @@ def _check_store(home: Home) -> None:
     try:
         Store(home, busy_seconds=0.2).database.close()
     except StoreError as error:
-        if not getattr(error.__cause__, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
+        if not error.passing:
             raise

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import psutil
 
 from ..core.ledger import safe
+from ..core.sources.tree import is_headways_own
 from ..core.system import identity
-from ..core.watcher.launch import MODULE as WATCHER_MODULE
 
 
 class Candidate(NamedTuple):
@@ -21,11 +21,11 @@ class Candidate(NamedTuple):
 
 
 def running_processes() -> list[Candidate]:
-    """The user's own, newest first, without this console and the watcher."""
+    """The user's own, newest first, without this console and Headway's background processes."""
     found = []
     for process in psutil.process_iter(["uids", "cmdline", "create_time", "cpu_times"]):
         uids, words, times = (process.info[name] for name in ("uids", "cmdline", "cpu_times"))
-        if uids and uids.real == os.getuid() and words and process.pid != os.getpid() and WATCHER_MODULE not in words:
+        if uids and uids.real == os.getuid() and words and process.pid != os.getpid() and not is_headways_own(words):
             command = safe(" ".join([os.path.basename(words[0]), *words[1:]])[:1000])
             cpu = times.user + times.system if times else 0.0
             started_at = process.info["create_time"] or 0.0

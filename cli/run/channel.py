@@ -125,13 +125,18 @@ class Channel:
                     return False
                 tap.flush()
                 if terminal:
-                    terminal.tend(output=False)
+                    terminal.tend()
                 continue
             if not (count := self._splice() if splices and tap.held else 0):
                 if not (count := self._read(buffer)):
                     return True
                 data = buffer[:count]
                 tap.take(data)
+                if terminal:
+                    early = terminal.written_before_new_modes(data)
+                    write_all(destination, data[:early])
+                    terminal.follow_modes()
+                    data = data[early:]
                 write_all(destination, data)
                 self.mid_line = buffer[count - 1] != 10
             if passed < BUSY_BYTES <= passed + count and not terminal:
@@ -144,12 +149,9 @@ class Channel:
             count = os.readv(self._source, [buffer])
         except OSError:
             return 0  # a pty ends with EIO
-        if self.terminal:
-            if count < PTY_BYTES:
-                self.terminal.tend(output=True)
-            # A pty hands over a few kilobytes at a time, and a flood is cheaper to pass on in larger pieces.
-            while PTY_BYTES <= count <= len(buffer) - 4096 and self._waiting():
-                count += os.readv(self._source, [buffer[count:]])
+        # A pty hands over a few kilobytes at a time, and a flood is cheaper to pass on in larger pieces.
+        while self.terminal and PTY_BYTES <= count <= len(buffer) - 4096 and self._waiting():
+            count += os.readv(self._source, [buffer[count:]])
         return count
 
     def _splice(self) -> int:

@@ -11,6 +11,7 @@ import os
 import select
 import termios
 import time
+from contextlib import suppress
 
 from ...core.system.identity import LINUX
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 _EXTPROC = 0o200000 if LINUX else 0  # no echo or line editing on the pty, since the real terminal has done both
 _OFLAG, _LFLAG, _CC = 1, 3, 6
+_UNLESS_HUNG_UP = suppress(termios.error, OSError)
 
 
 class Terminal:
@@ -31,7 +33,7 @@ class Terminal:
         modes[_OFLAG] &= ~termios.OPOST  # newlines are translated once, by the real terminal
         modes[_LFLAG] |= _EXTPROC
         termios.tcsetattr(self.slave, termios.TCSANOW, modes)
-        self._given = self._mirrored = termios.tcgetattr(self.slave)
+        self._given = self._wanted = self._mirrored = termios.tcgetattr(self.slave)
         self._saved: list[Any] | None = None  # the real terminal's modes, while they are changed
         self._keys: int | None = None
         self._output_at = time.monotonic()
@@ -39,40 +41,48 @@ class Terminal:
 
     def copy_size(self) -> bool:
         """Returns whether it changed."""
-        try:
+        with _UNLESS_HUNG_UP:
             size = termios.tcgetwinsize(self._real)
             changed = size != termios.tcgetwinsize(self.master)
             termios.tcsetwinsize(self.master, size)
-        except (termios.error, OSError):
-            return False
-        return changed
+            return changed
+        return False
 
     @property
     def patience(self) -> float:
         """How long the relay may sleep before `tend` is due."""
         return 0.01 if self._saved else 0.05 if time.monotonic() - self._output_at < 2 else 0.5
 
-    def tend(self, *, output: bool) -> None:
-        try:
-            if (modes := termios.tcgetattr(self.master)) != self._mirrored and self._in_foreground():
-                self._mirror(modes)
-            if output:
-                self._output_at = time.monotonic()
-            else:
-                self._pass_keys()
-        except (termios.error, OSError):
-            pass  # the terminal has hung up
+    def written_before_new_modes(self, output: memoryview) -> int:
+        """How much of this output still wants the old newlines. A program that changes them starts with an escape."""
+        self._output_at = time.monotonic()
+        self._read_modes()
+        if self._wanted[_OFLAG] == self._mirrored[_OFLAG]:
+            return 0
+        return len(bytes(output).partition(b"\x1b")[0])
+
+    def follow_modes(self) -> None:
+        self._mirror(self._wanted)
+
+    def tend(self) -> None:
+        """While there is no output."""
+        self._read_modes()
+        self.follow_modes()
+        with _UNLESS_HUNG_UP:
+            self._pass_keys()
 
     def restore(self) -> None:
-        try:
-            if self._in_foreground():
-                self._mirror(self._given)
-        except (termios.error, OSError):
-            pass
+        self._mirror(self._given)
+
+    def _read_modes(self) -> None:
+        with _UNLESS_HUNG_UP:
+            self._wanted = termios.tcgetattr(self.master)
 
     def _mirror(self, modes: list[Any]) -> None:
         """Apply to the real terminal what the command has changed on the pty."""
-        if modes != self._mirrored:
+        if modes == self._mirrored or not self._in_foreground():
+            return
+        with _UNLESS_HUNG_UP:
             base = self._saved or termios.tcgetattr(self._real)
             wanted = [*base[:_CC], [*base[_CC]]]
             for index in range(4):

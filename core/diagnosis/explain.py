@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ..sources.tree import Member, Tree
 from ..system.facts import Blind, Wait
 from .channels import Channels
@@ -54,7 +56,9 @@ class _Process:
         if wait.kind == "lock":
             name, holder = self._peers.lock(self._member, wait.fd)
             held = f"held by {self._peers.describe(holder)}" if holder else "whose holder cannot be seen"
-            return self._found(Rank.LOCK, "lock", f"waits for a lock on {name or 'a file'}, {held}", holder)
+            found = self._found(Rank.LOCK, "lock", f"waits for a lock on {name or 'a file'}, {held}", holder)
+            is_stopped = holder and (facts := self._tree.system.stat(holder)) and facts.state == "stopped"
+            return replace(found, next_step="Resume the holder: kill -CONT {holder}") if is_stopped else found
         if wait.kind == "fifo":
             return self._found(Rank.FULL_PIPE, "pipe", "waits for someone to open the other end of a named pipe")
         if wait.kind == "sleep":

@@ -38,11 +38,11 @@ NEXT_STEPS = {
     "pipe": "Look at the other end of the pipe: headway why {holder}",
     "threads": "Take a dump of its threads; a deadlock does not end by itself.",
     "stopped": "Continue it with fg, or: kill -CONT {pid}",
-    "sleeping": "If so long a sleep is expected, reclassify the job.",
+    "sleeping": "Check whether so long a sleep is meant.",
     "polling": "Check that what it polls for can still happen.",
     "listening": "A server does not exit by itself; if it is up, disarm the job.",
     "disk": "Check the disk or network mount that it uses.",
-    "working": "If it is only slow, send a heartbeat with what you see.",
+    "working": "Give it time, unless it has been like this for too long.",
     "idle": "Check what should wake it.",
     "unknown": "Look at its output, and at what is listed as blind.",
 }
@@ -55,10 +55,11 @@ class Finding:
     pid: int
     summary: str
     holder: int | None = None
+    next_step: str | None = None  # where the cause's usual one is not the best
     flow: tuple[int, int] | None = None  # a blocked writer's thread and runs; it runs when the pipe drains
 
     def diagnosis(self) -> Diagnosis:
-        step = NEXT_STEPS[self.cause]
+        step = self.next_step or NEXT_STEPS[self.cause]
         if self.holder is None and "{holder}" in step:
             step = "Find the process at the other end; it may be another user's, or in another container."
         return Diagnosis(

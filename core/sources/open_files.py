@@ -100,7 +100,7 @@ class OpenFiles(Source):
     def _offset(
         self, member: Member, fd: int, name: str, file: OpenFile, length: int, held: bool
     ) -> Observation | None:
-        # Each program has its own mark, since one often reads what another has just written or read.
+        # Each reader has its own mark, since one often reads what another has just written or read.
         key, offset = f"{member.stat.name} {fd} {file.writable:d} {name}", file.offset
         known = self._offsets.get(key)
         remember(self._offsets, key, [offset, max(offset, known[1]) if known else offset], REMEMBERED_FILES)

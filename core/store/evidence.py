@@ -45,7 +45,7 @@ class EvidenceTable:
 
     def recent(self, limit: int) -> list[Evidence]:
         """The newest records of all jobs, oldest first."""
-        return sorted(self._select("ORDER BY id DESC LIMIT ?", limit), key=lambda record: (record.at, record.id))
+        return self._select("ORDER BY at DESC, id DESC LIMIT ?", limit)[::-1]
 
     def _twin(self, job: Job, seen: Observation) -> int | None:
         """The record that `seen` only continues. Progress and people's words always get their own."""

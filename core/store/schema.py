@@ -22,6 +22,7 @@ MIGRATIONS = (
             revision INTEGER NOT NULL, at REAL NOT NULL, source TEXT NOT NULL, verdict TEXT NOT NULL,
             text TEXT NOT NULL, reason TEXT, count INTEGER NOT NULL)""",
         "CREATE INDEX evidence_by_job ON evidence (job_id)",
+        "CREATE INDEX evidence_by_time ON evidence (at)",
         """CREATE TABLE incidents (
             id INTEGER PRIMARY KEY AUTOINCREMENT, job_id INTEGER REFERENCES jobs ON DELETE CASCADE,
             tag TEXT NOT NULL, label TEXT NOT NULL, kind TEXT NOT NULL, severity TEXT NOT NULL, summary TEXT NOT NULL,

@@ -21,7 +21,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ..home import Home
 
-MODULE = "headway.core.watcher"
 UNRESPONSIVE_SECONDS = 10.0
 
 

@@ -1,7 +1,5 @@
 """Every screen and state, as pictures in `snapshots/`. After a change: pytest tests/tui --snapshot-update"""
 
-import os
-
 import pytest
 
 from headway.core import preferences
@@ -15,16 +13,8 @@ SMALL, WIDE = (80, 24), (140, 36)
 LATER = "escape"
 
 
-@pytest.fixture(scope="session")
-def report_folder():
-    """The plugin's own variable, read before each test's environment is cleared of Textual's."""
-    return os.environ["TEXTUAL_SNAPSHOT_TEMPDIR"]
-
-
 @pytest.fixture
-def picture(stage, snap_compare, report_folder, monkeypatch):
-    monkeypatch.setenv("TEXTUAL_SNAPSHOT_TEMPDIR", report_folder)
-
+def picture(stage, snap_compare):
     def compare(*keys, size=SMALL, then=None):
         async def play(pilot):
             user = User(pilot)

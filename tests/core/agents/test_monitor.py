@@ -113,7 +113,7 @@ def test_a_turn_that_completes_while_up_for_review_says_so_once(watch, engine, l
     assert told(engine) == [("opened", None)]
     log.complete()
     watch.settled()
-    assert told(engine) == [("resolved", "completed")]
+    assert told(engine) == [("finished", "completed")]
     watch.restart()
     watch.settled()
     assert (told(engine), finishes(engine)) == ([], 1)

@@ -65,6 +65,7 @@ def test_a_lock_names_its_file_and_who_keeps_it_after_its_taker_died(spawn, tmp_
     diagnosis = inspect_process(spawn("flock the.lock true; :").pid, system()).diagnosis
     assert (diagnosis.cause, diagnosis.holder_pid) == ("lock", keeper)
     assert "the.lock" in diagnosis.summary and f"(pid {keeper}, stopped)" in diagnosis.summary
+    assert diagnosis.next_step.endswith(f"kill -CONT {keeper}")
 
 
 @pytest.mark.parametrize(("code", "cause"), [("working", "working"), ("stopped", "stopped"), ("lock", "unknown")])

@@ -38,6 +38,7 @@ CREATE INDEX jobs_by_deadline ON jobs (due_mono) WHERE due_mono IS NOT NULL;
 CREATE INDEX jobs_failed ON jobs (ended_at) WHERE outcome = 'failed';
 CREATE INDEX jobs_by_command ON jobs (command_key) WHERE outcome = 'completed';
 CREATE INDEX evidence_by_job ON evidence (job_id);
+CREATE INDEX evidence_by_time ON evidence (at);
 CREATE INDEX incidents_by_job ON incidents (job_id);
 CREATE INDEX incidents_by_resolution ON incidents (resolved_at);
 CREATE INDEX audit_by_tag ON audit (tag);
