@@ -6,10 +6,10 @@ from . import clock as system_clock
 from . import intake, settings
 from .errors import HeadwayError, Refusal, UsageError
 from .ledger import Ledger, standing
+from .liveness import has_ended_unseen, process_runs
 from .policy.decision import Decision
 from .store import Store
 from .store.database import BUSY_SECONDS
-from .system import identity
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -83,17 +83,12 @@ class Engine:
             draft, now = draft.replace(tag=draft.tag or self._unused_tag(draft)), self.clock()
             namesake = self.store.jobs.by_tag(draft.tag)
             try:
-                decision = arm(draft, request, thresholds, namesake, now, action)
-            except Refusal as error:
-                refusal = self._refuse(action, draft.tag, namesake, error, None, now)
-            else:
-                refusal, decision = None, decision.replace(job=self.ledger.write(None, decision, now))
+                outcome = self._write(None, arm(draft, request, thresholds, namesake, now, action), now)
                 if baselines:
-                    self.store.looks.save_baselines(decision.job.id, baselines)
-        if refusal:
-            raise refusal
-        self.ensure_watcher()
-        return decision  # pyright: ignore[reportPossiblyUnboundVariable]
+                    self.store.looks.save_baselines(outcome.job.id, baselines)
+            except Refusal as refusal:
+                outcome = self._refuse(action, draft.tag, namesake, refusal, None, now)
+        return self._conclude(outcome)
 
     def heartbeat(self, tag: str, note: str | None, *, rehearse: bool = False) -> Decision:
         from .policy.review import heartbeat
@@ -235,8 +230,9 @@ class Engine:
         """Apply rules that cannot refuse, such as those for evidence and time, in order."""
         with self.store.database:
             job, now = self.store.jobs.by_id(job_id), self.clock()
-            for rule in rules if job else ():
-                assert job is not None
+            if job is None:
+                return None
+            for rule in rules:
                 job = self.ledger.write(job, rule(job, now), now)
         return job
 
@@ -246,10 +242,16 @@ class Engine:
         with self.store.database:
             job, now = self.job(tag), self.clock()
             try:
-                decision = rule(job, now)
-                outcome = decision.replace(job=self.ledger.write(job, decision, now))
-            except Refusal as error:
-                outcome = self._refuse(action, tag, job, error, words, now)
+                outcome = self._write(job, rule(job, now), now)
+            except Refusal as refusal:
+                outcome = self._refuse(action, tag, job, refusal, words, now)
+        return self._conclude(outcome)
+
+    def _write(self, before: Job | None, decision: Decision, now: Moment) -> Decision:
+        return decision.replace(job=self.ledger.write(before, decision, now))
+
+    def _conclude(self, outcome: Decision | Refusal) -> Decision:
+        """After the commit, since a refusal's audit entry must not be rolled back by raising it."""
         self.ensure_watcher()
         if isinstance(outcome, Refusal):
             raise outcome
@@ -299,21 +301,3 @@ class Engine:
         while self.store.jobs.by_tag(tag := intake.fresh_tag(draft, digits)):
             digits += 1
         return tag
-
-
-def process_runs(job: Job) -> bool | None:
-    """Whether the job's process lives; None if it is in another PID namespace, where that cannot be seen."""
-    if job.boot != identity.boot_id() or (job.pid is None and job.runner_pid is None):
-        return False
-    if job.namespace != identity.namespace():
-        return None
-    if job.pid is None:
-        return identity.is_running(job.runner_pid, job.runner_started)
-    return identity.is_running(job.pid, job.pid_started)
-
-
-def has_ended_unseen(job: Job) -> bool:
-    """Whether the job's process is gone, with no `run` left to say how it ended."""
-    if (job.pid is None and job.runner_pid is None) or process_runs(job) is not False:
-        return False
-    return job.boot != identity.boot_id() or not identity.is_running(job.runner_pid, job.runner_started)

@@ -8,8 +8,8 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from .engine import process_runs
 from .errors import HeadwayError
+from .liveness import process_runs
 from .model import Job
 from .sources.assembly import tree_of
 from .sources.tree import Member

@@ -110,4 +110,4 @@ class Notices:
         ]
         if signs and signs[-1].at > time.time() - quiet_for:
             self._pulsed_at = time.monotonic()
-            self._voice.say(f"{self._job.tag} is silent but still working ({signs[-1].source}: {signs[-1].text})")
+            self._voice.say(f"{self._job.tag} is silent but still working (seen in: {signs[-1].source})")

@@ -115,7 +115,9 @@ def report(
             amount=None if after.count is None else Amount(done=after.count, total=after.total),
         )
     reply = f"{job.tag}: recorded as {seen.verdict}" + (f" ({seen.reason})" if seen.reason else "")
-    return observe(after, seen, now).replace(reply=reply)
+    # A report is evidence, which is audited only when it opens or resolves an incident.
+    decision = observe(after, seen, now)
+    return decision.replace(reply=reply, entry=decision.entry and decision.entry.replace(action="report"))
 
 
 def snooze(job: Job, seconds: float, now: Moment) -> Decision:

@@ -34,7 +34,7 @@ class Cpu(Source):
 
     def sample(self, sampling: Sampling) -> Iterable[Observation]:
         tree, loop = self._tree, self.loop
-        if not tree.moved and not tree.reaped and not self._runnable and not self._may_starve(sampling):
+        if tree.quiet or not (tree.moved or tree.reaped or self._runnable or self._may_starve(sampling)):
             return ()
         loop.update(sampling)
         if not tree.interval or sampling.advancing:

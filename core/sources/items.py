@@ -13,6 +13,7 @@ from .base import Sampling, Source
 from .baselines import ITEMS_KEY, item_signature
 from .tail import read_range
 
+STABLE_SECONDS = 1.5
 # How the formats that say so begin and end.
 _FRAMES = ((b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", b"IEND"), (b"\xff\xd8\xff", b"\xff\xd9"))
 
@@ -25,6 +26,8 @@ class Items(Source):
         self._stale: dict[str, list[int]] = {}  # as they were at arming
         self._closed: dict[str, list[int]] = {}  # seen closed at the last sample
         self._open: dict[str, list[int]] = {}
+        self._changed_at: dict[str, float] = {}
+        self._piecemeal: set[str] = set()
 
     @property
     def key(self) -> str:
@@ -32,17 +35,26 @@ class Items(Source):
 
     def sample(self, sampling: Sampling) -> Iterable[Observation]:
         job, was_closed = sampling.job, self._closed
-        written = self._written(job)
-        self._sort(written)
-        # At the last look there is no next sample to wait for.
-        stable = [path for path, now in self._closed.items() if was_closed.get(path) == now or sampling.final]
+        self._sort(self._written(job))
+        # Some writers close the file after each piece, so being closed is not enough.
+        settling, stable = min(STABLE_SECONDS, job.timeout_seconds / 3), []
+        for path, now in self._closed.items():
+            if was_closed.get(path) != now:
+                self._changed_at[path] = sampling.now.mono
+            if path in was_closed and was_closed[path] != now:
+                self._piecemeal.add(path)
+            settled = sampling.now.mono - self._changed_at.get(path, 0.0) >= settling
+            # At the last look there is no time left to wait.
+            if settled or (sampling.final and path not in self._piecemeal):
+                stable.append(path)
         return _finished(job, stable)
 
     def baseline(self) -> Any:
-        return {"stale": self._stale, "closed": self._closed, "open": self._open}
+        return {"stale": self._stale, "closed": self._closed, "open": self._open, "piecemeal": [*self._piecemeal]}
 
     def restore(self, baseline: Any) -> None:
         self._stale, self._closed, self._open = (baseline.get(name, {}) for name in ("stale", "closed", "open"))
+        self._piecemeal = set(baseline.get("piecemeal", ()))
 
     def at_end(self, job: Job, *, clean_end: bool, killed: bool) -> list[Observation]:
         """A worker's death closes its files too, so after a failure the item that it was writing must be left out."""
@@ -57,6 +69,7 @@ class Items(Source):
                 if was_open.get(path) == now
                 or _is_cut_short(path, now[1])
                 or (now[2] == newest and (killed or path in was_open) and was_closed.get(path) != now)
+                or (now[2] == newest and path in self._piecemeal)
             }
             finished = [path for path in finished if path not in suspects]
         return _finished(job, finished)

@@ -79,6 +79,9 @@ class Tail:
 
     def _find_renamed(self) -> str | None:
         try:
+            # The usual name first, as the folder may be large.
+            if os.path.exists(rotated := self.path + ".1") and os.stat(rotated).st_ino == self.inode:
+                return rotated
             with os.scandir(os.path.dirname(self.path)) as entries:
                 same = (entry for entry in islice(entries, _SIBLINGS_SEARCHED) if entry.inode() == self.inode)
                 return next((entry.path for entry in same if entry.is_file()), None)

@@ -62,6 +62,7 @@ class Tree(Source):
         self.members: dict[int, Member] = {}
         self.moved: list[Member] = []  # those that ran since the last sample, new ones included
         self.changes = 0  # rises with each sample in which anything ran or left
+        self.quiet = False  # no member wants the CPU, or has had it in any recent sample
         self.interval = 0.0  # since the last sample; 0 at the first
         self.reaped = 0.0  # CPU seconds of workers that came and went unseen
         self._sampled: float | None = None
@@ -80,15 +81,22 @@ class Tree(Source):
             self._revive()
             thorough = True
         cpu_of, changed, read_all = self.system.cpu, [], thorough or not self.system.exact_cpu
+        wakes = 0
         for member in self.members.values():
             cpu = cpu_of(member.pid)
             member.age += 1
             member.used, member.wakes = 0.0, member.wakes << 1 & 0xFFFFFFFF
+            wakes |= member.wakes
             if cpu != member.cpu or read_all or member.stat.state in _UNSETTLED:
                 changed.append((member, cpu))
-        self.moved, self.reaped = [], 0.0
+        self.moved, self.reaped, self.quiet = [], 0.0, not (changed or wakes)
         if changed or thorough:
             self._update(changed, first, thorough)
+
+    def has_lost_root(self) -> bool:
+        """False until the first refresh has finished, however long a slow system makes that."""
+        root = self.members.get(self.root)
+        return not self._known and (root is None or root.stat.state == "exited")
 
     def living(self) -> list[Member]:
         return [member for member in self.members.values() if member.stat.state != "exited"]

@@ -3,46 +3,23 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass
-from functools import partial
-from typing import TYPE_CHECKING
 
 from ..clock import Moment
-from ..engine import Engine, has_ended_unseen
-from ..model import Job, Look, Observation
+from ..engine import Engine
+from ..liveness import has_ended_unseen
+from ..model import Job
 from ..policy import progress
-from ..policy.decision import Decision
 from ..sources import spool
 from ..system import identity
 from ..system.portable import System, this_system
 from .job_watch import JobWatch, sampling_interval
 from .launch import watcher_state
 from .sampler import Sampler
-
-if TYPE_CHECKING:
-    from ..engine import Rule
+from .slot import Slot
 
 HAND_OVER_SECONDS = 0.3  # after which another thread samples a job's remaining sources
-BASELINE_SECONDS = 5.0
 # Rates need two samples, so no job expires at the first, whatever baseline was stored.
 SECOND_LOOK_SECONDS = 0.4
-
-
-@dataclass
-class _Slot:
-    watch: JobWatch
-    turn_at: float
-    expires_from: float
-    mark: object = None
-    look: Look | None = None
-    saved_at: float | None = None
-    unsaved: bool = False
-    handed_over_at: float = 0.0
-
-    @property
-    def next_at(self) -> float:
-        due = self.watch.job.due_mono
-        return self.turn_at if due is None else min(self.turn_at, max(due, self.expires_from))
 
 
 class Watcher:
@@ -50,9 +27,9 @@ class Watcher:
         self._engine, self._store = engine, engine.store
         self._system = system or this_system()
         self._sampler = Sampler()
-        self._slots: dict[int, _Slot] = {}
+        self._slots: dict[int, Slot] = {}
         self._others: dict[int, Job] = {}  # left to the watcher of their own PID namespace
-        self._under_way: list[_Slot] = []
+        self._under_way: list[Slot] = []
         self.next_at = 0.0
         self.wrote = False
 
@@ -142,12 +119,12 @@ class Watcher:
         baselines = slot.watch.baselines() if slot else self._store.looks.baselines(job.id)
         watch = JobWatch(job, self._engine.home, self._system, baselines)
         grace = SECOND_LOOK_SECONDS if watch.tree else 0.0
-        self._slots[job.id] = _Slot(watch, turn_at=now.mono, expires_from=now.mono + grace)
+        self._slots[job.id] = Slot(watch, turn_at=now.mono, expires_from=now.mono + grace)
 
     def _plan(self) -> None:
         self.next_at = min((s.next_at for s in self._slots.values() if s.watch.sampling is None), default=float("inf"))
 
-    def _begin(self, slots: list[_Slot], now: Moment) -> None:
+    def _begin(self, slots: list[Slot], now: Moment) -> None:
         if not slots:
             return
         self._system.new_pass()
@@ -170,81 +147,21 @@ class Watcher:
                 self._sampler.submit([slot.watch.sample])
         self._under_way = waiting
         try:
-            news = [slot for slot in done if self._has_news(slot, real) or save_all]
+            news = [slot for slot in done if (save_all or slot.has_news()) and slot.watch.job.id in self._slots]
             if news:
-                self._record_all(news, real, save_all)
+                self._record(news, save_all)
         finally:
             for slot in done:
                 slot.watch.sampling = None
 
-    def _has_news(self, slot: _Slot, real: float) -> bool:
-        watch = slot.watch
-        assert watch.sampling is not None
-        if watch.unrecorded or watch.sampling.final or slot.mark != watch.mark() or self._may_have_ended(slot):
-            return True
-        if slot.unsaved and real - (slot.saved_at or 0) >= BASELINE_SECONDS:
-            return True
-        return (
-            slot.look is not None
-            and progress.note_input_wait(watch.job, slot.look, watch.sampling.now).entry is not None
-        )
-
-    def _record_all(self, slots: list[_Slot], real: float, save_all: bool) -> None:
+    def _record(self, slots: list[Slot], save_all: bool) -> None:
         """If the store cannot be written, nothing is forgotten: it is all offered again at the next look."""
-        taken = [(slot, list(slot.watch.unrecorded)) for slot in slots if slot.watch.job.id in self._slots]
         with self._store.database:
-            results = [self._record(slot, found, real, save_all) for slot, found in taken]
+            written = [slot.write(self._engine, save_all) for slot in slots]
         self.wrote = True
-        for (slot, found), (job, mark, look) in zip(taken, results, strict=True):
-            for _ in found:
-                slot.watch.unrecorded.popleft()
-            slot.mark, slot.look = mark, look
-            if job and job.live:
-                slot.watch.job = job
-            elif self._slots.pop(slot.watch.job.id, None):
-                slot.watch.close()
-                if job and has_ended_unseen(job):
-                    spool.shrink(self._engine.home, job.id)
-
-    def _record(
-        self, slot: _Slot, found: list[Observation], real: float, save: bool
-    ) -> tuple[Job | None, object, Look]:
-        watch, looks = slot.watch, self._store.looks
-        assert watch.sampling is not None
-        mark, look = watch.mark(), watch.look()
-        if self._may_have_ended(slot):
-            if has_ended_unseen(watch.job):
-                # An item that the process's end has closed is left to the engine, which knows how it ended.
-                return (
-                    self._engine.exited(watch.job.id, None, [seen for seen in found if seen.item is None]),
-                    mark,
-                    look,
-                )
-            slot.expires_from = slot.turn_at
-            return watch.job, mark, look  # `run` is about to say how it ended, and to read its last words
-        rules: list[Rule] = [partial(_observe, seen) for seen in found]
-        rules.append(lambda job, now: progress.note_input_wait(job, look, now))
-        if watch.sampling.final:
-            rules.append(lambda job, now: progress.expire(job, look, now))
-        job = self._engine.apply(watch.job.id, rules)
-        if job and job.live:
-            if look != slot.look:
-                looks.save(job.id, look)
-            urgent = save or job.expect or job.state != watch.job.state or any(s.verdict != "noise" for s in found)
-            slot.unsaved = not urgent and slot.saved_at is not None and real - slot.saved_at < BASELINE_SECONDS
-            if not slot.unsaved:
-                looks.save_baselines(job.id, watch.baselines())
-                slot.saved_at = real
-        return job, mark, look
-
-    @staticmethod
-    def _may_have_ended(slot: _Slot) -> bool:
-        tree, job = slot.watch.tree, slot.watch.job
-        if tree is None:
-            return has_ended_unseen(job)
-        root = tree.members.get(tree.root)
-        return root is None or root.stat.state == "exited"
-
-
-def _observe(seen: Observation, job: Job, now: Moment) -> Decision:
-    return progress.observe(job, seen, now)
+        for slot, record in zip(slots, written, strict=True):
+            slot.confirm(record)
+            if not (record.job and record.job.live):
+                self._slots.pop(slot.watch.job.id).watch.close()
+                if has_ended_unseen(slot.watch.job):
+                    spool.shrink(self._engine.home, slot.watch.job.id)

@@ -39,7 +39,8 @@ def beside_top(home, settle=8):
 def measure():
     with scratch_home() as home:
         engine = Engine(home, "benchmark")
-        arm_processes(engine, QUIET, 200)
+        # Most of this threshold passes during the measurement, as a job costs more when its deadline nears.
+        arm_processes(engine, QUIET, 200, timeout_seconds=45)
         share, _, before, after = beside_top(home)
         yield Result("watcher CPU, 200 jobs of 5 quiet processes", share, "× top -b -d 2", at_most=0.5)
         yield Result("its memory", after, "MB", at_most=60)
