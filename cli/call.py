@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from itertools import islice
 
 from ..core.errors import UsageError
 from ..core.home import locate
@@ -67,6 +68,19 @@ def print_json(data: object) -> None:
     import json
 
     sys.stdout.write(json.dumps(data) + "\n")
+
+
+def print_json_array(items: Iterable[object]) -> int:
+    """Written in batches as they come, since a list of stored things has no bound."""
+    import json
+
+    items, separator = iter(items), ""
+    sys.stdout.write("[")
+    while batch := list(islice(items, 500)):
+        sys.stdout.write(separator + json.dumps(batch)[1:-1])
+        separator = ", "
+    sys.stdout.write("]\n")
+    return 0
 
 
 def print_lines(lines: Iterable[str]) -> None:

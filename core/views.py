@@ -117,7 +117,7 @@ def incident_view(incident: Incident) -> Json:
 
 
 def audit_view(entry: AuditEntry) -> Json:
-    fields = entry.as_dict()
+    fields = vars(entry).copy()
     return {**fields.pop("facts"), **fields}
 
 

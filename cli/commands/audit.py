@@ -9,7 +9,7 @@ from ...core.errors import StoreError
 from ...core.intake import is_tag
 from ...core.views import audit_view
 from .. import flags
-from ..call import complain, print_json, print_lines
+from ..call import complain, print_json, print_json_array, print_lines
 from ..parser import whole_number
 
 TYPE_CHECKING = False
@@ -44,16 +44,9 @@ def execute(call: Call) -> int:
         print_lines([f"… {earlier:,} earlier entries left out; raise --limit"])
     if call.args.follow:
         return _follow(call, tag, limit)
-    if not call.json:
-        _print(call, log.entries(tag, limit=limit))
-        return 0
-    import json
-
-    # Written as it is read, since the log has no bound.
-    sys.stdout.write("[")
-    for index, entry in enumerate(log.entries(tag, limit=limit)):
-        sys.stdout.write(", " * bool(index) + json.dumps(audit_view(entry)))
-    sys.stdout.write("]\n")
+    if call.json:
+        return print_json_array(map(audit_view, log.entries(tag, limit=limit)))
+    _print(call, log.entries(tag, limit=limit))
     return 0
 
 

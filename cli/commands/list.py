@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from itertools import chain, islice
+
 from ...core.views import by_urgency, job_view
 from .. import flags
+from ..call import print_json_array, print_lines
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from argparse import ArgumentParser
-    from collections.abc import Iterator
 
     from ...core.clock import Moment
     from ...core.model import Job
@@ -25,20 +27,20 @@ def configure(parser: ArgumentParser) -> None:
 def execute(call: Call) -> int:
     store, now, limit = call.engine.store, call.engine.clock(), flags.limit(call, ROWS)
     live = by_urgency(store.jobs.live())
-    ended = store.jobs.ended(None if limit is None else max(0, limit - len(live))) if call.args.all else []
-    jobs = (live + ended)[:limit]
+    chosen = islice(chain(live, store.jobs.stream_ended() if call.args.all else ()), limit)
+    if call.json:
+        return print_json_array(job_view(job, now) for job in chosen)
+    from ..render import left_out, table
 
-    def lines() -> Iterator[str]:
-        from ..render import left_out, table
-
-        stored = store.jobs.count_ended()
-        if jobs:
-            yield from table([("TAG", "STATE", "CLASS", "SILENT", "LABEL"), *(_row(job, now) for job in jobs)])
-        elif not live and not (stored and call.args.all):
-            yield "No live jobs. " + ("Ended ones: headway list --all" if stored else "Start one: headway run -- CMD")
-        yield from left_out(len(live) + (stored if call.args.all else 0) - len(jobs), "job", "raise --limit")
-
-    return call.answer(lambda: [job_view(job, now) for job in jobs], lines)
+    jobs, stored = list(chosen), store.jobs.count_ended()
+    if jobs:
+        print_lines(table([("TAG", "STATE", "CLASS", "SILENT", "LABEL"), *(_row(job, now) for job in jobs)]))
+    elif not live and not (stored and call.args.all):
+        print_lines(
+            ["No live jobs. " + ("Ended ones: headway list --all" if stored else "Start one: headway run -- CMD")]
+        )
+    print_lines(left_out(len(live) + (stored if call.args.all else 0) - len(jobs), "job", "raise --limit"))
+    return 0
 
 
 def _row(job: Job, now: Moment) -> tuple[str, ...]:

@@ -50,9 +50,20 @@ class AuditLog:
         sql, values = self._query(_SELECT, tag, after)
         if limit is not None:
             sql, values = f"SELECT * FROM ({sql} ORDER BY seq DESC LIMIT ?)", (*values, limit)
-        for row in self._database.stream(f"{sql} ORDER BY seq", values):
-            fields = dict(zip(_FIELDS, row, strict=True))
-            yield AuditEntry(**{**fields, "refused": bool(fields["refused"]), "facts": _facts(fields["facts"])})
+        for seq, at, actor, action, name, refused, detail, facts, stored in self._database.stream(
+            f"{sql} ORDER BY seq", values
+        ):
+            yield AuditEntry(
+                seq=seq,
+                at=at,
+                actor=actor,
+                action=action,
+                tag=name,
+                refused=bool(refused),
+                detail=detail,
+                facts=_facts(facts),
+                hash=stored,
+            )
 
     def count(self, tag: str | None = None) -> int:
         return self._database.value(*self._query("SELECT count(*) FROM audit", tag, 0))

@@ -47,7 +47,9 @@ class Database:
 
     def stream(self, sql: str, values: Sequence[object] = ()) -> Iterator[Any]:
         try:
-            yield from self._connection.execute(sql, values)
+            # Not `yield from`, which would close the cursor of an abandoned stream, perhaps after the connection.
+            for row in self._connection.execute(sql, values):  # noqa: UP028
+                yield row
         except sqlite3.Error as error:
             raise self._explain(error) from error
 

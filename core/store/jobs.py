@@ -8,7 +8,11 @@ from ..model import Job
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from .database import Database
+
+_ENDED = "WHERE ended_at IS NOT NULL ORDER BY ended_at DESC"
 
 
 class JobTable:
@@ -55,9 +59,12 @@ class JobTable:
         armed, live = self._database.rows(sql)[0]
         return armed, live - armed
 
-    def ended(self, limit: int | None = None) -> list[Job]:
+    def ended(self, limit: int) -> list[Job]:
         """Newest first."""
-        return self._select("WHERE ended_at IS NOT NULL ORDER BY ended_at DESC LIMIT ?", -1 if limit is None else limit)
+        return self._select(f"{_ENDED} LIMIT ?", limit)
+
+    def stream_ended(self) -> Iterator[Job]:
+        return self._stream(_ENDED)
 
     def count_ended(self) -> int:
         return self._database.value("SELECT count(*) FROM jobs WHERE ended_at IS NOT NULL")
@@ -88,5 +95,8 @@ class JobTable:
         return ids
 
     def _select(self, clause: str, *values: object) -> list[Job]:
-        rows = self._database.rows(f"SELECT id, data FROM jobs {clause}", values)
-        return [Job(id=job_id, **json.loads(data)) for job_id, data in rows]
+        return list(self._stream(clause, *values))
+
+    def _stream(self, clause: str, *values: object) -> Iterator[Job]:
+        rows = self._database.stream(f"SELECT id, data FROM jobs {clause}", values)
+        return (Job(id=job_id, **json.loads(data)) for job_id, data in rows)
