@@ -6,7 +6,9 @@ import os
 import sys
 import time
 
+from ..core import VERSION
 from ..core.engine import Engine
+from ..core.errors import UsageError
 from ..core.system import identity
 from ..core.watcher.launch import watcher_state
 from .call import print_json, print_lines
@@ -24,6 +26,8 @@ WATCHER_PATIENCE_SECONDS = 1.0
 
 
 def execute(call: Call) -> int:
+    if call.args.version:
+        raise UsageError(f"--version checks nothing; this is headway {VERSION}")
     engine = Engine(call.home, "check")
     try:
         return _check(call, engine)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from . import catch_up, intake, settings
 from . import clock as system_clock
-from . import intake, settings
 from .errors import HeadwayError, Refusal, UsageError
 from .ledger import Ledger, standing
 from .liveness import has_ended_unseen, process_runs
@@ -52,6 +52,8 @@ class Engine:
             return job
         from difflib import get_close_matches
 
+        if any(incident.job_id is None and incident.tag == tag for incident in self.store.incidents.open()):
+            raise HeadwayError(f"{tag} is a coding agent's session and not a job; see headway agents")
         tags = self.store.jobs.recent_tags(1000)
         near = [known for known in tags if tag and known.startswith(tag)][:3] or get_close_matches(tag[:200], tags)
         hint = f"did you mean {' or '.join(near)}?" if near else "headway list --all shows them"
@@ -86,6 +88,9 @@ class Engine:
                 outcome = self._write(None, arm(draft, request, thresholds, namesake, now, action), now)
                 if baselines:
                     self.store.looks.save_baselines(outcome.job.id, baselines)
+                if request.retry_of:
+                    later = outcome.job.id
+                    self.apply(request.retry_of, [lambda job, _: Decision(job=job.replace(retried_as=later))])
             except Refusal as refusal:
                 outcome = self._refuse(action, draft.tag, namesake, refusal, None, now)
         return self._conclude(outcome)
@@ -94,6 +99,8 @@ class Engine:
         from .policy.review import heartbeat
 
         note = intake.text(note, "the note")
+        if not rehearse:
+            catch_up.read_failures(self, self.job(tag))
         return self._act("heartbeat", tag, lambda job, now: heartbeat(job, note, now), note, rehearse)
 
     def report(
@@ -149,7 +156,7 @@ class Engine:
             return disarm(job, self._grounds(job, reason, note, evidence_id, observed), process_runs(job), now)
 
         if not rehearse:
-            self._credit_items(self.job(tag), clean_end=reason.strip().lower().startswith("completed"))
+            self._catch_up(tag, clean_end=reason.strip().lower().startswith("completed"))
         return self._act("disarm", tag, rule, intake.text(reason, "--reason"), rehearse)
 
     def stop(
@@ -171,28 +178,30 @@ class Engine:
             return stop(job, self._grounds(job, reason, note, evidence_id, observed), process_runs(job), force)
 
         if not rehearse:
-            self._credit_items(self.job(tag), clean_end=False)
+            self._catch_up(tag, clean_end=False)
         decision = self._act("stop", tag, rule, intake.text(reason, "--reason"), rehearse)
         if decision.entry and not rehearse:
             signal_job(decision.job, self.store.looks.baselines(decision.job.id), force)
         return decision
 
     def retry_request(self, tag: str, *, rehearse: bool = False) -> ArmRequest:
-        """What to arm, with action "retry", for an image batch's missing items."""
-        from .policy.arming import retry_request
+        """What to arm, with action "retry", for the items that a batch's latest generation still misses."""
+        from .policy.arming import give_up, next_generation
         from .stopping import workers_run
 
-        requests = []
-
-        def rule(job: Job, _: Moment) -> Decision:
-            requests.append(retry_request(job, workers_run(job, self.store.looks.baselines(job.id))))
-            return Decision(job=job)
-
         job = self.job(tag)
-        if job.live and not rehearse and has_ended_unseen(job):
-            self.exited(job.id, None)
-        self._act("retry", tag, rule, None, rehearse)
-        return requests[0]
+        while job.retried_as and (later := self.store.jobs.by_id(job.retried_as)):
+            job = later
+        if job.live and not rehearse:
+            catch_up.credit_items(self, job, clean_end=False)
+            if has_ended_unseen(job):
+                self.exited(job.id, None)
+
+        def rule(job: Job, now: Moment) -> Decision:
+            running = workers_run(job, self.store.looks.baselines(job.id))
+            return give_up(job, running, self.store.evidence.failures(job.id), now)
+
+        return next_generation(self._act("retry", job.tag, rule, None, rehearse).job)
 
     def snooze(self, tag: str, seconds: float) -> Decision:
         from .policy.review import snooze
@@ -218,13 +227,22 @@ class Engine:
         """Name the process that `run` has just started."""
         return self.apply(job_id, [lambda job, _: Decision(job=job.replace(pid=pid, pid_started=started))])
 
-    def exited(self, job_id: int, status: int | None, last_words: Sequence[Observation] = ()) -> Job | None:
+    def exited(
+        self,
+        job_id: int,
+        status: int | None,
+        last_words: Sequence[Observation] = (),
+        *,
+        interrupted: bool = False,
+        items_seen: object = None,
+    ) -> Job | None:
         """Rule 7. `status` is negative after death by a signal, and None where it cannot be known."""
         from .policy.ending import exited
 
         if job := self.store.jobs.by_id(job_id):
-            self._credit_items(job, clean_end=status == 0, killed=status is not None and not 0 <= status < 128)
-        return self.apply(job_id, [lambda job, now: exited(job, status, now, last_words)])
+            killed = status is not None and not 0 <= status < 128
+            catch_up.credit_items(self, job, clean_end=status == 0, killed=killed, last_seen=items_seen)
+        return self.apply(job_id, [lambda job, now: exited(job, status, now, last_words, interrupted=interrupted)])
 
     def apply(self, job_id: int, rules: Sequence[Rule]) -> Job | None:
         """Apply rules that cannot refuse, such as those for evidence and time, in order."""
@@ -235,6 +253,11 @@ class Engine:
             for rule in rules:
                 job = self.ledger.write(job, rule(job, now), now)
         return job
+
+    def _catch_up(self, tag: str, *, clean_end: bool) -> None:
+        job = self.job(tag)
+        catch_up.read_failures(self, job)
+        catch_up.credit_items(self, job, clean_end=clean_end)
 
     def _act(self, action: str, tag: str, rule: Rule, words: str | None, rehearse: bool) -> Decision:
         if rehearse:
@@ -286,15 +309,6 @@ class Engine:
             cited=self._cited(job, evidence_id, 6) if job.live else None,
             failures=self.store.evidence.failures(job.id),
         )
-
-    def _credit_items(self, job: Job, *, clean_end: bool, killed: bool = False) -> None:
-        """Count the `--expect` items finished since the last sample, before the job's end freezes the list."""
-        if job.live and job.missing and not job.stop_reason:
-            from .policy.progress import observe
-            from .sources.items import finished_at_end
-
-            found = finished_at_end(job, self.store.looks.baselines(job.id), clean_end=clean_end, killed=killed)
-            self.apply(job.id, [lambda job, now, seen=seen: observe(job, seen, now) for seen in found])
 
     def _unused_tag(self, draft: Job) -> str:
         digits = 4

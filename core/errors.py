@@ -24,6 +24,6 @@ class SettingsError(HeadwayError):
 class Refusal(HeadwayError):
     """The policy forbids the action. The message names the rule and what would satisfy it."""
 
-    def __init__(self, rule: int, message: str) -> None:
-        super().__init__(f"{message} (rule {rule})")
+    def __init__(self, rule: int | None, message: str) -> None:
+        super().__init__(f"{message} (rule {rule})" if rule else message)
         self.rule = rule

@@ -70,6 +70,7 @@ def draft_job(request: ArmRequest) -> Job:
         watch=_paths(request.watch, "--watch"),
         logs=_paths(request.logs, "--log"),
         expect=_paths(request.expect, "--expect"),
+        outputs=list(request.outputs),
         fail_on=list(request.fail_on),
         generation=request.generation,
         kind=text(request.kind, "--kind", LONGEST_LABEL),

@@ -27,6 +27,8 @@ class ArmRequest(Record):
     why: str | None = None
     pid: int | None = None
     command: Sequence[str] = ()  # only for `run`
+    outputs: Sequence[str] = ()
+    retry_of: int | None = None
     watch: Sequence[str] = ()
     logs: Sequence[str] = ()
     expect: Sequence[str] = ()
@@ -82,6 +84,9 @@ class Job(Record):
     watch: Sequence[str] = ()
     logs: Sequence[str] = ()
     expect: Sequence[str] = ()
+    outputs: Sequence[str] = ()  # files that are the stdout or stderr of a command under `run`
+    patterns_read: Mapping[str, Sequence[int]] = {}  # how far a command has read for `--fail-on`, ahead of the watcher
+    retried_as: int | None = None  # the id of the next generation
     finished: Sequence[str] = ()
     fail_on: Sequence[str] = ()
     kind: str | None = None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .sources.spool import tail_bytes
+from .sources.spool import last_output, tail_bytes
 from .text.printable import printable
 from .text.screen import Screen
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def output_tail(home: Home, job: Job, lines: int) -> list[str]:
     """The last lines as a terminal would show them, from `run`'s spool or else the job's first log. Not masked."""
-    data = tail_bytes(home.spool(job.id)) or (tail_bytes(job.logs[0]) if job.logs else b"")
+    data = last_output(home, job, live=job.live) or (tail_bytes(job.logs[0]) if job.logs else b"")
     screen = Screen(height=lines + 1)
     screen.feed(data.decode(errors="replace"))
     return [printable(row) for row in screen.lines()[-lines:]]

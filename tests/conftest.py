@@ -1,10 +1,12 @@
 """Every test gets a scratch HOME, and whatever it started is ended after it."""
 
 import os
+import signal
 import subprocess
 import uuid
 from pathlib import Path
 
+import psutil
 import pytest
 from pytest_textual_snapshot import SVGImageExtension
 
@@ -15,23 +17,29 @@ from support import MARK, FakeClock, Headway, end_marked_processes
 SNAPSHOTS = Path(__file__).parents[1] / "snapshots"
 SVGImageExtension.dirname = classmethod(lambda cls, *, test_location: str(SNAPSHOTS / test_location.basename))
 
+# A suite that is started in the background inherits these as ignored, and would pass that on to what it tests.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+for number in (signal.SIGHUP, signal.SIGQUIT):
+    signal.signal(number, signal.SIG_DFL)
+
 AMBIENT = ("HEADWAY_", "XDG_", "CODEX_", "CLAUDE_", "GEMINI_", "TEXTUAL_", "TMUX", "DBUS_")
 AMBIENT_NAMES = ("NO_COLOR", "FORCE_COLOR", "NOTIFY_SOCKET", "DISPLAY", "WAYLAND_DISPLAY", "PYTHONUNBUFFERED")
 
 
 @pytest.fixture(autouse=True)
 def scratch_environment(tmp_path_factory, monkeypatch):
-    root = tmp_path_factory.mktemp("user")
+    mark = uuid.uuid4().hex
+    root = tmp_path_factory.mktemp(f"user-{mark[:8]}", numbered=False)
     for name in list(os.environ):
         if (name.startswith(AMBIENT) and not name.startswith("TEXTUAL_SNAPSHOT")) or name in AMBIENT_NAMES:
             monkeypatch.delenv(name)
-    mark = uuid.uuid4().hex
     monkeypatch.setenv("HOME", str(root))
     monkeypatch.setenv("HEADWAY_HOME", str(root / "headway"))
     monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
     monkeypatch.setenv(MARK, mark)
+    older = frozenset(psutil.pids())
     yield
-    end_marked_processes(mark)
+    end_marked_processes(mark, older)
 
 
 @pytest.fixture

@@ -66,13 +66,13 @@ def wait_until(condition, timeout=20):
     return value
 
 
-def end_marked_processes(mark):
+def end_marked_processes(mark, older=frozenset()):
     """Kill the processes that one test started, watchers and orphans included: they carry its mark."""
     for _ in range(20):
         found = False
-        for process in psutil.process_iter():
+        for pid in set(psutil.pids()) - older - {os.getpid()}:
             with contextlib.suppress(psutil.Error):
-                if process.pid != os.getpid() and process.environ().get(MARK) == mark:
+                if (process := psutil.Process(pid)).environ().get(MARK) == mark:
                     process.kill()
                     found = True
         if not found:

@@ -82,7 +82,7 @@ class Reader:
         return frame.replace(now=self._clock(), store_problem=None, output=output, chain=chain)
 
     def _read_output(self, home: Home, job: Job) -> list[str]:
-        files = [(path, _signature(path)) for path in (home.spool(job.id), *job.logs[:1])]
+        files = [(path, _signature(path)) for path in (home.spool(job.id), *job.outputs, *job.logs[:1])]
         if files != self._tail[0]:
             self._tail = (files, output_tail(home, job, STREAM_ROWS))
         return self._tail[1]

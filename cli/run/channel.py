@@ -17,6 +17,8 @@ from .tap import HELD_BYTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Container
+
     from .tap import Tap
 
 BUFFER_BYTES = 256 << 10
@@ -24,12 +26,14 @@ BUFFER_BYTES = 256 << 10
 BUSY_BYTES, LARGE_PIPE_BYTES = 8 << 20, 1 << 20
 DRAINED_BYTES = 2 * LARGE_PIPE_BYTES  # after the command's exit; anything more is its background children's
 FLUSH_SECONDS = 0.05
+NOTED_BYTES = 4096
+_ALTERNATE_SCREEN = b"\x1b[?1049"
 PTY_BYTES = 1024  # a read this large is part of a flood
 
 
-def open_channels(tap: Tap) -> list[Channel]:
+def open_channels(tap: Tap, unrelayed: Container[int]) -> list[Channel]:
     """One channel where stdout and stderr lead to the same file, which keeps their order; otherwise one each."""
-    open_streams = [fd for fd in (1, 2) if os.get_inheritable(fd)]
+    open_streams = [fd for fd in (1, 2) if os.get_inheritable(fd) and fd not in unrelayed]
     if len(open_streams) == 2 and os.path.sameopenfile(1, 2):
         return [Channel((1, 2), tap)]
     return [Channel((fd,), tap) for fd in open_streams]
@@ -50,7 +54,9 @@ class Channel:
         self.keeper: Keeper | None = None
         self.ended = False  # nothing more can pass: its writers have all closed it, or its reader has gone
         self.closed = False
-        self.mid_line = False
+        self.lost: str | None = None  # why some output could not be written
+        self.open_line = b""  # the end of what follows the last newline
+        self.full_screen = False
         self._stopping = self._idle = False
 
     def start(self) -> None:
@@ -96,8 +102,8 @@ class Channel:
         except OSError as error:
             # The command's next write fails in turn, once the channel is closed.
             self.ended = True
-            if not isinstance(error, BrokenPipeError) and self._destination == 1:
-                write_all(2, f"headway: cannot write the command's output: {error.strerror}\n".encode(), quietly=True)
+            if not isinstance(error, BrokenPipeError | ConnectionResetError) and not self.terminal:
+                self.lost = error.strerror
         self._tap.flush()
         if not self._stopping:
             signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGCHLD)
@@ -138,11 +144,16 @@ class Channel:
                     terminal.follow_modes()
                     data = data[early:]
                 write_all(destination, data)
-                self.mid_line = buffer[count - 1] != 10
+                self._note_screen(bytes(buffer[max(0, count - NOTED_BYTES) : count]))
             if passed < BUSY_BYTES <= passed + count and not terminal:
                 self._enlarge()
             passed, drained = passed + count, drained + count * stopping
         return False
+
+    def _note_screen(self, last: bytes) -> None:
+        self.open_line = (self.open_line + last).rpartition(b"\n")[2][-NOTED_BYTES:]
+        if self.terminal and (switch := last.rfind(_ALTERNATE_SCREEN)) >= 0:
+            self.full_screen = last[switch:].startswith(_ALTERNATE_SCREEN + b"h")
 
     def _read(self, buffer: memoryview) -> int:
         try:

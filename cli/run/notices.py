@@ -22,11 +22,8 @@ if TYPE_CHECKING:
 
 RESTARTS_BEFORE_SAYING = 3
 OPENINGS = {"review": "needs review", "warning": "needs input", "info": "may be spinning"}
-RESOLUTIONS = {
-    "progress": "is making progress again",
-    "heartbeat": "was answered with a heartbeat",
-    "answered": "no longer waits for input",
-}
+# Whoever answers a prompt knows that they have.
+RESOLUTIONS = {"progress": "is making progress again", "heartbeat": "was answered with a heartbeat"}
 
 
 class Notices:
@@ -73,9 +70,8 @@ class Notices:
                 headline = f"{incident.tag} {'still ' * bool(times)}{OPENINGS[incident.severity]}"
                 detail = "" if times else f": {incident.summary.rstrip('.')}"
                 rings = self._notify["terminal"] and incident.severity != "info"
-                self._voice.notice(
-                    f"{headline}{detail}. Look: headway show {incident.tag}", headline if rings else None
-                )
+                text = f"{headline}{detail}. Look: headway show {incident.tag}"
+                self._voice.notice(text, headline if rings else None, about_a_prompt=incident.cause == "input")
 
     def _tell_resolved(self, engine: Engine, still_open: list[Incident]) -> None:
         for incident_id in self._told.keys() - {incident.id for incident in still_open}:
@@ -105,9 +101,8 @@ class Notices:
         if self._pulse is None or quiet_for < self._pulse or self._job.state != "armed":
             return
         records = engine.store.evidence.of_job(self._job.id)
-        signs = [
-            one for one in records if one.verdict in ("progress", "weak") and one.source not in ("output", "operator")
-        ]
+        seen_already = ("operator",) if self._job.outputs else ("operator", "output")
+        signs = [one for one in records if one.verdict in ("progress", "weak") and one.source not in seen_already]
         if signs and signs[-1].at > time.time() - quiet_for:
             self._pulsed_at = time.monotonic()
             self._voice.say(f"{self._job.tag} is silent but still working (seen in: {signs[-1].source})")

@@ -17,7 +17,7 @@ from .keeper import Keeper
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Container, Mapping, Sequence
 
     from .tap import Tap
 
@@ -25,11 +25,12 @@ ENDING = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.S
 STOPPING = (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 # timeout(1) and its like signal their child first and its group a moment later.
 GROUP_SIGNAL_SECONDS = 0.01
+CLEAN_UP_SECONDS = 60.0  # a command that goes on for longer after Ctrl-C was not ended by it
 
 
 class Relay:
-    def __init__(self, tap: Tap) -> None:
-        self.channels = open_channels(tap)
+    def __init__(self, tap: Tap, unrelayed: Container[int]) -> None:
+        self.channels = open_channels(tap, unrelayed)
         # What the caller ignores, as under nohup, stays ignored, here and in the command.
         heeded = {number for number in (*ENDING, *STOPPING) if signal.getsignal(number) != signal.SIG_IGN}
         self._signals = heeded | {signal.SIGCHLD, signal.SIGWINCH}
@@ -38,6 +39,7 @@ class Relay:
         self._stopped_by: int | None = None
         self._gave_terminal = False
         self._mask: set[int] = set()
+        self._interrupted_at: float | None = None
         self.pid = 0
 
     def start(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
@@ -79,6 +81,11 @@ class Relay:
             _set_foreground(os.getpgrp())
         return status
 
+    def was_interrupted(self) -> bool:
+        """Whether Ctrl-C came shortly before the command's end."""
+        lately = self._interrupted_at is not None and time.monotonic() - self._interrupted_at < CLEAN_UP_SECONDS
+        return lately or signal.SIGINT in signal.sigpending()
+
     def finish(self) -> None:
         """Wait for a slow reader as the command would have, open to signals again."""
         for number in signal.sigpending() & self._signals:
@@ -108,6 +115,8 @@ class Relay:
     def _pass_on(self, number: int) -> None:
         """Forward a signal, unless it went to the whole group and so has reached the command already."""
         time.sleep(GROUP_SIGNAL_SECONDS)
+        if number == signal.SIGINT:
+            self._interrupted_at = time.monotonic()
         if number in STOPPING:
             self._asked_to_stop = number
         keepers = self._keepers()

@@ -71,6 +71,12 @@ class Terminal:
         with _UNLESS_HUNG_UP:
             self._pass_keys()
 
+    def is_raw(self) -> bool:
+        """Whether keys are read one by one, or not shown."""
+        with _UNLESS_HUNG_UP:
+            return ~termios.tcgetattr(self._real)[_LFLAG] & (termios.ICANON | termios.ECHO) != 0
+        return False
+
     def restore(self) -> None:
         self._mirror(self._given)
 

@@ -102,7 +102,10 @@ class Channels:
         what = f"waits to send to {whom}, which takes nothing more" if blocked else f"waits for data from {whom}"
         if one.family == "unix" and (peer in self._tree.members or not (exact or (server and server.local))):
             return self._finding(Rank.INNER_PIPE, "pipe", what, peer)  # a socket pair, used as a pipe
-        return self._finding(Rank.NETWORK, "network", what, peer)
+        found = self._finding(Rank.NETWORK, "network", what, peer)
+        return (
+            replace(found, flow=(wait.thread, wait.runs)) if one.family == "unix" and wait.kind == "stream" else found
+        )
 
     def _pipe(self, fd: int, target: str, wait: Wait) -> Finding | None:
         member, writing = self._member, wait.kind == "pipe_write"

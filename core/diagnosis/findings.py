@@ -56,7 +56,9 @@ class Finding:
     summary: str
     holder: int | None = None
     next_step: str | None = None  # where the cause's usual one is not the best
-    flow: tuple[int, int] | None = None  # a blocked writer's thread and runs; it runs when the pipe drains
+    flow: tuple[int, int] | None = (
+        None  # the blocked thread and its runs; it runs when data moves, which nothing counts
+    )
 
     def diagnosis(self) -> Diagnosis:
         step = self.next_step or NEXT_STEPS[self.cause]

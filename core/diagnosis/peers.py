@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 
+from ..memory import remember
 from ..sources.network import socket_inode
 from ..sources.tree import Member, is_headways_own
 from ..system.facts import Blind, Socket
 from ..system.portable import System
-from ..text.novelty import remember
 
 _STATE_WORDS = {"stopped": ", stopped", "disk": ", waiting for the disk"}
 
@@ -75,13 +75,7 @@ class Peers:
 
     def _holding(self, target: str) -> list[tuple[int, int]]:
         known = self._holders.get(target)
-        if known is None or not all(self._still_holds(pid, fd, target) for pid, fd in known):
+        if known is None or not all(self._system.still_refers(pid, fd, target) for pid, fd in known):
             known = self._system.holders(target)
             remember(self._holders, target, known, 64)
         return known
-
-    def _still_holds(self, pid: int, fd: int, target: str) -> bool:
-        try:
-            return os.readlink(self._system.path_of(pid, fd)) == target
-        except OSError:
-            return False

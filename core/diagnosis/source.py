@@ -8,6 +8,7 @@ from ..model import Diagnosis, Observation
 from ..sources.assembly import process_sources
 from ..sources.base import Sampling, Source
 from ..sources.cpu import Cpu
+from ..sources.ignored import Ignored
 from ..sources.tree import Tree
 from ..system.facts import Blind
 from .explain import explain
@@ -16,6 +17,7 @@ from .peers import Peers
 
 MEMBERS_EXPLAINED = 200
 REFRESH_SECONDS = 10.0
+BRISK_WAKES = 8  # a second; keep-alives come less often
 # A job that has just shown life is still "working" for this long, whatever it is blocked in at the instant.
 SETTLING_SECONDS = 1.0
 
@@ -23,7 +25,7 @@ SETTLING_SECONDS = 1.0
 class Waiting(Source):
     name = "process"
 
-    def __init__(self, tree: Tree, cpu: Cpu, ignored: tuple[str, ...]) -> None:
+    def __init__(self, tree: Tree, cpu: Cpu, ignored: Ignored) -> None:
         self._tree, self._cpu, self._ignored = tree, cpu, ignored
         self._peers = Peers(tree.system)
         self._finding: Finding | None = None
@@ -87,14 +89,12 @@ class Waiting(Source):
         return finding.rank == Rank.RUNNING or not (stat and member and stat.state == member.stat.state == "disk")
 
     def _helped(self, sampling: Sampling, before: Finding | None, finding: Finding) -> Observation | None:
-        if (
-            before
-            and before.flow
-            and finding.flow
-            and before.flow[0] == finding.flow[0]
-            and before.flow != finding.flow
-        ):
-            return self._weak("the pipe that it writes to is being read, slowly", "the reader sets the pace")
+        if before and before.flow and finding.flow and before.flow[0] == finding.flow[0]:
+            wakes = finding.flow[1] - before.flow[1]
+            if wakes and finding.cause == "pipe":
+                return self._weak("the pipe that it writes to is being read, slowly", "the reader sets the pace")
+            if wakes >= max(3, BRISK_WAKES * self._tree.interval):
+                return self._weak("data keeps moving on a local socket", "the kernel does not count its bytes")
         if finding.holder is None or finding.holder in self._tree.members:
             return None
         if self._holder is None or self._holder.pid != finding.holder:
@@ -113,7 +113,7 @@ class Waiting(Source):
 class _Holder:
     """The process that the job waits for, watched with the same sources as a job."""
 
-    def __init__(self, waiter: Tree, pid: int, ignored: tuple[str, ...]) -> None:
+    def __init__(self, waiter: Tree, pid: int, ignored: Ignored) -> None:
         self.pid = pid
         self._sources: list[Source] = []
         self._noise_at: dict[str, float] = {}

@@ -6,12 +6,14 @@ from ..errors import Refusal
 from ..model import ArmRequest, Job
 from .classes import classify
 from .decision import Decision, Entry, stated
+from .ending import Grounds, disarm
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Mapping, Sequence
 
     from ..clock import Moment
+    from ..model import Evidence
 
 
 def arm(
@@ -20,7 +22,9 @@ def arm(
     """Start the clock of `draft`, which names the job and its sources. `namesake` last had the same tag."""
     job_class, seconds = classify(request.job_class, request.timeout_seconds, thresholds)
     if namesake and namesake.live:
-        raise Refusal(1, f"the tag {draft.tag} belongs to a job that is {namesake.state}; disarm it or choose another")
+        raise Refusal(
+            None, f"the tag {draft.tag} belongs to a job that is {namesake.state}; disarm it or choose another"
+        )
     why = stated(request.why)
     job = draft.replace(
         job_class=job_class,
@@ -42,18 +46,26 @@ def arm(
     return Decision(job=job, reply=job.tag, entry=Entry(action=action, detail=detail, justification=why))
 
 
-def retry_request(job: Job, worker_running: bool | None) -> ArmRequest:
-    """The next generation of an image batch: its missing items alone, and never its command."""
+def give_up(job: Job, worker_running: bool | None, failures: Sequence[Evidence], now: Moment) -> Decision:
+    """Rule 9's gate for a retry. A batch with no process is ended by it, on the evidence of its expired limit."""
     if job.job_class != "image":
         raise Refusal(9, f"only an image batch can be retried, and {job.tag} is {job.job_class}; arm a new job")
     if worker_running:
-        raise Refusal(9, f"the worker of {job.tag} (pid {job.pid}) still runs; end it first: headway stop {job.tag}")
+        remedy = f"headway stop {job.tag} --reason failed" if job.live else "end it yourself"
+        raise Refusal(9, f"the worker of {job.tag} still runs; first: {remedy}")
     if worker_running is None:
         raise Refusal(9, f"the worker of {job.tag} is in another PID namespace and may still run; retry from there")
-    if job.live:
-        raise Refusal(9, f"{job.tag} is still {job.state}; once its worker has ended, disarm it, then retry")
     if not job.missing:
         raise Refusal(9, f"{job.tag} has no missing items, so there is nothing to retry")
+    if not job.live:
+        return Decision(job=job)
+    if job.pid or "hard_limit" not in job.open_incidents:
+        raise Refusal(9, f"{job.tag} is still {job.state}, so its worker may live; disarm it first, then retry")
+    return disarm(job, Grounds(reason="failed", note="given up for a retry", failures=failures), False, now)
+
+
+def next_generation(job: Job) -> ArmRequest:
+    """Its missing items alone, and never its command."""
     return ArmRequest(
         label=job.label,
         job_class="image",
@@ -66,5 +78,6 @@ def retry_request(job: Job, worker_running: bool | None) -> ArmRequest:
         kind=job.kind,
         thread=job.thread,
         turn=job.turn,
+        retry_of=job.id,
         generation=job.generation + 1,
     )

@@ -65,14 +65,19 @@ def stop(job: Job, grounds: Grounds, running: bool | None, force: bool) -> Decis
     )
 
 
-def exited(job: Job, status: int | None, now: Moment, last_words: Sequence[Observation] = ()) -> Decision:
-    """Rule 7. `status` is negative after death by a signal, and None where it cannot be known."""
+def exited(
+    job: Job, status: int | None, now: Moment, last_words: Sequence[Observation] = (), *, interrupted: bool = False
+) -> Decision:
+    """Rule 7. `status` is negative after death by a signal, and None where it cannot be known.
+
+    `interrupted` says that Ctrl-C came just before, which a command may answer with any status.
+    """
     if not job.live and not (job.outcome == "ended" and status is not None):
         return Decision(job=job)
     outcome: Outcome
     if status is None:
         outcome, words = "ended", "its process is gone; the exit status is unknown"
-    elif status in (-SIGINT, 128 + SIGINT):
+    elif status == -SIGINT or (interrupted and status):
         outcome, words = "cancelled", "interrupted"
     else:
         outcome = "failed" if status else "completed"

@@ -117,7 +117,7 @@ def _restored(before: Job, job: Job, observation: Observation, now: Moment) -> D
     ):
         from ..text.units import duration
 
-        summary = f"only weak evidence for {duration(weak_for)} ({observation.text}); it may be spinning."
+        summary = f"only weak evidence for {duration(weak_for)} ({observation.text})."
         decision = _opened(job, "weak_evidence", summary).replace(cause="working")
     return decision.replace(evidence=[observation], resolution="progress")
 

@@ -10,6 +10,7 @@ from ..system import identity
 from ..system.portable import System
 from .base import Source
 from .cpu import Cpu
+from .ignored import Ignored
 from .items import Items
 from .network import Network
 from .open_files import OpenFiles
@@ -26,10 +27,12 @@ def tree_of(job: Job, system: System) -> Tree | None:
     return Tree(system, (job.pid, job.pid_started), (job.runner_pid, job.runner_started) if job.runner_pid else None)
 
 
-def ignored_paths(job: Job, home: Home) -> tuple[str, ...]:
-    """Prefixes of what is no evidence as a file: Headway's own writes, and logs, which are judged as text."""
+def ignored_paths(job: Job, home: Home) -> Ignored:
+    """Headway's own files, and those that are judged as text."""
     own = os.path.join(os.path.realpath(home.path), "")
-    return (*(own + name for name in ("headway.db", "spool/", "watcher")), *map(os.path.realpath, job.logs))
+    texts = [os.path.realpath(path) for path in (*job.logs, *job.outputs)]
+    prefixes = tuple(own + name for name in ("headway.db", "spool/", "watcher"))
+    return Ignored(prefixes, frozenset([*texts, *(path + ".1" for path in texts)]))
 
 
 def named_sources(job: Job, home: Home, system: System) -> list[Source]:
@@ -44,7 +47,7 @@ def named_sources(job: Job, home: Home, system: System) -> list[Source]:
     ]
 
 
-def process_sources(tree: Tree, ignored: tuple[str, ...]) -> tuple[list[Source], Cpu]:
+def process_sources(tree: Tree, ignored: Ignored) -> tuple[list[Source], Cpu]:
     """Strong evidence first: the later ones only speak where the earlier found nothing."""
     cpu = Cpu(tree)
     return [tree, OpenFiles(tree, ignored), Network(tree), UnseenIo(tree, ignored), cpu], cpu

@@ -14,13 +14,14 @@ if TYPE_CHECKING:
 class Sampling:
     """One look at one job. Its sources run in order, and each may use what those before it found."""
 
-    __slots__ = ("final", "found", "job", "noise_at", "now", "prompt")
+    __slots__ = ("final", "found", "job", "noise_at", "now", "prompt", "text_bytes")
 
     def __init__(self, job: Job, now: Moment, final: bool, noise_at: dict[str, float]) -> None:
         self.job, self.now = job, now
         self.final = final  # the job expires unless this look finds something, so no effort is spared
         self.noise_at = noise_at  # when each source last saw noise
         self.found: list[Observation] = []
+        self.text_bytes = 0  # of output and logs, which account for that much of its writing
         self.prompt: str | None = None  # an unfinished line on which the output has come to rest
 
     def add(self, observation: Observation) -> None:

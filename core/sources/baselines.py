@@ -8,6 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from ..home import Home
     from ..model import Job
 
 ITEMS_KEY = "Items"
@@ -21,6 +22,12 @@ def at_arming(job: Job) -> dict[str, Any]:
     if stale := {path: item_signature(found) for path in job.expect if (found := _stat(path))}:
         baselines[ITEMS_KEY] = {"stale": stale}
     return baselines
+
+
+def text_files(job: Job, home: Home) -> list[tuple[str, str]]:
+    """The source's name and the path of each file that is judged as text."""
+    outputs = [home.spool(job.id), *job.outputs] if job.runner_pid else []
+    return [("output", path) for path in outputs] + [("logs", path) for path in job.logs]
 
 
 def log_key(path: str) -> str:

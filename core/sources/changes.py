@@ -7,9 +7,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from ..memory import remember
 from ..model import Observation
 from ..text.masks import gist
-from ..text.novelty import Novelty, remember
+from ..text.novelty import Novelty
 from ..text.stream import RANK, TextStream
 from ..text.units import size
 from .tail import read_range

@@ -83,7 +83,7 @@ class Cpu(Source):
     def _suspects(self, sampling: Sampling) -> list[Member]:
         # A process's state is its main thread's; walking the others is kept for when the deadline nears.
         deep = self._may_starve(sampling)
-        members = self._tree.members.values()
+        members = [member for member in self._tree.members.values() if member.pid not in self.loop.repeats]
         return [m for m in members if m.stat.state == "running" or (deep and m.stat.threads > 1 and m.wakes)][:32]
 
     def _may_starve(self, sampling: Sampling) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from ..model import Amount, Job, Observation
@@ -34,20 +34,27 @@ class Items(Source):
         return ITEMS_KEY
 
     def sample(self, sampling: Sampling) -> Iterable[Observation]:
-        job, was_closed = sampling.job, self._closed
-        self._sort(self._written(job))
+        job, was_closed, mono = sampling.job, self._closed, sampling.now.mono
+        self.glance(job)
+        self._changed_at |= {path: mono for path, now in self._closed.items() if was_closed.get(path) != now}
         # Some writers close the file after each piece, so being closed is not enough.
-        settling, stable = min(STABLE_SECONDS, job.timeout_seconds / 3), []
-        for path, now in self._closed.items():
-            if was_closed.get(path) != now:
-                self._changed_at[path] = sampling.now.mono
-            if path in was_closed and was_closed[path] != now:
-                self._piecemeal.add(path)
-            settled = sampling.now.mono - self._changed_at.get(path, 0.0) >= settling
+        settled_by = mono - min(STABLE_SECONDS, job.timeout_seconds / 3)
+        stable = [
+            path
+            for path in self._closed
             # At the last look there is no time left to wait.
-            if settled or (sampling.final and path not in self._piecemeal):
-                stable.append(path)
+            if self._changed_at.get(path, 0.0) <= settled_by or (sampling.final and path not in self._piecemeal)
+        ]
         return _finished(job, stable)
+
+    def glance(self, job: Job) -> None:
+        """Sort the missing items that have been written into open and closed."""
+        was_closed, self._closed, self._open = self._closed, {}, {}
+        for path, now in self._written(job).items():
+            is_open = was_closed.get(path) != now and self._system.writer_of(os.path.realpath(path))
+            (self._open if is_open else self._closed)[path] = now
+            if was_closed.get(path, now) != now:
+                self._piecemeal.add(path)
 
     def baseline(self) -> Any:
         return {"stale": self._stale, "closed": self._closed, "open": self._open, "piecemeal": [*self._piecemeal]}
@@ -58,9 +65,9 @@ class Items(Source):
 
     def at_end(self, job: Job, *, clean_end: bool, killed: bool) -> list[Observation]:
         """A worker's death closes its files too, so after a failure the item that it was writing must be left out."""
-        written, was_closed, was_open = self._written(job), self._closed, self._open
-        self._sort(written)
-        finished = list(self._closed)
+        was_closed, was_open = self._closed, self._open
+        self.glance(job)
+        written, finished = self._closed | self._open, list(self._closed)
         if not clean_end and written:
             newest = max(now[2] for now in written.values())
             suspects = {
@@ -81,20 +88,18 @@ class Items(Source):
                 facts = os.stat(path)
             except (FileNotFoundError, NotADirectoryError):
                 continue
-            if stat.S_ISREG(facts.st_mode) and facts.st_size and item_signature(facts) != self._stale.get(path):
-                found[path] = item_signature(facts)
+            now, stale = item_signature(facts), self._stale.get(path, [])
+            only_touched = now[:2] == stale[:2] and facts.st_atime_ns == facts.st_mtime_ns
+            if only_touched:
+                self._stale = self._stale | {path: now}
+            elif stat.S_ISREG(facts.st_mode) and facts.st_size and now != stale:
+                found[path] = now
         return found
 
-    def _sort(self, written: dict[str, list[int]]) -> None:
-        self._open = {
-            path: now for path, now in written.items() if self._system.is_open_for_writing(os.path.realpath(path))
-        }
-        self._closed = {path: now for path, now in written.items() if path not in self._open}
 
-
-def finished_at_end(job: Job, baselines: Mapping[str, Any], *, clean_end: bool, killed: bool) -> list[Observation]:
+def finished_at_end(job: Job, last_seen: Any, *, clean_end: bool, killed: bool) -> list[Observation]:
     items = Items(this_system())
-    items.restore(baselines.get(ITEMS_KEY, {}))
+    items.restore(last_seen)
     try:
         return items.at_end(job, clean_end=clean_end, killed=killed)
     except OSError:

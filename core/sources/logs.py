@@ -49,9 +49,10 @@ class Log(TailSource):
                 self._stream.feed(self._tail.before(RECALLED_BYTES), wall)
         data = self._tail.read(JUDGED_BYTES, newest=True)
         if not data:
-            if self.name == "output":
+            if self.name == "output" and not sampling.prompt:
                 sampling.prompt = self._stream.open_line
             return ()
+        sampling.text_bytes += len(data)
         if self._tail.jumped:
             self._stream.restart()
         seen = self._stream.feed(data, wall)

@@ -7,8 +7,8 @@ import threading
 import time
 from collections import deque
 
+from ..memory import remember
 from ..text.masks import gist
-from ..text.novelty import remember
 from .base import Sampling
 from .tree import Member, Tree
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from ..memory import remember
 from ..model import Observation
 from ..system.facts import Blind, Socket
-from ..text.novelty import remember
 from ..text.units import size
 from .base import Sampling, Source
 from .changes import best_of

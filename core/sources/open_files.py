@@ -7,12 +7,13 @@ import stat
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from ..memory import remember
 from ..model import Amount, Observation
 from ..system.facts import Blind, OpenFile
-from ..text.novelty import remember
 from ..text.units import size
 from .base import Sampling, Source
 from .changes import REMEMBERED_FILES, STORED_FILES, FileChanges, best_of
+from .ignored import Ignored
 from .tree import Member, Tree
 
 if TYPE_CHECKING:
@@ -27,9 +28,8 @@ SMALLEST_SCAN = 16 << 10
 class OpenFiles(Source):
     name = "open files"
 
-    def __init__(self, tree: Tree, ignored: tuple[str, ...]) -> None:
-        """`ignored` are prefixes of paths: Headway's home, and logs that have a source of their own."""
-        self._tree, self._ignored = tree, NOT_WORK + ignored
+    def __init__(self, tree: Tree, ignored: Ignored) -> None:
+        self._tree, self._ignored = tree, ignored.and_below(NOT_WORK)
         self._changes = FileChanges(self.name)
         self._offsets: dict[str, list[int]] = {}  # the last, and the highest
         self._open: dict[int, set[str]] = {}  # by process, at its last look
@@ -67,7 +67,7 @@ class OpenFiles(Source):
         was_open, self._open[member.pid] = self._open.get(member.pid), set()
         at_rest: dict[str, int] = {}
         for fd, name in member.descriptors(system).items():
-            if name[0] != "/" or name.startswith(self._ignored) or len(looked_at) >= FILES_A_SAMPLE:
+            if name[0] != "/" or name in self._ignored or len(looked_at) >= FILES_A_SAMPLE:
                 continue
             path = system.path_of(member.pid, fd)
             try:
@@ -80,7 +80,7 @@ class OpenFiles(Source):
             if not (file := system.open_file(member.pid, fd)):
                 continue
             looked_at.add(name)
-            held = was_open is None or name in was_open
+            held = member.age > 0 if was_open is None else name in was_open
             moved = self._offset(member, fd, name, file, found.st_size, held)
             changed = self._change(name, path, found, file.writable, since, wall)
             # For a file that grows, what was added says more than that the offset followed.

@@ -18,6 +18,7 @@ from ..model import Observation
 from ..text.units import plural
 from .base import Sampling, Source
 from .changes import FileChanges, best_of
+from .ignored import Ignored
 from .walk import MOST_CHANGED, survey
 
 LARGE_ENTRIES = 500
@@ -28,7 +29,7 @@ REST_WITH_EVENTS, REST_WITHOUT = 500, 20
 class Paths(Source):
     name = "paths"
 
-    def __init__(self, root: str, ignored: tuple[str, ...], armed_at: float) -> None:
+    def __init__(self, root: str, ignored: Ignored, armed_at: float) -> None:
         self._root, self._ignored = root, ignored
         self._changes = FileChanges(self.name)
         self._since = armed_at
@@ -89,7 +90,7 @@ class Paths(Source):
             # Removals show in the count of entries, so the next walk comes sooner.
             self._walk_after -= 1
             return None
-        if not stat.S_ISREG(found.st_mode) or path.startswith(self._ignored):
+        if not stat.S_ISREG(found.st_mode) or path in self._ignored:
             return None
         return self._changes.judge(path, path, found, wall, created=added)
 

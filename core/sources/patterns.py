@@ -9,7 +9,7 @@ import regex
 
 from ..model import Observation
 from ..text.printable import ESCAPE
-from ..text.stream import excerpt
+from ..text.stream import OWN_PREFIX, excerpt
 from .base import Sampling
 from .baselines import pattern_key
 from .logs import TailSource
@@ -26,6 +26,7 @@ class FailurePatterns(TailSource):
         super().__init__(name, path)
         # Unlike `re`, this engine can give up, and lets the watcher's other threads run while it works.
         self._patterns = [regex.compile(pattern, regex.MULTILINE) for pattern in patterns]
+        self._caught_up: Sequence[int] | None = None
         self._open_line = b""
         self._open_line_searched = False
         self._reported_early: str | None = None
@@ -35,6 +36,10 @@ class FailurePatterns(TailSource):
         return pattern_key(self._tail.path)
 
     def sample(self, sampling: Sampling) -> Iterable[Observation]:
+        ahead = sampling.job.patterns_read.get(self.key)
+        if ahead and ahead != self._caught_up and self._tail.skip_to(*ahead):
+            self._open_line = b""
+        self._caught_up = ahead
         lines: dict[str, None] = {}
         for block in self._blocks(sampling.final):
             text = re.sub(ESCAPE, "", block.decode("utf-8-sig", errors="replace")).replace("\r", "\n")
@@ -42,7 +47,8 @@ class FailurePatterns(TailSource):
                 for line in self._matching_lines(pattern, text):
                     if len(lines) >= MATCHES_A_SAMPLE:
                         break
-                    lines[line] = None
+                    if not line.startswith(OWN_PREFIX):
+                        lines[line] = None
         if early := self._reported_early:
             lines = {line: None for line in lines if not line.startswith(early)}
         if not self._open_line_searched:
@@ -57,7 +63,7 @@ class FailurePatterns(TailSource):
         for _ in range(BLOCKS_A_SAMPLE):
             if not (data := self._tail.read(BLOCK_BYTES, newest=False)):
                 break
-            if self._tail.jumped and self.name == "output":
+            if self._tail.jumped and self._tail.path.endswith(".output"):
                 self.blind = "output came faster than --fail-on could read it, so some lines were not checked"
             data = (b"" if self._tail.jumped else self._open_line) + data
             end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1

@@ -10,6 +10,7 @@ from ..home import open_private
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ..home import Home
+    from ..model import Job
 
 SEGMENT_BYTES = 1 << 20
 # A spool that must be read whole, for `--fail-on`, is rotated only once the watcher has had time to, or at this size.
@@ -79,18 +80,26 @@ def tail_bytes(path: str, limit: int = KEPT_BYTES) -> bytes:
     return data
 
 
-def shrink(home: Home, job_id: int) -> None:
-    """Keep only the last of an ended job's output."""
-    path = home.spool(job_id)
+def last_output(home: Home, job: Job, *, live: bool) -> bytes:
+    """The end of what a command under `run` has printed. While it lives, some of that may be in files of its own."""
+    paths = [*(job.outputs if live else ()), home.spool(job.id)]
+    tails = [tail for path in paths if (tail := tail_bytes(path, KEPT_BYTES // len(paths)))]
+    return b"".join(tail if tail.endswith(b"\n") else tail + b"\n" for tail in tails[:-1]) + b"".join(tails[-1:])
+
+
+def shrink(home: Home, job: Job) -> None:
+    """Keep only the last of a job's output, as it ends."""
+    path = home.spool(job.id)
     try:
-        if os.path.exists(path + ".1") or os.path.getsize(path) > KEPT_BYTES:
-            tail = tail_bytes(path)
-            with open(path + ".1", "wb", opener=open_private) as file:
-                file.write(tail)
-            os.replace(path + ".1", path)
+        if job.outputs or os.path.exists(path + ".1") or os.path.getsize(path) > KEPT_BYTES:
+            tail, kept = last_output(home, job, live=True), Spool(path + ".new")
+            kept.write(tail)
+            kept.close()
+            _unlink(path)
+            os.replace(path + ".new", path)
     except OSError:
         pass
-    _unlink(home.spool(job_id, "notify"))
+    _unlink(home.spool(job.id, "notify"))
 
 
 def remove(home: Home, job_id: int) -> None:

@@ -39,6 +39,12 @@ class Tail:
             pass
         return b""
 
+    def skip_to(self, inode: int, offset: int) -> bool:
+        """Pass over what another has read already. Returns whether that was ahead."""
+        if is_ahead := inode != self.inode or offset > self.offset:
+            self.inode, self.offset, self._anchor = inode, offset, b""
+        return is_ahead
+
     def read(self, limit: int, *, newest: bool) -> bytes:
         """At most `limit` new bytes: the newest, passing over the rest, or else the next."""
         self.jumped = False

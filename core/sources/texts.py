@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .base import Sampling
+from .baselines import text_files
 from .logs import Log
 from .sd_notify import SdNotify
 
@@ -15,12 +16,10 @@ if TYPE_CHECKING:
 
 
 def text_sources(job: Job, home: Home) -> list[Source]:
-    texts = [("logs", path) for path in job.logs]
-    sources: list[Source] = []
+    texts = text_files(job, home)
+    sources: list[Source] = [Log(name, path) for name, path in texts]
     if job.runner_pid:
-        texts.insert(0, ("output", home.spool(job.id)))
         sources.append(SdNotify(home.spool(job.id, "notify")))
-    sources += [Log(name, path) for name, path in texts]
     if job.fail_on:
         from .patterns import FailurePatterns
 

@@ -5,20 +5,19 @@ It cannot be known whether these are new work, and doubt counts as weak.
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 
 from ..model import Observation
 from ..system.facts import Blind, Io
 from ..text.units import size
 from .base import Sampling, Source
-from .changes import FileChanges, best_of
 from .cpu import NOISY_SOURCES
+from .ignored import Ignored
+from .nearby import Nearby
 from .tree import Member, Tree
-from .walk import survey
 
 MEMBERS_A_SAMPLE = 64
-NEARBY_ENTRIES = 2000
+PASSING_RATE = 2048  # bytes a second; pings between processes stay below it
 FILE_SOURCES = ("logs", "paths", "open files", "reports")
 TERMINALS = ("/dev/pts/", "/dev/tty")
 
@@ -26,10 +25,10 @@ TERMINALS = ("/dev/pts/", "/dev/tty")
 class UnseenIo(Source):
     name = "open files"
 
-    def __init__(self, tree: Tree, ignored: tuple[str, ...]) -> None:
-        self._tree, self._ignored = tree, ignored
+    def __init__(self, tree: Tree, ignored: Ignored) -> None:
+        self._tree = tree
         self._counters: dict[int, tuple[Io, Io]] = {}  # by process: with its reaped children, and its own
-        self._nearby = FileChanges(self.name)
+        self._nearby = Nearby(self.name, tree, ignored)
         self._since = 0.0
         self._disk_at: dict[str, float] = {}
 
@@ -41,12 +40,15 @@ class UnseenIo(Source):
             return ()
         since, self._since = self._since, sampling.now.wall
         total, own = self._read_counters()
-        found = self._files_nearby(sampling, since, total) if total.written and since else []
-        if found:
+        wrote_a_file = any(io.disk_written for io, _ in self._counters.values())
+        unexplained = total.written > sampling.text_bytes and (wrote_a_file or not sampling.noisy("output", "network"))
+        if unexplained and since and (found := self._nearby.look(sampling, since)):
             return found
         seen = self._disk(sampling, total)
         if seen is None and not sampling.noisy(*NOISY_SOURCES):
-            seen = next(filter(None, (self._hidden_output(member, io) for member, io in own)), None)
+            seen = next(filter(None, (self._hidden_output(member, io) for member, io in own)), None) or self._passed(
+                own
+            )
         return [seen] if seen else ()
 
     def _read_counters(self) -> tuple[Io, list[tuple[Member, Io]]]:
@@ -66,27 +68,10 @@ class UnseenIo(Source):
                 own.append((member, _less(now[1], before[1])))
         return Io(*(max(0, count) for count in total)), own
 
-    def _files_nearby(self, sampling: Sampling, since: float, total: Io) -> list[Observation]:
-        """Changes in the job's working folder. Others may write there too, so they count only while the job writes."""
-        wrote_a_file = any(io.disk_written for io, _ in self._counters.values())
-        if not wrote_a_file and sampling.noisy("output", "network"):
-            return []
-        folders = {os.path.realpath(self._tree.system.path_of(member.pid, None)) for member in self._tree.moved[:8]}
-        ignored = (*self._ignored, *(os.path.join(os.path.realpath(root), "") for root in sampling.job.watch))
-        found = []
-        for folder in folders - {"/"}:
-            if (folder + "/").startswith(ignored):
-                continue
-            result = survey(folder, since, ignored, NEARBY_ENTRIES)
-            for path, facts in result.changed:
-                created = os.path.dirname(path) in result.changed_folders
-                found.append(self._nearby.judge(path, path, facts, sampling.now.wall, created=created))
-        doubt = {"verdict": "weak", "reason": "in its working folder, where others may write too", "amount": None}
-        return [seen.replace(**doubt) if seen.verdict == "progress" else seen for seen in best_of(found)]
-
     def _disk(self, sampling: Sampling, total: Io) -> Observation | None:
         """Once may be a library being loaded or an access time; twice within a threshold is work."""
-        written = total.disk_written if total.written and not sampling.noisy(*FILE_SOURCES) else 0
+        explained = sampling.noisy(*FILE_SOURCES) or (sampling.job.outputs and sampling.noisy("output"))
+        written = total.disk_written if total.written and not explained else 0
         for verb, count in (("wrote", written), ("read", total.disk_read)):
             if count:
                 last, self._disk_at[verb] = self._disk_at.get(verb), sampling.now.mono
@@ -110,6 +95,15 @@ class UnseenIo(Source):
         )
         if io.read and fed and self._is_blocked_on_input(member):
             return self._doubt(f"{member} read {size(io.read)} from a pipe", "Headway cannot read what passed")
+        return None
+
+    def _passed(self, own: list[tuple[Member, Io]]) -> Observation | None:
+        """Data that one lasting process writes and another reads, as between the halves of rsync."""
+        enough = PASSING_RATE * self._tree.interval
+        for writer, out in own:
+            for reader, into in own:
+                if reader is not writer and out.written >= enough and out.written / 2 <= into.read <= 2 * out.written:
+                    return self._doubt(f"{writer} passed {size(out.written)} to {reader}", "Headway cannot read it")
         return None
 
     def _is_hidden(self, target: str) -> bool:

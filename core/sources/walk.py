@@ -7,6 +7,8 @@ import stat
 from collections import deque
 from dataclasses import dataclass, field
 
+from .ignored import Ignored
+
 MOST_CHANGED = 64
 # File times come from a clock that lags the precise one by up to a tick.
 CLOCK_LAG = 0.02
@@ -20,7 +22,7 @@ class Survey:
     unreadable: str | None = None
 
 
-def survey(root: str, since: float, ignored: tuple[str, ...], most_entries: int | None = None) -> Survey:
+def survey(root: str, since: float, ignored: Ignored, most_entries: int | None = None) -> Survey:
     """The regular files at or below `root` that changed after `since`, shallowest first. Links are not followed."""
     result, since = Survey(), since - CLOCK_LAG
     try:
@@ -53,7 +55,7 @@ def survey(root: str, since: float, ignored: tuple[str, ...], most_entries: int 
 def _visit(
     entry: os.DirEntry[str],
     since: float,
-    ignored: tuple[str, ...],
+    ignored: Ignored,
     result: Survey,
     folders: deque[tuple[str, os.stat_result]],
 ) -> None:
@@ -62,10 +64,10 @@ def _visit(
     except FileNotFoundError:
         return
     if stat.S_ISDIR(found.st_mode):
-        if (entry.path + "/").startswith(ignored):
+        if entry.path + "/" in ignored:
             return
         # Where work goes on is searched first, in case the search is cut short.
         (folders.appendleft if found.st_mtime >= since else folders.append)((entry.path, found))
-    elif found.st_ctime >= since and stat.S_ISREG(found.st_mode) and not entry.path.startswith(ignored):
+    elif found.st_ctime >= since and stat.S_ISREG(found.st_mode) and entry.path not in ignored:
         result.changed.append((entry.path, found))
     result.entries += 1

@@ -10,6 +10,7 @@ import time
 from collections import defaultdict
 from contextlib import suppress
 
+from ..memory import remember
 from . import procfs
 from .facts import Blind, Io, Lock, OpenFile, Socket, Stat, Wait
 from .identity import read_small
@@ -27,6 +28,7 @@ class Linux(System):
 
     def __init__(self) -> None:
         super().__init__()
+        self._writers: dict[str, tuple[int, int]] = {}
         self._lists_children = os.path.exists(f"/proc/self/task/{os.getpid()}/children")
         # Each read that Yama refuses is logged by the kernel as an attempt to attach, so it is not even tried.
         scope = _read("/proc/sys/kernel/yama/ptrace_scope").strip()
@@ -69,8 +71,14 @@ class Linux(System):
         finally:
             os.close(handle)
 
-    def is_open_for_writing(self, path: str) -> bool:
-        return any((file := self.open_file(pid, fd)) and file.writable for pid, fd in self.holders(path))
+    def writer_of(self, path: str) -> int | None:
+        # The search reads every process's descriptors, so its answer is kept for as long as it holds.
+        known = self._writers.pop(path, None)
+        for pid, fd in [known] if known and self.still_refers(*known, path) else self.holders(path):
+            if (file := self.open_file(pid, fd)) and file.writable:
+                remember(self._writers, path, (pid, fd), 256)
+                return pid
+        return None
 
     def runnable(self, pid: int) -> dict[int, int]:
         found = {}
@@ -145,7 +153,7 @@ class Linux(System):
             if stat := procfs.parse_stat(_read(f"{folder}/stat")):
                 wchan = _read(f"{folder}/wchan")
                 wait = procfs.parse_wait(task, stat, wchan, self._syscall(folder), os.uname().machine)
-                if wait.kind == "pipe_write" or stat.threads > 1:
+                if wait.kind in ("pipe_write", "pipe_read", "stream") or stat.threads > 1:
                     wait = wait._replace(runs=int(_read(f"{folder}/schedstat").rpartition(b" ")[2] or 0))
                 found.append(wait)
         return found

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections import defaultdict
 from collections.abc import Callable
@@ -78,21 +79,25 @@ class System:
 
     def signal(self, pid: int, started: int, number: int) -> None:
         """Signal that very process, if it still exists. Raises PermissionError."""
-        import os
-
         if (stat := self.stat(pid)) and stat.started == started:
             with suppress(ProcessLookupError):
                 os.kill(pid, number)
 
-    def is_open_for_writing(self, path: str) -> bool:
+    def writer_of(self, path: str) -> int | None:
+        """A process that has the file open for writing."""
         import psutil
 
         for process in psutil.process_iter(["open_files"]):
-            if any(
-                file.path == path and getattr(file, "mode", "w") != "r" for file in process.info["open_files"] or ()
-            ):
-                return True
-        return False
+            files = process.info["open_files"] or ()
+            if any(file.path == path and getattr(file, "mode", "w") != "r" for file in files):
+                return process.pid
+        return None
+
+    def still_refers(self, pid: int, fd: int, target: str) -> bool:
+        try:
+            return os.readlink(self.path_of(pid, fd)) == target
+        except OSError:
+            return False
 
     def runnable(self, pid: int) -> dict[int, int]:
         """For each thread that wants the CPU, how often it has gone to sleep."""

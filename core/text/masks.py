@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 # What changed, for parts that may just as well name the item being worked on. They count as weak evidence.
 DOUBTFUL = ("a hash", "an old date")
+POSITION = "a time"
 DAY = 86400
 
 _NUMBER = r"\d++(?:[.,]\d++)*+"
@@ -35,12 +36,14 @@ _RETRY = (
 _ALIVE = (
     r"heart-?beat|keep-?alive|p[io]ng|poll(?:ing)?|health ?check|icmp_seq|wait(?:ing|ed)?|warte\w?|attente|esperando"
 )
+_SETBACKS = ("sleeping", "unavailable", "not ready", "refused", "backoff", "timed out")
 _RETRY_HINTS = (
+    *_SETBACKS,
     *("attempt", "try", "tries", "reconnect", "restart", "versuch", "wiederhol", "tentativ", "essai", "intent"),
     *("poging", "yritys", "pokus", "deneme", "percobaan", "beat", "alive", "ping", "pong", "poll", "check", "icmp"),
     *("wait", "warte", "attente", "esperando"),
 )
-_REPEAT_WORD = rf"(?<![a-z/])(?:{_RETRY}|{_ALIVE})(?![a-z])"
+_REPEAT_WORD = rf"(?<![a-z/])(?:{_RETRY}|{_ALIVE}|{'|'.join(_SETBACKS)})(?![a-z])"
 _COUNT = r"\d++(?: ?(?:/|of|out of|von|de|di|sur|van|из) ?\d++)?+"
 
 
@@ -101,11 +104,26 @@ _RULES: tuple[tuple[Callable[[str], bool], str, str | Callable[[re.Match[str], f
     (_has_long_token, r"(?<!\d)20\d{6}[T_-]\d{6}(?:\.\d++)?+Z?(?!\d)", _stamp),
     (_has_long_token, r"(?<![\da-fA-F])[\da-fA-F]{8}(?:-[\da-fA-F]{4}){3}-[\da-fA-F]{12}|\b0x[\da-f]{9,}+", "an id"),
     (_has(":"), r"(?:(?<=\d\.\d)|(?<=\d\.\d\d)|(?<=\d\.\d{3})|(?<=localhost)|(?<=:1\])):[3-6]\d{4}\b", "an id"),
+    (
+        _has("time", "t=", "t =", "pos", " to "),
+        rf"(?i:(?<![a-z])(?<!elapsed.)(?<!total.)(?<!wait.)(?<!run.)(?:(?:time|t|pos|position) ?[=:]|up to)) ?"
+        rf"(?:{_TIME}|{_NUMBER} ?s\b)",
+        POSITION,
+    ),
     (_has(":"), rf"(?<![\d.]){_TIME}", "the clock"),
+    (_has("pt"), rf"\bPT(?:{_NUMBER}[HMS]){{1,3}}\b", "a duration"),
     (_has_long_token, r"(?<![\w.])[12]\d{9}(?:\d{3}){0,3}(?:\.\d++)?+(?!\d)", _epoch),
     (_has("]"), r"^\s*+\[ *+\d++\.\d++\]", "the clock"),
+    (
+        _has("req", "trace", "span", "sess", "corr", "conn"),
+        r"(?i)(?<![a-z])(?:(?:req|request|trace|span|session|correlation|conn|connection)[-_]?id|req|trace)"
+        r"\"?[=:] ?\"?(?=[\d-]*+[a-z]|\d{6})[\w-]{4,}+(?![/.:])",
+        "an id",
+    ),
+    (_has("["), r"\[(?=\d*+[a-f])(?=[a-f]*+\d)[\da-f]{5,}+\]", "an id"),
     (_has_long_token, r"(?<![A-Za-z\d])(?=[A-Za-z]*+\d)[A-Za-z\d]{7,}+", _token),
-    (_has("pid", "]"), r"(?i:\bpid)\W{1,3}\d++|(?<=[a-z]\[)\d++(?=\]:)", "an id"),
+    (_has("pid"), r"\[(\d++)\](?=.{0,200}?(?i:\bpid)\W{1,3}\1\b)", "an id"),
+    (_has("pid", "]"), r"(?i:\bpid)\W{1,3}\d++|(?<=[a-z]\[)\d++(?=\]:)|\[\d{3,}+\](?= \[[A-Z]{4,8}\])", "an id"),
     (
         _has("/", " per "),
         rf"{_START}{_NUMBER} ?(?:[^\W\d]{{0,12}}(?: [a-z]{{1,12}})? ?(?:/ ?| per )"
@@ -142,6 +160,12 @@ _RULES: tuple[tuple[Callable[[str], bool], str, str | Callable[[re.Match[str], f
         r"|(?: more| failed)? (?:attempts|retries|tries|times|versuche|tentatives|intentos)| ?次(?=重|尝|嘗)| ?回目)",
         "a retry count",
     ),
+    (
+        _has("fail", "errors", "timeouts"),
+        rf"(?i)(?<![a-z])(?:failures|fails|errors|timeouts)\"?[=:] ?{_COUNT}",
+        "a retry count",
+    ),
+    (_may_repeat, rf"(?i){_START}{_COUNT} (?:checks|polls|probes)\b", _bracketed_count),
     (_may_repeat, rf"(?:[(\[#]|\.\.\.|…) ?{_COUNT}[)\]]?(?=\W*+$)|^\W*?[(\[#]{_COUNT}[)\]]?", _bracketed_count),
 )
 

@@ -8,13 +8,13 @@ from __future__ import annotations
 
 from collections import Counter
 
-from .masks import DOUBTFUL, mask
-from .numbers import Field, judge_moves, split, value_of
+from ..memory import remember
+from .masks import DOUBTFUL, POSITION, mask
+from .numbers import Field, Position, judge_moves, split, value_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
-    from typing import Any
 
     from ..model import Verdict
 
@@ -26,22 +26,15 @@ TRACKED_NUMBERS = 32
 SMALLEST_DATA = 256
 
 
-def remember(memory: dict[Any, Any], key: object, value: object, limit: int) -> None:
-    """Put a key last in a dict that forgets its oldest."""
-    memory.pop(key, None)
-    memory[key] = value
-    if len(memory) > limit:
-        del memory[next(iter(memory))]
-
-
 class _Form:
     """What is known of the lines that share their words."""
 
-    __slots__ = ("decoration", "fields", "fullest", "taken")
+    __slots__ = ("decoration", "fields", "fullest", "position", "taken")
 
     def __init__(self, numbers: Sequence[tuple[str, str]]) -> None:
         self.fields = [Field(value_of(*number)) for number in numbers]
         self.taken: dict[str, str] = {}
+        self.position = Position()
         self.decoration = ""
         self.fullest: dict[str, int] = {}
 
@@ -65,6 +58,8 @@ class Novelty:
         decoration = "".join(c for c in rest if not c.isalnum() and not c.isspace())
         filled = self._fill(form, decoration)
         doubted = [kind for kind in DOUBTFUL if kind in taken and self._is_new(hash(taken[kind]))]
+        if POSITION in taken and form.position.advances(taken[POSITION], wall):
+            doubted.append("a time that does not follow the clock")
         judged: Judged
         if seen_in is None:
             worded = any(len(word) > 1 for word in words)

@@ -19,6 +19,7 @@ _SHARE = re.compile(
     rf"(?<![\w/.,])({_DIGITS})({_SIZE})?(?: ?/ ?| (?:of|out of|von|de|di|sur|van|из) )({_DIGITS})({_SIZE})?(?![\w/])"
 )
 _PERCENT = re.compile(rf"(?<![\w.,])({_DIGITS}) ?%")
+_LOAD = re.compile(rf"(?i)(?:[cg]pu|mem|util|load|usage|acc)[a-z]*+\W{{1,3}}{_DIGITS} ?%|%(?= [cg]pu| mem)")
 _GROUPED = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d{1,3}(?:\.\d{3}){2,}")
 _WANDERS_ABOVE = 0.3
 _STEADY_RUN = 3
@@ -47,21 +48,42 @@ def amount_in(line: str) -> Amount | None:
         part = part if part <= whole else value_of(done, done_unit)
         if 0 < whole < 1e18 and part <= whole:
             return Amount(done=part, total=whole, unit="bytes" if unit.endswith("B") else "")
-    if (percent := _PERCENT.search(line)) and (done := value_of(percent[1])) <= 100:
+    if (percent := _PERCENT.search(_LOAD.sub("", line))) and (done := value_of(percent[1])) <= 100:
         return Amount(done=done, total=100, unit="%")
     return None
+
+
+class Position:
+    """A time such as "time=00:03:44" or "up to 90s": how far the work has come, unless it follows the clock."""
+
+    __slots__ = ("first", "last", "steps")
+
+    def __init__(self) -> None:
+        self.first = (0.0, 0.0)  # the value and the wall time at which the present rise began
+        self.last = float("inf")
+        self.steps = 0
+
+    def advances(self, text: str, wall: float) -> bool:
+        parts = [value_of(digits) for digits in re.findall(_DIGITS, text)][-3:]
+        value = sum(part * 60**power for power, part in enumerate(reversed(parts)))
+        rose, fell, self.last = value > self.last, value < self.last, value
+        if fell:
+            self.first, self.steps = (value, wall), 0
+        self.steps += rose
+        passed, gained = wall - self.first[1], value - self.first[0]
+        return rose and self.steps >= _STEADY_RUN and passed > 0 and not passed / 2 - 1 <= gained <= 2 * passed + 2
 
 
 class Field:
     """One number's place in a recurring line. A counter keeps its direction; a gauge wanders."""
 
-    __slots__ = ("direction", "highest", "rose", "run", "turns", "value")
+    __slots__ = ("direction", "highest", "rose", "run", "turns", "value", "wanders")
 
     def __init__(self, value: float) -> None:
         self.value = self.highest = value
         self.direction = self.run = 0
         self.turns = 0.0
-        self.rose = False
+        self.rose = self.wanders = False
 
     def move(self, value: float) -> str | None:
         """One of "rose", "peaked" (wandering, but higher than ever), "wandered" and "fell"; None if it stayed."""
@@ -70,12 +92,14 @@ class Field:
         direction, peak = (1 if value > self.value else -1), value > self.highest
         turned = direction == -self.direction
         # One jump back after a steady run is a counter starting over, as days do each month.
-        starts_over = turned and self.run >= _STEADY_RUN and self.turns < _WANDERS_ABOVE
+        starts_over = turned and self.run >= _STEADY_RUN and not self.wanders
         self.turns = 0.8 * self.turns + 0.2 * (turned and not starts_over)
         self.run = 0 if turned else self.run + 1
+        # A gauge often goes one way a few times by chance, so it takes a longer run to pass for a counter again.
+        self.wanders = self.run < 2 * _STEADY_RUN and (self.wanders or self.turns > _WANDERS_ABOVE)
         self.value, self.highest = value, max(value, self.highest)
         self.direction = self.direction if starts_over else direction
-        if self.turns > _WANDERS_ABOVE:
+        if self.wanders:
             return "peaked" if peak else "wandered"
         self.rose |= direction > 0
         return "rose" if direction > 0 else "fell"

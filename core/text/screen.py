@@ -45,6 +45,10 @@ class Screen:
         """The row that the cursor is on, which may not be finished."""
         return self._rows[self._row].rstrip()
 
+    def offer_open_line_again(self) -> None:
+        """Have the next feed return the cursor's row, even if it adds nothing to it."""
+        self._touched.add(self._row)
+
     def lines(self) -> list[str]:
         rows = [row.rstrip() for row in self._rows]
         while rows and not rows[-1]:

@@ -16,6 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .novelty import Judged
 
+OWN_PREFIX = "headway: "  # `run`'s notices may land in a file that is judged, and must not answer their own review
 MOST_ROWS = 500  # judged in one sample
 ROWS_WHILE_FLOWING = 12  # enough, while nearly every line is new
 SHOWN_CHARACTERS = 240
@@ -54,14 +55,21 @@ class TextStream:
             return Observation(source=self._source, verdict=verdict, text=f"{size(len(data))} of data", reason=reason)
         was_open = self._screen.open_line
         text = self._decoder.decode(data)
-        rows = self._screen.feed(text)[-MOST_ROWS:]
+        rows = [row for row in self._screen.feed(text)[-MOST_ROWS:] if not row.startswith(OWN_PREFIX)]
         if rows and rows[-1] == self._screen.open_line:
             if was_open and not self._screen.redrew and "\n" not in text:
                 return self._grown_line(text, wall)
-            if len(rows) > 1 and not self._screen.redrew and "\r" not in text.rpartition("\n")[2]:
-                # A buffer that fills mid-line leaves half a line, which would look new. It is judged once finished.
+            if self._may_be_cut_short(rows, text):
                 rows.pop()
+                self._screen.offer_open_line_again()
         return self._judge_rows(rows, wall)
+
+    def _may_be_cut_short(self, rows: list[str], text: str) -> bool:
+        """Half a line, as a full buffer or an unbuffered writer leaves it, would look new. It waits to be finished."""
+        if self._screen.redrew or "\r" in text.rpartition("\n")[2]:
+            return False
+        letters = _letters(rows[-1])
+        return len(rows) > 1 or any(_letters(row).startswith(letters) for row in self._screen.lines()[-33:-1])
 
     def _judge_rows(self, rows: list[str], wall: float) -> Observation | None:
         skipped = max(0, len(rows) - ROWS_WHILE_FLOWING) if self._flowing else 0
@@ -91,3 +99,7 @@ class TextStream:
         return Observation(
             source=self._source, verdict=verdict, text=excerpt(row), reason=reason, count=count, amount=amount
         )
+
+
+def _letters(row: str) -> str:
+    return "".join(filter(str.isalpha, row[:SHOWN_CHARACTERS]))

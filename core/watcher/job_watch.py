@@ -30,7 +30,7 @@ def sampling_interval(job: Job) -> float:
 
 class JobWatch:
     def __init__(self, job: Job, home: Home, system: System, baselines: Mapping[str, Any]) -> None:
-        self.job = job
+        self.job, self.pid = job, job.pid  # `job` is kept up to date, and `run` names its PID only after arming
         self.tree = tree_of(job, system)
         self.sources = named_sources(job, home, system)
         self._waiting = None

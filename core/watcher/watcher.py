@@ -109,7 +109,7 @@ class Watcher:
 
     def _follow(self, job: Job, now: Moment) -> None:
         slot = self._slots.get(job.id)
-        if slot and slot.watch.job.pid == job.pid:
+        if slot and slot.watch.pid == job.pid:
             slot.watch.job = job
             return
         if job.clock_boot != now.boot:
@@ -164,4 +164,4 @@ class Watcher:
             if not (record.job and record.job.live):
                 self._slots.pop(slot.watch.job.id).watch.close()
                 if has_ended_unseen(slot.watch.job):
-                    spool.shrink(self._engine.home, slot.watch.job.id)
+                    spool.shrink(self._engine.home, slot.watch.job)

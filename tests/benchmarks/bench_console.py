@@ -83,14 +83,14 @@ def seconds_to_draw(argv, pattern):
         return time.perf_counter() - started
 
 
-def first_paint():
-    with watched_home(ended=9990, live=10):
+def first_paint(stored=10_000):
+    with watched_home(ended=stored - 10, live=10):
         value = ratio(
-            lambda _: seconds_to_draw([HEADWAY], "job-9999"),
+            lambda _: seconds_to_draw([HEADWAY], f"job-{stored - 1}"),
             lambda _: seconds_to_draw([sys.executable, "-c", EMPTY_APP], "╯"),
             rounds=11,
         )
-    yield Result("console: first paint with 10,000 stored jobs", value, "× an empty Textual app", at_most=1.5)
+    yield Result(f"console: first paint with {stored:,} stored jobs", value, "× an empty Textual app", at_most=1.5)
 
 
 def key_to_paint():

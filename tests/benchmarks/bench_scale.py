@@ -3,6 +3,7 @@
 import statistics
 import subprocess
 
+from bench_console import first_paint
 from measure import BARE_PYTHON, Result, fill, scratch_home, seconds
 
 from headway.core.engine import Engine
@@ -52,3 +53,4 @@ def measure():
                 first = seconds([HEADWAY, *line.split()])
                 more = [seconds([HEADWAY, *line.split()]) for _ in range(4 if first < 1 else 0)]
                 yield Result(f"{line}, {jobs:,} jobs", statistics.median([first, *more]) / bare, "× python -c pass")
+        yield from first_paint(jobs)

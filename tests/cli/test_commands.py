@@ -61,6 +61,7 @@ def test_help_has_an_example(name, capsys):
         ("wait nothing", 3, "unknown tag"),
         ("--check nothing", 3, "unknown tag"),
         ("--check --bogus", 3, "--bogus"),
+        ("--check --version", 3, "--version"),
         ("lsit", 2, "did you mean list"),
         ("", 2, "--check"),
     ],

@@ -45,7 +45,7 @@ def test_only_the_missing_images_are_made_again(headway, tmp_path):
         "tag"
     ] != "batch"
     assert state() == finished and all((tmp_path / name).read_text().endswith("whole") for name in NAMES)
-    assert "nothing to retry" in headway("retry", again["tag"]).stderr
+    assert all("nothing to retry" in headway("retry", tag).stderr for tag in ("batch", again["tag"]))
 
 
 @pytest.mark.parametrize(
@@ -54,16 +54,18 @@ def test_only_the_missing_images_are_made_again(headway, tmp_path):
         ("echo x >1.png; echo x >2.png", []),
         ("echo x >1.png", ["2.png"]),
         ("echo x >1.png; : >2.png", ["2.png"]),
+        ("echo x >1.png; touch 2.png", ["2.png"]),
+        ("echo x >1.png; sleep 0.3; kill -9 $$", ["2.png"]),
         ("echo x >1.png; exit 1", ["2.png"]),
         ("echo x >1.png; sleep 0.05; exec 3>2.png; echo half >&3; kill -9 $$", ["2.png"]),
-        ("echo x >1.png; exec 3>2.png; echo half >&3; sleep 1; exit 1", ["2.png"]),
+        ("echo x >1.png; exec 3>2.png; echo half >&3; sleep 0.3; exit 1", ["2.png"]),
         ("echo x >1.png; for i in 1 2 3 4 5 6 7 8; do echo piece >>2.png; sleep 0.4; done; exit 1", ["2.png"]),
         ("echo x >1.png; printf '\\211PNG\\r\\n\\32\\n\\0\\0\\0\\rIHDR' >2.png; exit 1", ["2.png"]),
     ],
 )
 def test_what_is_finished_when_the_worker_ends(headway, tmp_path, script, left):
     (tmp_path / "2.png").write_text("from an earlier day")
-    headway("run", "--tag=batch", "--class=image", "--timeout-seconds=2", *EXPECT[:2], "--", "sh", "-c", script)
+    headway("run", "--tag=batch", "--class=image", *EXPECT[:2], "--", "sh", "-c", script)
     assert missing(headway, "batch") == left
     assert headway.json("show", "batch")["outcome"] == ("failed" if left else "completed")
 
@@ -76,3 +78,11 @@ def test_a_late_item_takes_back_the_failure_and_retry_prints_a_tag(headway, tmp_
     assert headway("disarm", "batch", "--reason=failed").returncode == 1
     headway.ok("disarm", "batch", "--reason=cancelled: the service is down")
     assert missing(headway, headway.ok("retry", "batch")) == ["2.png"]
+
+
+def test_a_batch_without_a_process_is_retried_once_its_limit_has_passed(headway):
+    headway.ok("arm", "--tag=batch", "--class=image", "--timeout-seconds=1.5", EXPECT[0])
+    assert "may live" in headway("retry", "batch").stderr
+    assert headway("wait", "batch").returncode == 2
+    again = headway.ok("retry", "batch")
+    assert headway.json("show", "batch")["outcome"] == "failed" and again in headway("retry", "batch").stderr

@@ -164,11 +164,16 @@ def test_rate_and_eta(engine, clock, job):
 
 @pytest.mark.parametrize(
     ("status", "outcome"),
-    [(0, "completed"), (1, "failed"), (-9, "failed"), (-2, "cancelled"), (130, "cancelled"), (None, "ended")],
+    [(0, "completed"), (1, "failed"), (-9, "failed"), (-2, "cancelled"), (130, "failed"), (None, "ended")],
 )
 def test_an_exit_disarms(engine, job, status, outcome):
     assert engine.exited(job.id, status).outcome == outcome
     assert bool(engine.store.evidence.failures(job.id)) == (outcome == "failed")
+
+
+@pytest.mark.parametrize(("status", "outcome"), [(0, "completed"), (1, "cancelled"), (130, "cancelled")])
+def test_after_ctrl_c_any_failure_is_a_cancellation(engine, job, status, outcome):
+    assert engine.exited(job.id, status, interrupted=True).outcome == outcome
 
 
 def test_a_known_status_wins_over_an_unknown_one_but_not_over_the_operator(engine, job):

@@ -103,7 +103,7 @@ def test_stop_asks_first_and_enter_declines(stage, spawn):
 
     async def script(user):
         await user.press("s", ["wrong branch"], "enter")
-        assert f"SIGTERM to sleep (pid {worker.pid})" in user.words
+        assert f"SIGTERM to build (pid {worker.pid})" in user.words
         await user.press("enter")
         assert (user.dialog, worker.poll(), stage.audited()) == ("ReviewScreen", None, [])
         await user.press("enter")
@@ -114,14 +114,17 @@ def test_stop_asks_first_and_enter_declines(stage, spawn):
     assert summary(stage) == [("stop", "build", False)]
 
 
-def test_retry_is_refused_while_the_batch_lives_then_arms_the_missing_items(stage, tmp_path):
-    paths = image_batch(stage, tmp_path)
+def test_retry_is_refused_while_the_worker_lives_then_arms_the_missing_items(stage, tmp_path, spawn):
+    worker = spawn(["sleep", "600"])
+    paths = image_batch(stage, tmp_path, pid=worker.pid)
 
     async def script(user):
         assert "4 of 8 items missing: frame-5.png, frame-6.png" in user.words
         assert "headway retry render-91c0 -- CMD {missing}" in user.words
         await user.press("r", "enter")
-        assert "Not sent, as it would be refused: render-91c0 is still stalled" in user.words
+        assert "Not sent, as it would be refused: the worker of render-91c0 still runs" in user.words
+        worker.kill()
+        worker.wait()
         await user.press("d", "down", "right", "enter")
         await user.press("r", "enter")
         assert (user.dialog, stage.store.jobs.live()) == ("ConfirmScreen", [])

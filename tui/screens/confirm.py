@@ -49,7 +49,7 @@ class ConfirmScreen(Dialog[bool]):
     def _question(self, width: int) -> list[Line]:
         job, draft = self._job, self._draft
         if draft.answer == "stop":
-            words = f"This sends {draft['signal']} to {job.label} (pid {job.pid}) and its workers."
+            words = f"This sends {draft['signal']} to {job.tag} (pid {job.pid}) and its workers."
             return paragraph(f"{words} The job will end as {draft['reason']}, and unsaved work may be lost.", "", width)
         words = (
             f"This arms generation {job.generation + 1} for {plural(len(job.missing), 'missing item')} and starts its "

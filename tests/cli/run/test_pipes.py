@@ -31,6 +31,8 @@ LINES = {
     "a missing command": "$RUN no-such-command 2>/dev/null; echo $?",
     "a missing interpreter": "echo '#!/no/such' >script; chmod +x script; $RUN ./script 2>/dev/null; echo $?",
     "a folder": "$RUN /tmp 2>/dev/null; echo $?",
+    "seeking in a file": "$RUN sh -c 'echo first; echo FIRST | dd conv=notrunc of=/dev/stdout status=none' >file; cat file",
+    "a full device": "$RUN /bin/echo lost >/dev/full 2>/dev/null; echo $?",
     "appending": "echo first >file; $RUN echo second >>file; cat file",
     "a background child": "$RUN sh -c '(until [ -e go ]; do sleep 0.05; done; rm go; echo late) &'; echo returned; touch go",
     "a closed stdout": "$RUN sh -c 'exec >&-; until [ -e go ]; do sleep 0.05; done; rm go' & exec >&-; touch go; wait",
@@ -112,6 +114,19 @@ def test_a_hang_is_put_up_for_review_and_left_alone(headway, tmp_path):
     out, err = relay.communicate()
     assert (relay.returncode, out, err.count("finished after all")) == (0, "at last", 1)
     assert headway("--check").returncode == 0
+
+
+def test_output_to_a_file_is_judged_there_and_a_notice_does_not_answer_itself(headway, engine, tmp_path):
+    with open(tmp_path / "log", "w") as log:
+        flags = ["--tag=job", "--timeout-seconds=0.5", "--fail-on=review"]
+        relay = headway.start("run", *flags, "--", "sh", "-c", "printf 'row 1'; sleep 99", stdout=log, stderr=log)
+    wait_until(lambda: "\nheadway: job needs review" in (tmp_path / "log").read_text())
+    assert headway("wait", "job").returncode == 2 and "row 1" in headway.ok("show", "job")
+    headway.ok("stop", "job", "--reason=cancelled: enough")
+    relay.wait(20)
+    (tmp_path / "log").write_text("another job's")
+    assert [(one.source, one.text) for one in engine.store.evidence.of_job(1)] == [("output", "row 1")]
+    assert engine.store.incidents.count() == 1 and "another" not in headway.ok("show", "job")
 
 
 def test_quiet_prints_nothing(headway):

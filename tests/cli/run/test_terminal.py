@@ -135,10 +135,16 @@ def test_a_pager_gets_its_keys(shell):
     shell.expect("ready> ")
 
 
+def test_a_full_screen_program_gets_the_bell_and_no_text(shell):
+    run(shell, "import curses; print('up'.upper()); curses.wrapper(lambda screen: screen.getch())")
+    shell.expect("\a")
+    assert b"headway:" not in shell.shown
+
+
 def test_a_prompt_raises_needs_input_until_it_is_answered(shell, headway):
     run(shell, "import time; print('up'.upper()); input('Overwrite? '); time.sleep(99)")
     shell.expect("job needs input")
-    shell.expect("\a")
+    shell.expect("\r\nOverwrite? \a")
     assert headway("--check").returncode == 1 and headway.json("show", "job")["state"] == "armed"
     shell.type("y\n")
     wait_until(lambda: headway.json("incidents") == [])

@@ -9,6 +9,7 @@ import watchfiles
 
 from headway.core.model import ArmRequest
 from headway.core.sources import paths, tail
+from headway.core.system.identity import start_time
 from headway.core.watcher import job_watch
 from headway.core.watcher.watcher import Watcher
 from support import wait_until
@@ -108,6 +109,33 @@ def test_an_unfinished_last_line_is_matched_once(watching):
     assert verdicts(look() + look()).count("failure") == 1
     append("log", " here\n")
     assert "failure" not in verdicts(look() + look())
+
+
+def test_a_failure_that_was_not_sampled_yet_can_be_answered_or_cited(watching, engine):
+    look = watching(logs=["log"], fail_on=["FATAL"])
+    look()
+    append("log", "FATAL one\n")
+    engine.heartbeat("job", "handled")
+    assert "failure" not in verdicts(look() + look(restart=True)) and engine.job("job").open_incidents == []
+    append("log", "FATAL two\n")
+    assert engine.disarm("job", "failed").job.ending == "FATAL two"
+
+
+def test_a_log_hides_no_file_whose_name_starts_like_its_own(watching):
+    look = watching(logs=["out"], watch=["."])
+    look()
+    append("output.bin", b"\0")
+    assert verdicts(look()) == ["progress"]
+
+
+def test_a_pid_that_is_named_during_a_look_is_followed(engine, clock, spawn):
+    job = engine.arm(ArmRequest(command=["sleep"], timeout_seconds=1)).job
+    watcher, pid = Watcher(engine), spawn(["sleep", "99"]).pid
+    watcher.reload()
+    engine.attach(job.id, pid, start_time(pid))
+    wait_until(lambda: not watcher.step())
+    watcher.look_at_all()
+    assert pid in [row.pid for row in engine.store.looks.get(job.id).processes]
 
 
 def test_a_slow_pattern_is_given_up_and_shown_as_blind(watching, engine):

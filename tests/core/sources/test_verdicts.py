@@ -72,6 +72,24 @@ HEALTHY = {
         "network",
         {"beside": server("while link.recv(9999): pass")},
     ),
+    "data passed between its processes": (
+        py(
+            "ours, theirs = socket.socketpair()\nif os.fork():\n while os.read(ours.fileno(), 9999): pass\n"
+            + every("os.write(theirs.fileno(), bytes(2000))")
+        ),
+        "open files",
+        {},
+    ),
+    "a download on a Unix socket": (
+        py("link = socket.socket(socket.AF_UNIX); link.connect('ready')\nwhile link.recv(9999): pass"),
+        "process",
+        {
+            "beside": py(
+                "server = socket.socket(socket.AF_UNIX); server.bind('socket'); server.listen(); os.rename('socket', 'ready'); link = server.accept()[0]\n"
+                + every("link.send(bytes(999))", 0.04)
+            )
+        },
+    ),
     "a detached worker": ("(setsid sh -c 'while :; do :; done' &); sleep 99", "process", {}),
     "short-lived workers": ("while :; do env true; done", "process", {}),
     "a starved worker": (
@@ -124,6 +142,11 @@ STUCK = {
         COUNTING.format("echo idle"),
         "polling",
         {"beside": "touch ready; " + COUNTING.format("echo $i >f$i")},
+    ),
+    "a neighbour's log, beside a meter": (
+        "echo part >download; " + COUNTING.format("printf '\\r5 kB %ds' $i"),
+        "polling",
+        {"beside": f"touch ready; ({COUNTING.format('echo row $i')}) >other.log"},
     ),
     "rereading": (py("open('big', 'wb').write(bytes(99999))\n" + every("open('big', 'rb').read()")), "polling", {}),
     "a watchdog ping": (notifying("'WATCHDOG=1'"), "polling", {}),

@@ -53,6 +53,16 @@ NOISE = {
     "pings": lambda n: f"64 bytes from 10.0.0.1: icmp_seq={n} ttl=64 time=0.{n}3 ms\n",
     "UUIDs": lambda n: f"request {uuid.UUID(int=CHANCE.getrandbits(128))} got 503\n",
     "trace ids": lambda n: f"trace_id={CHANCE.getrandbits(64):016x} unavailable\n",
+    "short request ids": lambda n: f'{{"reqId":"{CHANCE.getrandbits(40):010x}z","msg":"no work"}}\n',
+    "ids in brackets": lambda n: f"[req={CHANCE.getrandbits(24):06x}] GET /healthz 200\n",
+    "a PID said twice": lambda n: f"[{900 + n}] Booting worker with pid: {900 + n}\n",
+    "a count of failures": lambda n: f'msg="dial failed" failures={n}\n',
+    "a count of checks": lambda n: f"waiting for the pod, {n}/300 checks, PT{n}S\n",
+    "a count beside a setback": lambda n: f"Database is unavailable ({n}/600)\n",
+    "a labelled clock": lambda n: f"time={stamp('%T', n)} idle\n",
+    "a line written in two pieces": lambda n: "gave up after a long while\n"[
+        slice(n // 2, None) if n % 2 else slice(n // 2)
+    ],
     "ephemeral ports": lambda n: f"read tcp 10.0.0.2:{40000 + n}->10.0.0.3:5432: reset\n",
     "restarts with new PIDs": lambda n: f"worker started, pid {900 + n}\n",
     "braille spinner": lambda n: f"\r\x1b[36m{'⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏'[n % 10]}\x1b[0m resolving",
@@ -88,12 +98,15 @@ PROGRESS = {
     "dates as items": lambda n: f"backfilled {stamp('%F', (n - 400) * 86400)}\n",
     "large byte counts": lambda n: f"offset {1_500_000_000 + n}\n",
     "a bar for each epoch": lambda n: f"\nepoch {n // 5}\n\r0/4" if n % 5 == 0 else f"\r{n % 5}/4",
+    "newlines that come first": lambda n: f"\nrow {n}",
     "binary": lambda n: "\0" * 999,
     "Windows lines": lambda n: "\ufeff" * (n == 1) + f"row {n}\r\n",
 }
 DOUBTFUL = {
     "dots": lambda n: ".",
     "a bar with no number": lambda n: f"\r[{'#' * n:<50}]",
+    "media time": lambda n: f"\rtime={stamp('%T', n * 14)}.00",
+    "a position in seconds": lambda n: f"transcribed up to {n * 30}s\n",
     "digests": lambda n: f"{CHANCE.getrandbits(160):040x}  -\n",
     "files named by hash": lambda n: f"wrote parts/{CHANCE.getrandbits(64):015x}a.bin\n",
     "old stamps as items": lambda n: f"replayed up to {stamp('%F %T', -n * 86400)}\n",
@@ -113,6 +126,12 @@ def test_progress(kind):
 @pytest.mark.parametrize("kind", DOUBTFUL)
 def test_doubt_is_weak(kind):
     assert verdicts(DOUBTFUL[kind]) == {"weak"}
+
+
+@pytest.mark.parametrize("start", range(20))
+def test_gauges_stay_noise_however_they_happen_to_move(start):
+    chance = random.Random(start)
+    assert verdicts(lambda n: f"cpu={chance.random() * 9:.1f}% mem={chance.randint(500, 520)}MB\n", 20, 60) == {"noise"}
 
 
 def test_items_in_no_order_are_never_noise():
@@ -143,7 +162,7 @@ def test_noise_says_what_changed(first, second, reason):
         ("512 KiB / 2 MiB", (524288, 2097152, "bytes")),
         ("[ 61%] Building", (61, 100, "%")),
         ("on 1/2/2027", None),
-        ("250% CPU", None),
+        ("cpu=8.5% mem=12%", None),
     ],
 )
 def test_amounts(line, expected):
