@@ -25,10 +25,10 @@ BUFFER_BYTES = 256 << 10
 # A larger pipe is faster, but counts against the user's quota, so only a stream that has proved busy gets one.
 BUSY_BYTES, LARGE_PIPE_BYTES = 8 << 20, 1 << 20
 DRAINED_BYTES = 2 * LARGE_PIPE_BYTES  # after the command's exit; anything more is its background children's
+PIECE_BYTES = 64 << 10  # for a terminal; whatever is on its way must still be shown after Ctrl-C
 FLUSH_SECONDS = 0.05
 NOTED_BYTES = 4096
 _ALTERNATE_SCREEN = b"\x1b[?1049"
-PTY_BYTES = 1024  # a read this large is part of a flood
 
 
 def open_channels(tap: Tap, unrelayed: Container[int]) -> list[Channel]:
@@ -133,18 +133,11 @@ class Channel:
                 if terminal:
                     terminal.tend()
                 continue
-            if not (count := self._splice() if splices and tap.held else 0):
-                if not (count := self._read(buffer)):
-                    return True
-                data = buffer[:count]
-                tap.take(data)
-                if terminal:
-                    early = terminal.written_before_new_modes(data)
-                    write_all(destination, data[:early])
-                    terminal.follow_modes()
-                    data = data[early:]
-                write_all(destination, data)
-                self._note_screen(bytes(buffer[max(0, count - NOTED_BYTES) : count]))
+            count = 0
+            if tap.held:
+                count = self._splice() if splices else self._rush() if terminal else 0
+            if not count and not (count := self._pass(buffer)):
+                return True
             if passed < BUSY_BYTES <= passed + count and not terminal:
                 self._enlarge()
             passed, drained = passed + count, drained + count * stopping
@@ -155,15 +148,45 @@ class Channel:
         if self.terminal and (switch := last.rfind(_ALTERNATE_SCREEN)) >= 0:
             self.full_screen = last[switch:].startswith(_ALTERNATE_SCREEN + b"h")
 
-    def _read(self, buffer: memoryview) -> int:
+    def _pass(self, buffer: memoryview) -> int:
+        """Pass on what is there. Returns how much; 0 at the stream's end."""
         try:
-            count = os.readv(self._source, [buffer])
+            data = buffer[: os.readv(self._source, [buffer])]
         except OSError:
             return 0  # a pty ends with EIO
-        # A pty hands over a few kilobytes at a time, and a flood is cheaper to pass on in larger pieces.
-        while self.terminal and PTY_BYTES <= count <= len(buffer) - 4096 and self._waiting():
-            count += os.readv(self._source, [buffer[count:]])
-        return count
+        self._tap.take(data)
+        early = 0
+        if self.terminal:
+            early = self.terminal.written_before_new_modes(data)
+            write_all(self._destination, data[:early])
+            self.terminal.follow_modes()
+        write_all(self._destination, data[early:])
+        self._note_screen(bytes(data[-NOTED_BYTES:]))
+        return len(data)
+
+    def _rush(self) -> int:
+        """A terminal spends most of a flood on its newlines, so the next piece is gathered while one is written."""
+        from concurrent.futures import ThreadPoolExecutor
+
+        more, passed = select.poll(), 0
+        more.register(self._source, select.POLLIN)
+        with ThreadPoolExecutor(1) as writer:
+            writing = None
+            while passed < BUSY_BYTES and not self._stopping:
+                piece = bytearray()
+                while len(piece) < PIECE_BYTES and (ready := more.poll(1)) and ready[0][1] & select.POLLIN:
+                    piece += os.read(self._source, 4096)
+                if writing:
+                    writing.result()
+                writing = writer.submit(write_all, self._destination, memoryview(piece))
+                self._tap.take(memoryview(piece))
+                self._note_screen(bytes(piece[-NOTED_BYTES:]))
+                passed += len(piece)
+                if len(piece) < PIECE_BYTES:
+                    break
+            if writing:
+                writing.result()
+        return passed
 
     def _splice(self) -> int:
         """In a flood, move all but the newest bytes without reading them. The tap wants only those."""

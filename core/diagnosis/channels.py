@@ -15,7 +15,7 @@ from ..sources.tree import Member, Tree
 from ..sources.unseen import TERMINALS
 from ..system.facts import Socket, Wait
 from ..text.stream import excerpt
-from .findings import Finding, Rank
+from .findings import Finding, Flow, Rank
 from .peers import Peers
 
 MOST_CANDIDATES = 64
@@ -103,9 +103,11 @@ class Channels:
         if one.family == "unix" and (peer in self._tree.members or not (exact or (server and server.local))):
             return self._finding(Rank.INNER_PIPE, "pipe", what, peer)  # a socket pair, used as a pipe
         found = self._finding(Rank.NETWORK, "network", what, peer)
-        return (
-            replace(found, flow=(wait.thread, wait.runs)) if one.family == "unix" and wait.kind == "stream" else found
-        )
+        if one.family != "unix":
+            return found
+        # An event loop wakes for its timers too, so only its reads and writes say anything.
+        io = self._system.io(self._member.pid, own=True)
+        return replace(found, flow=Flow(wait.thread, wait.runs * (wait.kind == "stream"), io.read + io.written))
 
     def _pipe(self, fd: int, target: str, wait: Wait) -> Finding | None:
         member, writing = self._member, wait.kind == "pipe_write"
@@ -131,13 +133,13 @@ class Channels:
         return self._finding(rank, "pipe", f"waits to read {source}{held}", other)
 
     def _full_pipe(self, reader: int | None, wait: Wait) -> Finding:
-        flow, what = (wait.thread, wait.runs), "a full pipe"
+        flow, what = Flow(wait.thread, wait.runs), "a full pipe"
         if reader is not None and reader == self._tree.adopter:
             # `run` only passes the output on, so the reader that matters is the one behind it.
             for relaying in self._relay_waits(reader):
                 target = self._system.descriptors(reader).get(relaying.fd or 1, "")
                 reader = next(iter(self._peers.pipe_ends(target, writing=False)), None)
-                flow, what = (relaying.thread, relaying.runs), "its output"
+                flow, what = Flow(relaying.thread, relaying.runs), "its output"
                 break
         held = f", which {self._peers.describe(reader)} does not read" if reader else ", which nobody reads"
         return replace(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import IntEnum, auto
+from typing import NamedTuple
 
 from ..model import Diagnosis
 
@@ -48,6 +49,14 @@ NEXT_STEPS = {
 }
 
 
+class Flow(NamedTuple):
+    """Signs that data moves through a pipe or a Unix socket, whose bytes the kernel does not count."""
+
+    thread: int
+    runs: int
+    transferred: int = 0
+
+
 @dataclass(frozen=True)
 class Finding:
     rank: Rank
@@ -56,9 +65,7 @@ class Finding:
     summary: str
     holder: int | None = None
     next_step: str | None = None  # where the cause's usual one is not the best
-    flow: tuple[int, int] | None = (
-        None  # the blocked thread and its runs; it runs when data moves, which nothing counts
-    )
+    flow: Flow | None = None
 
     def diagnosis(self) -> Diagnosis:
         step = self.next_step or NEXT_STEPS[self.cause]

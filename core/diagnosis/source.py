@@ -10,6 +10,7 @@ from ..sources.base import Sampling, Source
 from ..sources.cpu import Cpu
 from ..sources.ignored import Ignored
 from ..sources.tree import Tree
+from ..sources.unseen import PASSING_RATE
 from ..system.facts import Blind
 from .explain import explain
 from .findings import Finding, Rank
@@ -44,7 +45,8 @@ class Waiting(Source):
         watchful = before is not None and (before.holder is not None or before.cause in ("polling", "working", "disk"))
         unchanged = (changes, prompt) == (self._tree.changes, sampling.prompt) and before is not None
         stale = watchful and mono - at > min(REFRESH_SECONDS, sampling.job.timeout_seconds / 2)
-        if not unchanged or stale or sampling.final or (before and before.flow):
+        draining = before is not None and before.flow is not None and before.cause == "pipe"
+        if not unchanged or stale or sampling.final or draining:
             self._explained = (self._tree.changes, sampling.prompt, mono)
             self._finding = self._explain(sampling)
             self.diagnosis = self._finding and self._finding.diagnosis()
@@ -89,11 +91,12 @@ class Waiting(Source):
         return finding.rank == Rank.RUNNING or not (stat and member and stat.state == member.stat.state == "disk")
 
     def _helped(self, sampling: Sampling, before: Finding | None, finding: Finding) -> Observation | None:
-        if before and before.flow and finding.flow and before.flow[0] == finding.flow[0]:
-            wakes = finding.flow[1] - before.flow[1]
+        if before and before.flow and finding.flow and before.flow.thread == finding.flow.thread:
+            wakes, seconds = finding.flow.runs - before.flow.runs, self._tree.interval
             if wakes and finding.cause == "pipe":
                 return self._weak("the pipe that it writes to is being read, slowly", "the reader sets the pace")
-            if wakes >= max(3, BRISK_WAKES * self._tree.interval):
+            transferred = finding.flow.transferred - before.flow.transferred
+            if wakes >= max(3, BRISK_WAKES * seconds) or transferred > PASSING_RATE * seconds:
                 return self._weak("data keeps moving on a local socket", "the kernel does not count its bytes")
         if finding.holder is None or finding.holder in self._tree.members:
             return None

@@ -57,7 +57,7 @@ def measure():
         yield Result("run relaying 1 GB on a pipe", speed, "× the speed of cat", at_least=0.8)
         if shutil.which("script"):
             speed = ratio(
-                lambda _: on_a_terminal(["script", "-qc", line, "/dev/null"]), lambda _: on_a_terminal(relayed), 1
+                lambda _: on_a_terminal(["script", "-qc", line, "/dev/null"]), lambda _: on_a_terminal(relayed), 3
             )
             yield Result("run relaying 1 GB on a terminal", speed, "× the speed of script", at_least=1)
         growth = peak_megabytes(relayed + producer[1:] * 3) / peak_megabytes(relayed[:5])

@@ -15,7 +15,7 @@ LINES = {
     "only real terminals are": "echo piped | $RUN sh -c 'cat; test -t 0; echo $?; test -t 2; echo $?' 2>/dev/null",
     "stderr alone": "$RUN sh -c 'test -t 1; echo $? >&2; test -t 2; echo $? >&2' | cat",
     "newlines": "$RUN printf 'a\\nb\\r\\nc\\td'",
-    "a flood": "$RUN seq 100000",
+    "a flood": "$RUN seq 400000",
     "modes are left as found": "stty -g; $RUN true; stty -g",
     "a long piped line": "head -c 20000 /dev/zero | $RUN wc -c",
 }

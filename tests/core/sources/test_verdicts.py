@@ -90,6 +90,18 @@ HEALTHY = {
             )
         },
     ),
+    "large reads from a Unix socket": (
+        py(
+            "link = socket.socket(socket.AF_UNIX); link.connect('ready')\nwhile select.select([link], [], []): os.read(link.fileno(), 99999)"
+        ),
+        "process",
+        {
+            "beside": py(
+                "server = socket.socket(socket.AF_UNIX); server.bind('socket'); server.listen(); os.rename('socket', 'ready'); link = server.accept()[0]\n"
+                + every("link.send(bytes(9999))", 0.3)
+            )
+        },
+    ),
     "a detached worker": ("(setsid sh -c 'while :; do :; done' &); sleep 99", "process", {}),
     "short-lived workers": ("while :; do env true; done", "process", {}),
     "a starved worker": (
