@@ -69,7 +69,7 @@ def test_start_up_stays_light(headway, words):
 
     headway.ok("arm", "--tag=job")
     ours = loaded(HEADWAY, *words.split()) - loaded("-c", "pass")
-    assert "sqlite3" in ours and ours & HEAVY == set()
+    assert "sqlite3" in ours and ours & HEAVY == set() and "headway.core.text.novelty" not in ours
 
 
 def test_every_package_is_shipped():

@@ -154,6 +154,8 @@ class Channel:
             data = buffer[: os.readv(self._source, [buffer])]
         except OSError:
             return 0  # a pty ends with EIO
+        if not data:
+            return 0
         self._tap.take(data)
         early = 0
         if self.terminal:
