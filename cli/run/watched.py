@@ -64,6 +64,7 @@ class _Run:
             self._voice.say(f"{error}; using the default settings")
         try:
             self._engine = Engine(self._home, "run", busy_seconds=BUSY_SECONDS)
+            self._engine.store.database.trade_flushing_for_speed()
             self._job = self._engine.arm(self._request, self._settings.classes, action).job
             if self._job.expect:
                 from .lookout import Lookout

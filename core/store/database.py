@@ -65,6 +65,10 @@ class Database:
         """Changes when another connection commits."""
         return self.value("PRAGMA data_version")
 
+    def trade_flushing_for_speed(self) -> None:
+        """Commits then outlive any process's death, but the last few may not outlive a power cut."""
+        self.rows("PRAGMA synchronous = NORMAL")
+
     def is_gone(self) -> bool:
         """Whether the file that this connection opened has been deleted or replaced."""
         try:

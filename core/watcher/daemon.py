@@ -37,6 +37,7 @@ class Daemon:
     def __init__(self, engine: Engine, lock: int, *, resident: bool) -> None:
         self._engine, self._lock, self._resident = engine, lock, resident
         self._database = engine.store.database
+        self._database.trade_flushing_for_speed()  # it commits every few seconds, and what it saw can be seen again
         self._watcher = Watcher(engine)
         self._services: list[Service] = [AgentService(engine), NoticeService(engine)]
         self._settings, self._config = settings.Settings(), ()
