@@ -13,7 +13,6 @@ from .sessions import SESSIONS, watching_agents
 if TYPE_CHECKING:
     from ..clock import Moment
     from ..engine import Engine
-    from ..settings import Settings
     from .detectors import Finding
     from .reports import Report
 
@@ -29,9 +28,7 @@ def resolve(engine: Engine, incident: Incident, resolution: str, now: Moment) ->
     engine.ledger.audit("resolve", incident.tag, f"{incident.kind} is resolved: {resolution}", now)
 
 
-def keep(
-    engine: Engine, reports: Sequence[Report], diagnoses: Mapping[str, Diagnosis], now: Moment, settings: Settings
-) -> None:
+def keep(engine: Engine, reports: Sequence[Report], diagnoses: Mapping[str, Diagnosis], now: Moment) -> None:
     """One transaction. `diagnoses` are those of tool calls, by tag."""
     state = engine.store.state
     with engine.store.database:
@@ -52,7 +49,7 @@ def keep(
                 _raise(engine, report, finding, incident, diagnosis, now)
         for incident in unmatched.values():
             resolve(engine, incident, _resolution(incident, by_tag.get(incident.tag)), now)
-        follow_reviews(engine, by_tag, now, settings)
+        follow_reviews(engine, by_tag, now)
 
 
 def _raise(

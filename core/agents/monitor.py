@@ -35,7 +35,7 @@ class Monitor:
         reports = self._settled(self._survey.look(now, settings.detectors), now.mono)
         diagnoses = self._diagnose(reports, now.wall)
         if diagnoses or reports != self._kept:
-            keep(self._engine, reports, diagnoses, self._engine.clock(), settings)
+            keep(self._engine, reports, diagnoses, self._engine.clock())
             self._kept = reports
 
     def _settled(self, reports: Sequence[Report], mono: float) -> list[Report]:

@@ -19,7 +19,13 @@ if TYPE_CHECKING:
 CURSOR = ("notify", "last_incident")
 TOLD = "notify.told"  # open incident id: {times, at, severity}
 REVIEWED = "notify.reviewed"  # id of a live job that has been up for review: its last such incident's id
+FINISHED = "notify.finished"  # id of the last review of an agent's turn: when the turn completed
 STALE_SECONDS = 600.0
+
+
+def note_finished_turn(store: Store, review: Incident, wall: float) -> None:
+    """An agent's turn has no job whose end a survey could find, so whoever sees it complete says so here."""
+    store.state.put(FINISHED, str(review.id), wall)
 
 
 class Survey:
@@ -37,11 +43,13 @@ class Survey:
             still_open = {str(incident.id): incident for incident in store.incidents.open()}
             for key in sorted(told, key=int):
                 self._follow(key, still_open.get(key) or store.incidents.by_id(int(key)), told[key])
-        for incident in store.incidents.after(store.state.get(*CURSOR) or 0):
+        cursor = store.state.get(*CURSOR) or 0
+        for incident in store.incidents.after(cursor):
             self._changes[CURSOR] = incident.id
             self._meet(incident)
         if self._reviewed:
             self._find_endings()
+        self._find_finished_turns(cursor)
         self.news.sort(key=lambda item: item["at"])
 
     @property
@@ -83,12 +91,7 @@ class Survey:
     def _close(self, key: str, incident: Incident | None) -> None:
         self._changes[TOLD, key] = None
         if incident and incident.severity != "info":
-            at = max(incident.opened_at, incident.resolved_at or 0)
-            # An agent's turn has no job whose end could say so.
-            if incident.job_id is None and (incident.severity, incident.resolution) == ("review", "completed"):
-                self.news.append(news("finished", incident, at, "completed"))
-            else:
-                self.news.append(news("resolved", incident, at))
+            self.news.append(news("resolved", incident, max(incident.opened_at, incident.resolved_at or 0)))
 
     def _find_endings(self) -> None:
         live = self._store.jobs.live_revisions()
@@ -100,7 +103,17 @@ class Survey:
             job, incident = self._store.jobs.by_id(int(key)), self._store.incidents.by_id(incident_id)
             if not job or not incident or (met_only_now and self._wall - (job.ended_at or 0) >= STALE_SECONDS):
                 continue
-            # That the job has ended says all that its incidents' resolving would.
             own = {each.id for each in self._store.incidents.of_job(job.id)}
-            self.news = [item for item in self.news if item["event"] != "resolved" or item["id"] not in own]
-            self.news.append(news("finished", incident, max(incident.opened_at, job.ended_at or 0), job.outcome))
+            self._finish(incident, job.ended_at or 0, job.outcome, own)
+
+    def _find_finished_turns(self, cursor: int) -> None:
+        for key, at in self._store.state.all(FINISHED).items():
+            self._changes[FINISHED, key] = None
+            incident = self._store.incidents.by_id(int(key))
+            if incident and (incident.id <= cursor or self._wall - at < STALE_SECONDS):
+                self._finish(incident, at, "completed", {incident.id})
+
+    def _finish(self, review: Incident, at: float, outcome: str | None, own: set[int]) -> None:
+        """That the work has ended says all that the resolving of its `own` incidents would."""
+        self.news = [item for item in self.news if item["event"] != "resolved" or item["id"] not in own]
+        self.news.append(news("finished", review, max(review.opened_at, at), outcome))

@@ -10,7 +10,6 @@ from headway.core.agents import finder, survey
 from headway.core.agents.folders import own_folders, remember_folders
 from headway.core.agents.sessions import stored_sessions
 from headway.core.agents.switch import set_watching
-from headway.core.notify.outbox import OUTBOX
 from headway.core.notify.survey import Survey as Notices
 from support import FakeClock
 
@@ -20,10 +19,7 @@ def told(engine):
     with engine.store.database:
         notices = Notices(engine.store, engine.clock().wall, 1e6)
         notices.mark_told()
-        posted = {letter["news"]["event"]: letter["news"] for letter in engine.store.state.all(OUTBOX).values()}
-        for key in engine.store.state.all(OUTBOX):
-            engine.store.state.delete(OUTBOX, key)
-    return [(news["event"], news["resolution"]) for news in (*notices.news, *posted.values())]
+    return [(news["event"], news["resolution"]) for news in notices.news]
 
 
 def finishes(engine):

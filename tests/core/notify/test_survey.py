@@ -3,7 +3,7 @@
 import pytest
 
 from headway.core.model import ArmRequest, Incident
-from headway.core.notify.survey import Survey
+from headway.core.notify.survey import Survey, note_finished_turn
 
 
 @pytest.fixture
@@ -90,6 +90,20 @@ def test_a_warning_that_becomes_a_review_is_told_again(engine, agent_incident, t
     assert told() == ["opened codex-1"]
     engine.store.incidents.save(incident.replace(severity="review"))
     assert [told(), told()] == [["escalated codex-1"], []]
+
+
+@pytest.mark.parametrize(
+    "heard,age,news",
+    [(True, 3600, ["finished codex-1"]), (False, 5, ["opened codex-1", "finished codex-1"]), (False, 3600, [])],
+)
+def test_a_finished_turn_is_told_once_unless_old_and_unheard_of(engine, clock, agent_incident, told, heard, age, news):
+    review = agent_incident("review")
+    if heard:
+        told()
+    engine.store.incidents.save(review.replace(resolved_at=clock.wall, resolution="completed"))
+    note_finished_turn(engine.store, review, clock.wall)
+    clock.advance(age)
+    assert [told(), told()] == [news, []]
 
 
 def test_a_warning_that_passed_unheard_is_no_news(engine, clock, agent_incident, told):
