@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..core.engine import Engine
 from ..core.errors import HeadwayError, Refusal, UsageError
+from ..core.ledger import safe, standing
 from ..core.model import Job
 from ..core.text.units import plural
 
@@ -70,6 +71,22 @@ def carry_out(engine: Engine, job: Job, incident_id: int | None, draft: Draft, *
     return engine.disarm(tag, draft["reason"], rehearse=rehearse, **grounds).reply
 
 
+def vet(engine: Engine, job: Job, incident_id: int | None, draft: Draft) -> str:
+    """What an answer that asks first would do. If it is refused, that is final, and is audited (rule 10).
+
+    It is not sent just to be refused: the refusal might lapse on the way, and nobody has been asked.
+    """
+    try:
+        return carry_out(engine, job, incident_id, draft, rehearse=True)
+    except Refusal as refusal:
+        with engine.store.database:
+            state = standing(engine.job(job.tag))
+            words = safe(draft["reason"]) if draft.answer == "stop" else None
+            facts = {"before": state, "after": state, "justification": words}
+            engine.ledger.audit(draft.answer, job.tag, str(refusal), engine.clock(), refused=True, **facts)
+        raise
+
+
 def retry_command(job: Job) -> str:
     return f"headway retry {job.tag} -- CMD {{missing}}"
 
@@ -110,5 +127,10 @@ def _both(engine: Engine, tag: str, draft: Draft, rehearse: bool) -> str:
 
 def _retry(engine: Engine, tag: str, rehearse: bool) -> str:
     request = engine.retry_request(tag, rehearse=rehearse)
-    new_tag = "a new tag" if rehearse else engine.arm(request, action="retry").job.tag
-    return f"armed {new_tag} for {plural(len(request.expect), 'missing item')}; start a worker for them"
+    items = plural(len(request.expect), "missing item")
+    if not rehearse:
+        return f"armed {engine.arm(request, action='retry').job.tag} for {items}; start a worker for them"
+    # A retry follows the batch's latest generation, which need not be the job under review.
+    latest = engine.store.jobs.by_id(request.retry_of or 0)
+    ending = f"ends {latest.tag} as failed, " if latest and latest.live else ""
+    return f"{ending}arms generation {request.generation} for {items} and starts its clock"

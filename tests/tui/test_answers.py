@@ -5,6 +5,8 @@ import signal
 import pytest
 from textual import events
 
+from headway.core.errors import Refusal
+
 from .scenes import image_batch
 
 
@@ -114,6 +116,25 @@ def test_stop_asks_first_and_enter_declines(stage, spawn):
     assert summary(stage) == [("stop", "build", False)]
 
 
+def test_a_refused_stop_asks_nothing_and_is_audited_like_any_other(stage, spawn):
+    worker = spawn(["sleep", "600"])
+    stage.arm("build", pid=worker.pid)
+
+    async def script(user):
+        await user.press("s")
+        assert stage.audited() == []
+        await user.press("enter")
+        assert (user.dialog, worker.poll()) == ("ReviewScreen", None)
+        assert "Refused: cancelled" in user.words
+
+    stage.drive(script)
+    assert summary(stage) == [("stop", "build", True)]
+    with pytest.raises(Refusal):
+        stage.engine.stop("build", "cancelled")
+    *_, from_console, from_engine = stage.store.audit.entries()
+    assert (from_console.detail, from_console.facts) == (from_engine.detail, from_engine.facts)
+
+
 def test_retry_is_refused_while_the_worker_lives_then_arms_the_missing_items(stage, tmp_path, spawn):
     worker = spawn(["sleep", "600"])
     paths = image_batch(stage, tmp_path, pid=worker.pid)
@@ -122,7 +143,7 @@ def test_retry_is_refused_while_the_worker_lives_then_arms_the_missing_items(sta
         assert "4 of 8 items missing: frame-5.png, frame-6.png" in user.words
         assert "headway retry render-91c0 -- CMD {missing}" in user.words
         await user.press("r", "enter")
-        assert "Not sent, as it would be refused: the worker of render-91c0 still runs" in user.words
+        assert "Refused: the worker of render-91c0 still runs" in user.words
         worker.kill()
         worker.wait()
         await user.press("d", "down", "right", "enter")
@@ -134,9 +155,29 @@ def test_retry_is_refused_while_the_worker_lives_then_arms_the_missing_items(sta
     [retried] = stage.store.jobs.live()
     assert (retried.expect, retried.generation) == (paths[4:], 2)
     assert summary(stage) == [
+        ("retry", "render-91c0", True),
         ("disarm", "render-91c0", False),
         ("retry", retried.tag, False),
     ]
+
+
+def test_the_question_before_a_retry_speaks_of_the_latest_generation(stage, tmp_path):
+    paths = image_batch(stage, tmp_path)
+
+    async def script(user):
+        await user.press("r", "enter")
+        assert "This ends render-91c0 as failed, arms generation 2 for 4 missing items" in user.words
+        await user.press("y")
+        [second] = stage.store.jobs.live()
+        stage.see(second.tag, "progress", "finished frame-5.png", "items", item=paths[4])
+        stage.wait(1)
+        stage.engine.disarm(second.tag, "cancelled: wrong seed")
+        await user.settle()
+        await user.press("G", "r", "enter")
+        assert "Retry render-91c0?" in user.words
+        assert "This arms generation 3 for 3 missing items" in user.words
+
+    stage.drive(script)
 
 
 @pytest.mark.parametrize("alive", [True, False])

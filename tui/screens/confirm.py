@@ -10,7 +10,6 @@ from textual.binding import Binding, BindingType
 from textual.containers import VerticalGroup
 
 from ...core.model import Job
-from ...core.text.units import plural
 from ..answers import Draft, retry_command
 from ..canvas import Page, literal
 from ..chips import Choice, KeyBar
@@ -26,9 +25,9 @@ class ConfirmScreen(Dialog[bool]):
         Binding("n", "leave"),
     ]
 
-    def __init__(self, job: Job, draft: Draft) -> None:
+    def __init__(self, job: Job, draft: Draft, effect: str) -> None:
         super().__init__()
-        self._job, self._draft = job, draft
+        self._job, self._draft, self._effect = job, draft, effect
         self._choice = Choice({"no": [("Cancel", "")], "yes": [(draft.answer.capitalize(), "")]}, id="decision")
 
     def compose(self) -> ComposeResult:
@@ -51,8 +50,5 @@ class ConfirmScreen(Dialog[bool]):
         if draft.answer == "stop":
             words = f"This sends {draft['signal']} to {job.tag} (pid {job.pid}) and its workers."
             return paragraph(f"{words} The job will end as {draft['reason']}, and unsaved work may be lost.", "", width)
-        words = (
-            f"This arms generation {job.generation + 1} for {plural(len(job.missing), 'missing item')} and starts its "
-            "clock. It runs nothing. To arm it and run a worker in one step, cancel and use:"
-        )
+        words = f"This {self._effect}. It runs nothing. To arm it and run a worker in one step, cancel and use:"
         return [*paragraph(words, "", width), [], *paragraph(retry_command(job), "accent", width)]

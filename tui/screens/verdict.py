@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from ...core.engine import Engine
 from ...core.errors import HeadwayError, Refusal
 from ...core.model import Job
-from ..answers import ANSWERS, Draft, carry_out, in_form_terms
+from ..answers import ANSWERS, Draft, carry_out, in_form_terms, vet
 from ..canvas import Page
 from ..spans import paragraph
 from .confirm import ConfirmScreen
@@ -35,19 +35,16 @@ class Verdict(Page):
 
     async def send(self, job: Job, incident_id: int | None, draft: Draft) -> str | None:
         """The engine's reply; or None, with the reason on show."""
-        refused = "Not sent, as it would be refused"
         try:
             if ANSWERS[draft.answer].asks_first:
-                # Not sent just to be refused: the refusal might lapse on the way, and nobody has been asked.
-                await self._host.acts.run(_work(job, incident_id, draft, rehearse=True))
+                effect = await self._host.acts.run(lambda engine: vet(engine, job, incident_id, draft))
                 self.say("Nothing has been sent.", "muted")
-                if not await self.app.push_screen_wait(ConfirmScreen(job, draft)):
+                if not await self.app.push_screen_wait(ConfirmScreen(job, draft, effect)):
                     return None
-            refused = "Refused"
             self.say("Sending…", "muted")
             return await self._host.act(_work(job, incident_id, draft, rehearse=False))
         except HeadwayError as error:
-            lead = refused if isinstance(error, Refusal) else "Not done"
+            lead = "Refused" if isinstance(error, Refusal) else "Not done"
             self.say(f"{lead}: {in_form_terms(str(error), draft.answer)}", "bad bold")
             return None
 
