@@ -9,6 +9,10 @@ def test_later_changes_nothing_and_only_a_new_incident_opens_it_again(stage):
     async def script(user):
         assert "Review 1 of 2" in user.words
         await user.press("escape")
+        assert user.dialog is None
+        stage.wait(2)
+        await user.sees("Review 2 of 2 · second")
+        await user.press("escape")
         stage.wait(60)
         await user.settle()
         assert (user.dialog, stage.audited(), stage.store.jobs.counts()) == (None, [], (0, 2))
@@ -16,6 +20,19 @@ def test_later_changes_nothing_and_only_a_new_incident_opens_it_again(stage):
         stage.wait(301)
         stage.expire("second")
         await user.sees("Review 2 of 2 · second")
+
+    stage.drive(script)
+
+
+def test_all_later_puts_off_every_review_that_is_due(stage):
+    stage.stall("first", "second")
+
+    async def script(user):
+        assert "l all later" in user.words
+        await user.press("l")
+        stage.wait(60)
+        await user.settle()
+        assert (user.dialog, stage.audited()) == (None, [])
 
     stage.drive(script)
 
@@ -54,6 +71,8 @@ def test_each_review_keeps_its_own_draft(stage):
         await user.press("j", "enter")
         assert "Review 2 of 3" in user.words
         await user.press("enter", "enter")
+        assert "Review 2 of 2 · third" in user.words
+        await user.press("escape")
         assert user.dialog is None
         await user.press("g", "h", "enter")
 

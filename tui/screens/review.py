@@ -35,6 +35,7 @@ class ReviewScreen(Dialog[None]):
         Binding("enter", "send", priority=True),
         Binding("n,ctrl+n", "step(1)"),
         Binding("p,ctrl+p", "step(-1)"),
+        Binding("l", "leave_all"),
         Binding("up", "move(-1)", priority=True),
         Binding("down", "move(1)", priority=True),
         Binding("pageup", "read_on(-1)", priority=True),
@@ -106,9 +107,13 @@ class ReviewScreen(Dialog[None]):
 
     def action_leave(self) -> None:
         self._reviews.drafts[self.subject] = self._form.draft()
+        self._reviews.put_off.add(self.subject)
+        self.close()
+
+    def action_leave_all(self) -> None:
         if self.subject.incident_id:
             self._reviews.put_off.update(self._reviews.due)
-        self.close()
+            self.action_leave()
 
     async def action_send(self) -> None:
         draft = self._form.draft()
@@ -193,4 +198,7 @@ class ReviewScreen(Dialog[None]):
         hints.append(("↑↓", "fields", "app.focus_next"))
         if self.subject.incident_id and len(due) > queued:
             hints += [("^n" if typing else "n", "next", "step(1)"), ("^p" if typing else "p", "previous", "step(-1)")]
-        self._keys.show([*hints, ("pgdn", "read on", "read_on(1)"), ("esc", "later" if queued else "close", "leave")])
+        hints.append(("pgdn", "read on", "read_on(1)"))
+        if self.subject.incident_id and len(due) > queued and not typing:
+            hints.append(("l", "all later", "leave_all"))
+        self._keys.show([*hints, ("esc", "later" if queued else "close", "leave")])
