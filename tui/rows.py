@@ -5,6 +5,7 @@ from __future__ import annotations
 from datetime import datetime
 
 from ..core.agents.sessions import SessionRow
+from ..core.agents.standing import OPEN_PHASES
 from ..core.clock import Moment
 from ..core.model import AuditEntry, Evidence
 from ..core.text.units import plural, stopwatch
@@ -51,8 +52,7 @@ def audit_rows(entry: AuditEntry, width: int, wrap: bool) -> list[Line]:
 
 
 def agent_row(session: SessionRow, now: Moment, width: int) -> Line:
-    resting = session.phase in ("completed", "aborted", "failed", "dead")
-    state = ("○ idle", "muted") if resting else ("● active", "good")
+    state = ("● active", "good") if session.phase in OPEN_PHASES else ("○ idle", "muted")
     if session.phase == "unknown":
         state = ("? unread", "warn")
     if session.severity:
