@@ -9,6 +9,7 @@ import time
 from ..core import VERSION
 from ..core.engine import Engine
 from ..core.errors import UsageError
+from ..core.model import RECENT_FAILURE_SECONDS
 from ..core.system import identity
 from ..core.watcher.launch import watcher_state
 from .call import print_json, print_lines
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
 
 STATUSES = ("OK", "WARNING", "CRITICAL", "UNKNOWN")
 CODES = {"info": 0, "warning": 1, "review": 2}
-RECENT_SECONDS = 3600
 MOST_LINES = 50
 WATCHER_PATIENCE_SECONDS = 1.0
 
@@ -47,7 +47,7 @@ def _check(call: Call, engine: Engine) -> int:
     store, tags = engine.store, list(dict.fromkeys(call.args.tags))
     if call.args.agents:
         _look_at_agents_if_nobody_does(engine)
-    agents = [one for one in store.incidents.open() if one.job_id is None] if call.args.agents else []
+    agents = store.incidents.open_of_agents() if call.args.agents else []
     named_ids = [engine.job(tag).id for tag in tags if not any(one.tag == tag for one in agents)]
     unobserved = _look_if_nobody_does(engine)
     engine.ensure_watcher()
@@ -58,7 +58,7 @@ def _check(call: Call, engine: Engine) -> int:
         failed = [job for job in named if job.outcome == "failed"]
         failures = len(failed)
     else:
-        (armed, stalled), since = store.jobs.counts(), now.wall - RECENT_SECONDS
+        (armed, stalled), since = store.jobs.counts(), now.wall - RECENT_FAILURE_SECONDS
         failed, failures = store.jobs.failed_since(since, MOST_LINES), store.jobs.count_failed_since(since)
     incidents = [one for one in store.incidents.open() if one.job_id is not None or call.args.agents]
     incidents = sorted((one for one in incidents if not tags or one.tag in tags), key=lambda one: -CODES[one.severity])

@@ -38,7 +38,7 @@ def read_failures(engine: Engine, job: Job) -> None:
         except OSError:
             continue
     if found:
-        engine.apply(job.id, [*_observing(found), lambda job, _: Decision(job=job.replace(patterns_read=read_to))])
+        engine.apply(job.id, [*observing(found), lambda job, _: Decision(job=job.replace(patterns_read=read_to))])
 
 
 def credit_items(engine: Engine, job: Job, *, clean_end: bool, killed: bool = False, last_seen: Any = None) -> None:
@@ -47,8 +47,8 @@ def credit_items(engine: Engine, job: Job, *, clean_end: bool, killed: bool = Fa
         from .sources.items import finished_at_end
 
         last_seen = last_seen or engine.store.looks.baselines(job.id).get(ITEMS_KEY, {})
-        engine.apply(job.id, _observing(finished_at_end(job, last_seen, clean_end=clean_end, killed=killed)))
+        engine.apply(job.id, observing(finished_at_end(job, last_seen, clean_end=clean_end, killed=killed)))
 
 
-def _observing(found: Sequence[Observation]) -> list[Rule]:
+def observing(found: Sequence[Observation]) -> list[Rule]:
     return [lambda job, now, seen=seen: observe(job, seen, now) for seen in found]

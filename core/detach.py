@@ -7,6 +7,7 @@ import os
 import sys
 
 HANDED_FD = 3
+KEEPER_NAME = "headway-keeper"  # see cli/run/keeper.py; these too are no part of a job
 _JOB_VARIABLES = ("HEADWAY_TAG", "NOTIFY_SOCKET")
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from . import catch_up, intake, settings
 from . import clock as system_clock
 from .errors import HeadwayError, Refusal, UsageError
-from .ledger import Ledger, standing
+from .ledger import Ledger, audited_state
 from .liveness import has_ended_unseen, process_runs
 from .policy.decision import Decision
 from .store import Store
@@ -52,7 +52,7 @@ class Engine:
             return job
         from difflib import get_close_matches
 
-        if any(incident.job_id is None and incident.tag == tag for incident in self.store.incidents.open()):
+        if any(incident.tag == tag for incident in self.store.incidents.open_of_agents()):
             raise HeadwayError(f"{tag} is a coding agent's session and not a job; see headway agents")
         tags = self.store.jobs.recent_tags(1000)
         near = [known for known in tags if tag and known.startswith(tag)][:3] or get_close_matches(tag[:200], tags)
@@ -215,13 +215,18 @@ class Engine:
         with self.store.database:
             now = self.clock()
             until, detail = snoozing(seconds, now)
-            incidents = [one for one in self.store.incidents.open() if one.job_id is None and one.tag == tag]
+            incidents = [one for one in self.store.incidents.open_of_agents() if one.tag == tag]
             if not incidents:
                 return None
             for incident in incidents:
                 self.store.incidents.save(incident.replace(snoozed_until=until))
             self.ledger.audit("snooze", tag, detail, now)
         return f"{tag}: {detail}"
+
+    def audit_refusal(self, action: str, tag: str, refusal: Refusal, words: str | None) -> None:
+        """For a refusal that a rehearsal raised, and that the operator was given as final."""
+        with self.store.database:
+            self._refuse(action, tag, self.job(tag), refusal, intake.text(words, "--reason"), self.clock())
 
     def attach(self, job_id: int, pid: int, started: int | None) -> Job | None:
         """Name the process that `run` has just started."""
@@ -238,7 +243,9 @@ class Engine:
     ) -> Job | None:
         """Rule 7. `status` is negative after death by a signal, and None where it cannot be known."""
         from .policy.ending import exited
+        from .sources.spool import left_status
 
+        status = left_status(self.home, job_id) if status is None else status
         if job := self.store.jobs.by_id(job_id):
             killed = status is not None and not 0 <= status < 128
             catch_up.credit_items(self, job, clean_end=status == 0, killed=killed, last_seen=items_seen)
@@ -250,9 +257,14 @@ class Engine:
             job, now = self.store.jobs.by_id(job_id), self.clock()
             if job is None:
                 return None
+            # What needs no audit entry is stored together with what follows it, as one revision of the job.
+            pending = Decision(job=job)
             for rule in rules:
-                job = self.ledger.write(job, rule(job, now), now)
-        return job
+                decision = rule(pending.job, now)
+                pending = decision.replace(evidence=[*pending.evidence, *decision.evidence])
+                if pending.entry:
+                    pending = Decision(job=(job := self.ledger.write(job, pending, now)))
+            return self.ledger.write(job, pending, now)
 
     def _catch_up(self, tag: str, *, clean_end: bool) -> None:
         job = self.job(tag)
@@ -283,7 +295,7 @@ class Engine:
     def _refuse(
         self, action: str, tag: str, job: Job | None, error: Refusal, words: str | None, now: Moment
     ) -> Refusal:
-        state = job and standing(job)
+        state = job and audited_state(job)
         self.ledger.audit(action, tag, str(error), now, refused=True, before=state, after=state, justification=words)
         return error
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 
 from .digest import digest
 from .errors import HeadwayError, UsageError
@@ -127,9 +126,11 @@ def _check_patterns(patterns: Sequence[str]) -> None:
     if len(patterns) > MOST_PATTERNS:
         raise UsageError(f"--fail-on is given {len(patterns):,} times; the limit is {MOST_PATTERNS}")
     for pattern in patterns:
+        import regex
+
         try:
-            matches_anything = re.compile(pattern).search("") is not None and re.search(pattern, "\0") is not None
-        except (re.error, OverflowError, RecursionError) as error:
+            matches_anything = regex.search(pattern, "") and regex.search(pattern, "\0")
+        except Exception as error:  # the parser also raises ValueError, OverflowError and others
             raise UsageError(f"--fail-on {pattern!r} is not a valid regular expression: {error}") from None
         if matches_anything:
             raise UsageError(f"--fail-on {pattern!r} matches every line")

@@ -92,13 +92,17 @@ class Ledger:
             detail += f" [{cited.verdict} from {cited.source}: {copy['text']}]"
         if entry.attested:
             detail += " (attested)"
-        facts = {"before": before and standing(before), "after": standing(job), "justification": justification}
+        facts = {
+            "before": before and audited_state(before),
+            "after": audited_state(job),
+            "justification": justification,
+        }
         self.audit(
             entry.action, job.tag, detail, now, **facts, evidence=copy, **({"attested": True} if entry.attested else {})
         )
 
 
-def standing(job: Job) -> dict[str, Any]:
+def audited_state(job: Job) -> dict[str, Any]:
     """What an audit entry keeps of a job as its before and after."""
     return {"state": job.state, "class": job.job_class, "timeout_seconds": job.timeout_seconds, "outcome": job.outcome}
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from .model import RECENT_FAILURE_SECONDS
 from .notify.health import notifier_failures
 from .pace import pace
 from .text.printable import shorten
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
     from .engine import Engine
     from .model import Incident, Job
 
-FAILED_SECONDS = 3600
 MOST_FAILED = 200
 LONGEST_LABEL = 120
 GAUGES = {
@@ -57,7 +57,7 @@ class Metrics(Collector):
             self._set("job_blind_sources", len(store.looks.get(job.id).blind), **names)
             if (speed := pace(job, now)) and speed.total:
                 self._set("job_progress_ratio", min(1.0, speed.done / speed.total), **names)
-        for job in reversed(store.jobs.failed_since(now.wall - FAILED_SECONDS, MOST_FAILED)):
+        for job in reversed(store.jobs.failed_since(now.wall - RECENT_FAILURE_SECONDS, MOST_FAILED)):
             self._set("job_failed_timestamp_seconds", job.ended_at or 0, **_names(job))
         for incident in reversed(store.incidents.open()):
             about = {"kind": incident.kind, "severity": incident.severity, "cause": incident.cause or "unknown"}

@@ -124,6 +124,7 @@ class Job(Record):
         return max(0.0, now.mono - self.reset_mono) if self.live and now.boot == self.clock_boot else 0.0
 
 
+RECENT_FAILURE_SECONDS = 3600  # for how long a failed job is still brought to the operator's attention
 SEVERITIES: Mapping[str, Severity] = {
     "no_progress": "review",
     "hard_limit": "review",

@@ -224,6 +224,27 @@ def test_a_locked_store_delays_the_record_and_not_the_job(headway, home, engine,
     assert engine.store.incidents.count() == 0
 
 
+def test_an_exit_status_outlives_a_locked_store(headway, engine, tmp_path):
+    relay = headway.start(
+        "run", "--tag=job", "--", "sh", "-c", GATED, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    wait_until(lambda: (job := engine.store.jobs.by_tag("job")) and job.pid)
+    with engine.store.database:
+        (tmp_path / "go").touch()
+        assert relay.wait(20) == 5
+    assert wait_until(lambda: engine.job("job").ending) == "exit status 5"
+
+
+def test_a_job_whose_relay_is_stopped_after_its_end_still_comes_up_for_review(headway, engine, tmp_path):
+    relay = headway.start("run", "--tag=job", "--timeout-seconds=1", "--", "sh", "-c", GATED, stdout=subprocess.DEVNULL)
+    wait_until(lambda: (job := engine.store.jobs.by_tag("job")) and job.pid)
+    relay.send_signal(signal.SIGSTOP)
+    (tmp_path / "go").touch()
+    wait_until(lambda: engine.job("job").state == "stalled")
+    relay.send_signal(signal.SIGCONT)
+    assert relay.wait(20) == 5 and engine.job("job").outcome == "failed"
+
+
 def test_time_for_which_everything_stood_still_is_not_silence(headway, home, engine):
     relay = headway.start(
         "run",

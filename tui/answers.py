@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from ..core.engine import Engine
 from ..core.errors import HeadwayError, Refusal, UsageError
-from ..core.ledger import safe, standing
 from ..core.model import Job
 from ..core.text.units import plural
 
@@ -79,11 +78,7 @@ def vet(engine: Engine, job: Job, incident_id: int | None, draft: Draft) -> str:
     try:
         return carry_out(engine, job, incident_id, draft, rehearse=True)
     except Refusal as refusal:
-        with engine.store.database:
-            state = standing(engine.job(job.tag))
-            words = safe(draft["reason"]) if draft.answer == "stop" else None
-            facts = {"before": state, "after": state, "justification": words}
-            engine.ledger.audit(draft.answer, job.tag, str(refusal), engine.clock(), refused=True, **facts)
+        engine.audit_refusal(draft.answer, job.tag, refusal, draft["reason"] if draft.answer == "stop" else None)
         raise
 
 

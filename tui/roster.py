@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from ..core.clock import Moment
-from ..core.model import Job
+from ..core.model import RECENT_FAILURE_SECONDS, Job
 from ..core.store import Store
 from ..core.views import by_urgency
 
 MOST_ENDED = 500
 MOST_RECENT = 10
 LINGER_SECONDS = 300
-FAILURE_SECONDS = 3600
 
 
 class Roster:
@@ -44,6 +43,6 @@ class Roster:
         seen = filter(None, map(store.jobs.by_id, self._seen_to_end))
         jobs = [job for job in seen if now.wall - (job.ended_at or 0) < LINGER_SECONDS]
         self._seen_to_end = [job.id for job in jobs]
-        jobs += store.jobs.failed_since(now.wall - FAILURE_SECONDS, MOST_RECENT)
+        jobs += store.jobs.failed_since(now.wall - RECENT_FAILURE_SECONDS, MOST_RECENT)
         unique = {job.id: job for job in jobs if job.id not in self._live}
         return sorted(unique.values(), key=lambda job: (-(job.ended_at or 0), job.id))

@@ -11,7 +11,7 @@ from __future__ import annotations
 import os
 import signal
 
-from ...core.sources.spool import KEEPER_NAME
+from ...core.detach import KEEPER_NAME
 
 _SCRIPT = "ulimit -c 0; read -r word && exit 0; trap '' HUP INT QUIT TERM; cd /; exec cat <&3"
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+from collections import deque
 
 from ...core import settings
 from ...core.engine import Engine
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from .tap import Tap
     from .voice import Voice
 
-RESTARTS_BEFORE_SAYING = 3
+RESTARTS_IN_A_ROW, RESTART_PAUSE_SECONDS = 3, 10.0
 OPENINGS = {"review": "needs review", "warning": "needs input", "info": "may be spinning"}
 # Whoever answers a prompt knows that they have.
 RESOLUTIONS = {"progress": "is making progress again", "heartbeat": "was answered with a heartbeat"}
@@ -33,7 +34,7 @@ class Notices:
         self._home, self._job, self._voice, self._tap = home, job, voice, tap
         self._notify, self._pulse = chosen.notify, pulse
         self._told: dict[int, tuple[int, float]] = {}  # for each open incident: how often, and when last
-        self._restarts = 0
+        self._restarts: deque[float] = deque(maxlen=RESTARTS_IN_A_ROW)
         self._pulsed_at = time.monotonic()
 
     def keep_up(self, done: Event) -> None:
@@ -84,13 +85,11 @@ class Notices:
         if error := self._tap.spool.error:
             self._voice.unwatched(f"its output cannot be kept in {self._home.path}: {error}")
         if watcher_state(self._home).running:
-            self._restarts = max(0.0, self._restarts - 0.05)
             return
         engine.store.database.check_version()
-        if self._restarts >= RESTARTS_BEFORE_SAYING:
-            self._restarts -= 0.1
+        if len(self._restarts) == RESTARTS_IN_A_ROW and time.monotonic() - self._restarts[0] < RESTART_PAUSE_SECONDS:
             raise StoreError(f"the watcher does not stay up; see {self._home.watcher_log}")
-        self._restarts += 1
+        self._restarts.append(time.monotonic())
         # The watcher must not become one of the job's orphans.
         adopt_orphans(False)
         ensure_watcher(self._home)

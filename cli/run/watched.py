@@ -103,6 +103,7 @@ class _Run:
         try:
             self._tell_end(self._record_end(status or self._lost_output()), status)
         except (HeadwayError, OSError) as error:
+            spool.leave_status(self._home, self._job.id, status)
             self._voice.unwatched(str(error))
         relay.finish()
         spool.shrink(self._home, self._job)

@@ -19,10 +19,6 @@ if TYPE_CHECKING:
 _RESOLUTIONS = {"completed": "completed", "failed": "failed", "aborted": "cancelled", "dead": "ended"}
 
 
-def agents_incidents(engine: Engine) -> list[Incident]:
-    return [incident for incident in engine.store.incidents.open() if incident.job_id is None]
-
-
 def resolve(engine: Engine, incident: Incident, resolution: str, now: Moment) -> None:
     engine.store.incidents.save(incident.replace(resolved_at=now.wall, resolution=resolution))
     engine.ledger.audit("resolve", incident.tag, f"{incident.kind} is resolved: {resolution}", now)
@@ -41,7 +37,7 @@ def keep(engine: Engine, reports: Sequence[Report], diagnoses: Mapping[str, Diag
         for tag, report in by_tag.items():
             if (fields := report.row.as_dict()) != stored.get(tag):
                 state.put(SESSIONS, tag, fields)
-        unmatched = {(incident.tag, incident.kind): incident for incident in agents_incidents(engine)}
+        unmatched = {(incident.tag, incident.kind): incident for incident in engine.store.incidents.open_of_agents()}
         for report in reports:
             for finding in report.findings:
                 incident = unmatched.pop((report.row.tag, finding.kind), None)

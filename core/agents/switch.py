@@ -34,7 +34,7 @@ def _preferred(engine: Engine) -> bool:
 
 
 def _record(engine: Engine, enabled: bool) -> None:
-    from .keeper import agents_incidents, resolve
+    from .keeper import resolve
 
     state, now = engine.store.state, engine.clock()
     state.put(*SWITCH, enabled)
@@ -43,7 +43,7 @@ def _record(engine: Engine, enabled: bool) -> None:
         state.put(*NAMESPACE, identity.namespace())
         remember_folders(engine.store, own_folders())
         return
-    for incident in agents_incidents(engine):
+    for incident in engine.store.incidents.open_of_agents():
         resolve(engine, incident, "no longer watched", now)
     state.delete(*FOLDERS)
     for scope in (SESSIONS, REVIEWED, HOOKS):

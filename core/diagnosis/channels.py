@@ -64,9 +64,9 @@ class Channels:
             return [fd for file in files if file for fd in file.polled], True
         if wait.fd is not None and wait.kind != "poll":
             return [wait.fd], True
-        # A process reads neither its output nor, unless it is the highest that select watches, anything but its input.
         fds = [fd for fd in self._descriptors if wait.below is None or fd < wait.below]
-        return [fd for fd in fds if (fd in (1, 2)) <= (wait.kind == "pipe_write")], False
+        # A process does not wait to read its own output.
+        return [fd for fd in fds if wait.kind == "pipe_write" or fd not in (1, 2)], False
 
     def _explain_one(self, fd: int, wait: Wait, exact: bool) -> Finding | None:
         target = self._descriptors.get(fd, "")
@@ -133,7 +133,7 @@ class Channels:
         return self._finding(rank, "pipe", f"waits to read {source}{held}", other)
 
     def _full_pipe(self, reader: int | None, wait: Wait) -> Finding:
-        flow, what = Flow(wait.thread, wait.runs), "a full pipe"
+        flow, what = Flow(wait.thread, wait.runs), "to a full pipe"
         if reader is not None and reader == self._tree.adopter:
             # `run` only passes the output on, so the reader that matters is the one behind it.
             for relaying in self._relay_waits(reader):
@@ -143,7 +143,7 @@ class Channels:
                 break
         held = f", which {self._peers.describe(reader)} does not read" if reader else ", which nobody reads"
         return replace(
-            self._finding(Rank.FULL_PIPE, "pipe", f"waits to write {'to ' * (what[0] == 'a')}{what}{held}", reader),
+            self._finding(Rank.FULL_PIPE, "pipe", f"waits to write {what}{held}", reader),
             flow=flow,
         )
 

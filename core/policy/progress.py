@@ -25,7 +25,7 @@ def observe(job: Job, observation: Observation, now: Moment) -> Decision:
         return _failure(job, observation)
     if observation.item is not None:
         # What a worker leaves behind once it is told to stop may be cut short.
-        if job.stop_reason or observation.item not in job.missing:
+        if job.stop_reason or observation.item in job.finished or observation.item not in job.expect:
             return Decision(job=job)
         job = job.replace(finished=[*job.finished, observation.item])
     job = pace.track(job, observation, now)

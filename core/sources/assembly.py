@@ -30,9 +30,7 @@ def tree_of(job: Job, system: System) -> Tree | None:
 def ignored_paths(job: Job, home: Home) -> Ignored:
     """Headway's own files, and those that are judged as text."""
     own = os.path.join(os.path.realpath(home.path), "")
-    texts = [os.path.realpath(path) for path in (*job.logs, *job.outputs)]
-    prefixes = tuple(own + name for name in ("headway.db", "spool/", "watcher"))
-    return Ignored(prefixes, frozenset([*texts, *(path + ".1" for path in texts)]))
+    return Ignored(tuple(own + name for name in ("headway.db", "spool/", "watcher")), (*job.logs, *job.outputs))
 
 
 def named_sources(job: Job, home: Home, system: System) -> list[Source]:

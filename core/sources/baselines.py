@@ -17,9 +17,9 @@ ITEMS_KEY = "Items"
 def at_arming(job: Job) -> dict[str, Any]:
     baselines: dict[str, Any] = {}
     for path in job.logs:
-        if found := _stat(path):
+        if found := stat_or_none(path):
             baselines[log_key(path)] = baselines[pattern_key(path)] = [found.st_ino, found.st_size]
-    if stale := {path: item_signature(found) for path in job.expect if (found := _stat(path))}:
+    if stale := {path: signature(found) for path in job.expect if (found := stat_or_none(path))}:
         baselines[ITEMS_KEY] = {"stale": stale}
     return baselines
 
@@ -38,11 +38,11 @@ def pattern_key(path: str) -> str:
     return f"fail-on {path}"
 
 
-def item_signature(found: os.stat_result) -> list[int]:
+def signature(found: os.stat_result) -> list[int]:
     return [found.st_ino, found.st_size, found.st_mtime_ns]
 
 
-def _stat(path: str) -> os.stat_result | None:
+def stat_or_none(path: str) -> os.stat_result | None:
     try:
         return os.stat(path)
     except OSError:

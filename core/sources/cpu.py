@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 # Shares of one core. Timers, idle runtimes and polling stay below the first, and drawing a spinner below the second.
 WORKING_SHARE = 0.03
 WORKING_SHARE_BESIDE_NOISE = 0.10
-# A lone burst, such as a garbage collection, is not work: this much is needed within one threshold.
-ENOUGH_SECONDS = 3.0
+# A lone burst, such as a garbage collection, is not work: the share must hold over a threshold, or over this long.
+AVERAGED_SECONDS = 100.0
 NOISY_SOURCES = ("output", "logs", "reports", "network", "open files", "paths")
 
 
@@ -53,7 +53,7 @@ class Cpu(Source):
         return [seen] if seen else ()
 
     def _working(self, sampling: Sampling, repeating: bool) -> Observation | None:
-        tree, loop, threshold = self._tree, self.loop, sampling.job.timeout_seconds
+        tree, loop, span = self._tree, self.loop, min(sampling.job.timeout_seconds, AVERAGED_SECONDS)
         workers = [
             m for m in tree.moved if not repeating or (m.age and m.pid not in loop.repeats and m is not loop.driver)
         ]
@@ -63,8 +63,8 @@ class Cpu(Source):
         if used < floor * tree.interval:
             return None
         self._bursts.append((sampling.now.mono, used))
-        lately = sum(seconds for at, seconds in self._bursts if at > sampling.now.mono - threshold)
-        if lately < min(floor * threshold, ENOUGH_SECONDS):
+        lately = sum(seconds for at, seconds in self._bursts if at > sampling.now.mono - span)
+        if lately < floor * span:
             return None
         busiest = max(workers, key=lambda member: member.used, default=None)
         who = str(busiest) if busiest and busiest.used >= unseen else "short-lived workers"

@@ -10,7 +10,7 @@ from typing import Any
 from ..model import Amount, Job, Observation
 from ..system.portable import System, this_system
 from .base import Sampling, Source
-from .baselines import ITEMS_KEY, item_signature
+from .baselines import ITEMS_KEY, signature
 from .tail import read_range
 
 STABLE_SECONDS = 1.5
@@ -88,7 +88,7 @@ class Items(Source):
                 facts = os.stat(path)
             except (FileNotFoundError, NotADirectoryError):
                 continue
-            now, stale = item_signature(facts), self._stale.get(path, [])
+            now, stale = signature(facts), self._stale.get(path, [])
             only_touched = now[:2] == stale[:2] and facts.st_atime_ns == facts.st_mtime_ns
             if only_touched:
                 self._stale = self._stale | {path: now}

@@ -45,6 +45,9 @@ class Paths(Source):
         wall = sampling.now.wall
         found = [self._judge(path, wall, added) for path, added in self._events.take()] if self._events else []
         hinted = any(seen and seen.verdict != "noise" for seen in found)
+        if hinted:
+            # The next walk must not report all this again, as if it were new then.
+            self._since, self._counts = time.time(), None
         if time.monotonic() >= self._walk_after or (sampling.final and not hinted):
             found += self._walk(wall)
         return best_of(found)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 
 import regex
 
@@ -24,8 +25,7 @@ PATIENCE_SECONDS = 0.5
 class FailurePatterns(TailSource):
     def __init__(self, name: str, path: str, patterns: Sequence[str]) -> None:
         super().__init__(name, path)
-        # Unlike `re`, this engine can give up, and lets the watcher's other threads run while it works.
-        self._patterns = [regex.compile(pattern, regex.MULTILINE) for pattern in patterns]
+        self._texts = patterns
         self._caught_up: Sequence[int] | None = None
         self._open_line = b""
         self._open_line_searched = False
@@ -34,6 +34,14 @@ class FailurePatterns(TailSource):
     @property
     def key(self) -> str:
         return pattern_key(self._tail.path)
+
+    @cached_property
+    def _patterns(self) -> list[regex.Pattern[str]]:
+        # Unlike `re`, this engine can give up, and lets the watcher's other threads run while it works.
+        try:
+            return [regex.compile(text, regex.MULTILINE) for text in self._texts]
+        except regex.error as error:  # armed with another version of the library
+            raise OSError(f"a --fail-on pattern cannot be used: {error}") from None
 
     def sample(self, sampling: Sampling) -> Iterable[Observation]:
         ahead = sampling.job.patterns_read.get(self.key)

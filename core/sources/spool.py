@@ -16,8 +16,7 @@ SEGMENT_BYTES = 1 << 20
 # A spool that must be read whole, for `--fail-on`, is rotated only once the watcher has had time to, or at this size.
 WHOLE_SEGMENT_BYTES, WHOLE_SEGMENT_SECONDS = 128 << 20, 10.0
 KEPT_BYTES = 64 << 10
-STREAMS = ("output", "notify")
-KEEPER_NAME = "headway-keeper"  # see cli/run/keeper.py; these processes are no part of a job
+STREAMS = ("output", "notify", "status")
 
 
 class Spool:
@@ -100,6 +99,18 @@ def shrink(home: Home, job: Job) -> None:
     except OSError:
         pass
     _unlink(home.spool(job.id, "notify"))
+
+
+def leave_status(home: Home, job_id: int, status: int) -> None:
+    """For the watcher to record, when `run` could not write the store."""
+    note = Spool(home.spool(job_id, "status"))
+    note.write(b"%d" % status)
+    note.close()
+
+
+def left_status(home: Home, job_id: int) -> int | None:
+    text = tail_bytes(home.spool(job_id, "status"))
+    return int(text) if text.lstrip(b"-").isdigit() else None
 
 
 def remove(home: Home, job_id: int) -> None:

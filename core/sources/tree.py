@@ -9,12 +9,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ..detach import is_detached
+from ..detach import KEEPER_NAME, is_detached
 from ..model import Observation, ProcessRow
 from ..system.facts import Blind, Stat
 from ..system.portable import System
 from .base import Sampling, Source
-from .spool import KEEPER_NAME
 
 MOST_MEMBERS = 20_000
 SHOWN_ROWS = 40
@@ -57,7 +56,7 @@ class Tree(Source):
     name = "process"
 
     def __init__(self, system: System, root: tuple[int, int | None], adopter: tuple[int, int | None] | None) -> None:
-        self.system, self.root = system, root[0]
+        self.system, self.root, self._root_started = system, root[0], root[1] or 0
         self.adopter = adopter[0] if adopter else None
         self.members: dict[int, Member] = {}
         self.moved: list[Member] = []  # those that ran since the last sample, new ones included
@@ -185,7 +184,12 @@ class Tree(Source):
             return 0.0
         children = self.system.children(self.adopter, 1)
         self._outsiders.intersection_update(children)
-        candidates += [pid for pid in children if pid not in self._outsiders]
+        for pid in set(children) - self._outsiders - self.members.keys():
+            # A shell that execs `run` leaves it its own children, which are older than the command.
+            if (child := self.system.stat(pid)) and child.started < self._root_started:
+                self._outsiders.add(pid)
+            else:
+                candidates.append(pid)
         before, self._adopter_reaped = self._adopter_reaped, stat.children_cpu
         return 0.0 if before is None else stat.children_cpu - before
 

@@ -35,11 +35,11 @@ class UnseenIo(Source):
     def sample(self, sampling: Sampling) -> Iterable[Observation]:
         if not self._tree.moved:
             return ()
-        if sampling.advancing:
-            self._counters, self._since = {}, 0.0
-            return ()
         since, self._since = self._since, sampling.now.wall
         total, own = self._read_counters()
+        if sampling.advancing:
+            self._disk_at["wrote"] = sampling.now.mono
+            return ()
         wrote_a_file = any(io.disk_written for io, _ in self._counters.values())
         unexplained = total.written > sampling.text_bytes and (wrote_a_file or not sampling.noisy("output", "network"))
         if unexplained and since and (found := self._nearby.look(sampling, since)):
@@ -75,7 +75,7 @@ class UnseenIo(Source):
         for verb, count in (("wrote", written), ("read", total.disk_read)):
             if count:
                 last, self._disk_at[verb] = self._disk_at.get(verb), sampling.now.mono
-                if last is not None and sampling.now.mono - last < sampling.job.timeout_seconds / 2:
+                if last is not None and sampling.now.mono - last < sampling.job.timeout_seconds:
                     return self._doubt(f"{verb} {size(count)} on disk", "the files were not seen")
         return None
 

@@ -28,11 +28,14 @@ class IncidentTable:
         """Oldest first, as in the other lists."""
         return self._select("WHERE resolved_at IS NULL ORDER BY id")
 
-    def of_job(self, job_id: int, after_id: int = 0) -> list[Incident]:
-        return self._select("WHERE job_id = ? AND id > ? ORDER BY id", job_id, after_id)
+    def of_job(self, job_id: int) -> list[Incident]:
+        return self._select("WHERE job_id = ? ORDER BY id", job_id)
 
     def open_of_job(self, job_id: int) -> list[Incident]:
         return self._select("INDEXED BY incidents_by_job WHERE job_id = ? AND resolved_at IS NULL ORDER BY id", job_id)
+
+    def open_of_agents(self) -> list[Incident]:
+        return [incident for incident in self.open() if incident.job_id is None]
 
     def after(self, incident_id: int) -> list[Incident]:
         return self._select("WHERE id > ? ORDER BY id", incident_id)

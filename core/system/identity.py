@@ -48,8 +48,8 @@ def start_time(pid: int) -> int | None:
         return stat.started if stat and stat.state != "exited" else None
     try:
         fields = split_stat(read_small(f"/proc/{pid}/stat"))[1]
-    except OSError:
-        return None
+    except (FileNotFoundError, ProcessLookupError, PermissionError):
+        return None  # any other error says nothing about the process, and must not end its job
     return None if has_exited(fields) else int(fields[19])
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 import signal
@@ -167,7 +168,7 @@ class Linux(System):
         try:
             return read_small(f"{folder}/syscall")
         except OSError as error:
-            if error.errno == 1 and os.path.exists("/proc/sys/kernel/yama") and os.geteuid() == 0:
+            if error.errno == errno.EPERM and os.path.exists("/proc/sys/kernel/yama") and os.geteuid() == 0:
                 self.reads_syscalls = False  # root without CAP_SYS_PTRACE, as in a container
             return b""
 
@@ -186,7 +187,9 @@ class Linux(System):
 def _read(path: str) -> bytes:
     try:
         return read_small(path)
-    except OSError:
+    except OSError as error:
+        if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):
+            raise  # it is this process that is short of something, and not the other that is gone
         return b""
 
 

@@ -22,7 +22,7 @@ _PERCENT = re.compile(rf"(?<![\w.,])({_DIGITS}) ?%")
 _LOAD = re.compile(rf"(?i)(?:[cg]pu|mem|util|load|usage|acc)[a-z]*+\W{{1,3}}{_DIGITS} ?%|%(?= [cg]pu| mem)")
 _GROUPED = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d{1,3}(?:\.\d{3}){2,}")
 _WANDERS_ABOVE = 0.3
-_STEADY_RUN = 3
+_STEADY_RUN, _LONG_RUN = 3, 16
 
 
 def split(line: str) -> tuple[list[str], list[tuple[str, str]]]:
@@ -96,7 +96,7 @@ class Field:
         self.turns = 0.8 * self.turns + 0.2 * (turned and not starts_over)
         self.run = 0 if turned else self.run + 1
         # A gauge often goes one way a few times by chance, so it takes a longer run to pass for a counter again.
-        self.wanders = self.run < 2 * _STEADY_RUN and (self.wanders or self.turns > _WANDERS_ABOVE)
+        self.wanders = self.run < _LONG_RUN and (self.wanders or self.turns > _WANDERS_ABOVE)
         self.value, self.highest = value, max(value, self.highest)
         self.direction = self.direction if starts_over else direction
         if self.wanders:

@@ -91,7 +91,7 @@ class TextStream:
         judged: Judged = ("weak", "the line only grew by a mark")
         if len(set(added) - {" "}) > 2 or any(map(str.isdigit, added)):
             judged = self._novelty.judge(added, wall)
-        return self._observation(self._screen.open_line[-SHOWN_CHARACTERS:], judged, 1, wall)
+        return self._observation(mask_secrets(self._screen.open_line)[-SHOWN_CHARACTERS:], judged, 1, wall)
 
     def _observation(self, row: str, judged: Judged, count: int, wall: float) -> Observation:
         verdict, reason = judged

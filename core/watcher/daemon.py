@@ -15,6 +15,7 @@ from ..engine import Engine
 from ..errors import SettingsError, StoreError
 from ..notify.service import NoticeService
 from ..sources import spool
+from ..sources.baselines import signature, stat_or_none
 from ..system import identity
 from .launch import watcher_state
 from .service import Service
@@ -145,9 +146,5 @@ def prune(engine: Engine) -> bool:
     return len(removed) == PRUNED_AT_ONCE
 
 
-def _signature(path: str) -> tuple[int, ...] | None:
-    try:
-        found = os.stat(path)
-    except OSError:
-        return None
-    return (found.st_ino, found.st_size, found.st_mtime_ns)
+def _signature(path: str) -> list[int] | None:
+    return signature(found) if (found := stat_or_none(path)) else None

@@ -45,7 +45,6 @@ class JobWatch:
         self._baselines = dict(baselines)
         self.sampling: Sampling | None = None
         self.began = 0.0
-        self.looks = 0
         self.unrecorded: deque[Observation] = deque(maxlen=MOST_UNRECORDED)
         self._lock = threading.Lock()
         self._to_sample: deque[Source] = deque()
@@ -58,7 +57,6 @@ class JobWatch:
         self._to_sample = deque(
             [source for source in self.sources if source not in self._busy] if self._busy else self.sources
         )
-        self.looks += 1
 
     def sample(self) -> None:
         """Runs on a sampler thread. A second thread may take over the rest while one source hangs."""

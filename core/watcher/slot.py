@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from ..catch_up import observing
 from ..engine import Engine
 from ..liveness import has_ended_unseen
 from ..model import Job, Look, Observation
 from ..policy import progress
 from .job_watch import JobWatch
 
-if TYPE_CHECKING:
-    from ..engine import Rule
-
+RUNNER_SECONDS = 5.0
 BASELINE_SECONDS = 5.0  # how often a baseline is stored that only noise has moved
 
 
@@ -35,6 +34,7 @@ class Slot:
     _look: Look | None = None
     _save_at: float = 0.0
     _unsaved: bool = False
+    _ran_at: float = field(default_factory=time.monotonic)
 
     @property
     def next_at(self) -> float:
@@ -44,7 +44,10 @@ class Slot:
     def has_news(self) -> bool:
         watch = self.watch
         assert watch.sampling is not None
-        if watch.unrecorded or watch.sampling.final or self._mark != watch.mark() or self._may_have_ended():
+        if self._may_have_ended():
+            return True
+        self._ran_at = time.monotonic()
+        if watch.unrecorded or watch.sampling.final or self._mark != watch.mark():
             return True
         if self._unsaved and time.monotonic() >= self._save_at:
             return True
@@ -62,8 +65,10 @@ class Slot:
         elif has_ended_unseen(watch.job):
             # An item that the process's end has closed is left to the engine, which knows how it ended.
             job = engine.exited(watch.job.id, None, [seen for seen in found if seen.item is None])
-        else:
+        elif time.monotonic() - self._ran_at < RUNNER_SECONDS:
             job, self.expires_from = watch.job, self.turn_at  # `run` is about to record the end and the last words
+        else:
+            job = self._write_look(engine, found, look, save)  # `run` itself is stuck or stopped
         return Written(job, len(found), mark, look)
 
     def confirm(self, written: Written) -> None:
@@ -74,7 +79,7 @@ class Slot:
 
     def _write_look(self, engine: Engine, found: list[Observation], look: Look, save: bool) -> Job | None:
         watch, looks = self.watch, engine.store.looks
-        rules: list[Rule] = [lambda job, now, seen=seen: progress.observe(job, seen, now) for seen in found]
+        rules = observing(found)
         rules.append(lambda job, now: progress.note_input_wait(job, look, now))
         if watch.sampling and watch.sampling.final:
             rules.append(lambda job, now: progress.expire(job, look, now))

@@ -119,6 +119,7 @@ class Watcher:
         baselines = slot.watch.baselines() if slot else self._store.looks.baselines(job.id)
         watch = JobWatch(job, self._engine.home, self._system, baselines)
         grace = SECOND_LOOK_SECONDS if watch.tree else 0.0
+        watch.unrecorded.extend(slot.watch.unrecorded if slot else ())
         self._slots[job.id] = Slot(watch, turn_at=now.mono, expires_from=now.mono + grace)
 
     def _plan(self) -> None:

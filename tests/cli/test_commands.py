@@ -44,6 +44,7 @@ def test_help_has_an_example(name, capsys):
         ("arm --class huge", 2, "unknown class"),
         ("arm --tag a/b", 2, "letters, digits"),
         ("arm --fail-on (", 2, "regular expression"),
+        ("arm --fail-on [[:digits:]]", 2, "regular expression"),
         ("arm --fail-on x*", 2, "every line"),
         ("arm --pid 4194000", 1, "no process"),
         ("arm --log /dev/null", 2, "regular file"),

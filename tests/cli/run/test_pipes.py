@@ -129,6 +129,24 @@ def test_output_to_a_file_is_judged_there_and_a_notice_does_not_answer_itself(he
     assert engine.store.incidents.count() == 1 and "another" not in headway.ok("show", "job")
 
 
+def test_what_was_started_beside_the_command_is_neither_its_evidence_nor_stopped_with_it(
+    headway, engine, spawn, tmp_path
+):
+    talker = "i=0; while :; do i=$((i+1)); echo row $i; sleep 0.1; done"
+    relay = spawn(
+        f"{{ ({talker}) >own & echo $! >bystander; exec {HEADWAY} run --tag=job --timeout-seconds=1 -- sleep 99; }} 2>/dev/null"
+    )
+    spawn(
+        f"{{ {HEADWAY} run --tag=shared --timeout-seconds=1 -- sleep 99 & (until [ -e go ]; do sleep 0.1; done; {talker}); }} >log 2>&1"
+    )
+    wait_until(lambda: len(engine.store.jobs.live()) == 2)
+    (tmp_path / "go").touch()
+    wait_until(lambda: engine.store.jobs.counts() == (0, 2))
+    headway.ok("stop", "job", "--reason=cancelled: enough")
+    relay.wait(20)
+    assert is_alive(int((tmp_path / "bystander").read_text()))
+
+
 def test_quiet_prints_nothing(headway):
     done = headway("run", "--quiet", "--tag=job", "--timeout-seconds=0.2", "--", HEADWAY, "wait", "job", "--json")
     assert (done.returncode, done.stderr) == (2, "")

@@ -200,7 +200,7 @@ def test_headways_own_files_are_no_evidence(watching, engine, home):
 
 
 @pytest.mark.parametrize("inotify", ["works", "exhausted"])
-def test_a_large_folder_is_followed_with_and_without_events(watching, monkeypatch, inotify):
+def test_a_large_folder_is_followed_with_and_without_events(watching, monkeypatch, inotify, clock, engine):
     def exhausted(*_, **__):
         raise OSError(28, "OS file watch limit reached")
 
@@ -214,3 +214,9 @@ def test_a_large_folder_is_followed_with_and_without_events(watching, monkeypatc
     look()
     names = iter(range(9999))
     wait_until(lambda: append(f"out/new{next(names)}", "x") or "progress" in verdicts(look()))
+    if inotify == "works":
+        wait_until(lambda: append(f"out/new{next(names)}", "x") or "progress" in verdicts(look()))
+        time.sleep(0.7)  # for watchfiles to hand over the last of them
+        look()
+        clock.advance(300)
+        assert look() == [] and engine.job("job").state == "stalled"

@@ -43,6 +43,11 @@ HEALTHY = {
     "redirected output": (f"({COUNTING.format('echo row $i')}) >out", "open files", {}),
     "a log opened for each line": (COUNTING.format("echo row $i >>out"), "open files", {}),
     "output held by a filter": (f"({COUNTING.format('echo row $i')}) | sort", "open files", {}),
+    "rare short writes after some output": (
+        "echo start; " + COUNTING.format("sleep 0.9; echo $i >part$i"),
+        "open files",
+        {},
+    ),
     "a binary export": (py("out = open('out', 'wb', 0)\n" + every("out.write(bytes(999))")), "open files", {}),
     "a file filled in place": (
         py("out = open('out', 'wb', 0); out.truncate(1 << 30)\n" + every("out.write(b'x' * 9999)")),

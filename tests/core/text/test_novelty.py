@@ -134,6 +134,12 @@ def test_gauges_stay_noise_however_they_happen_to_move(start):
     assert verdicts(lambda n: f"cpu={chance.random() * 9:.1f}% mem={chance.randint(500, 520)}MB\n", 20, 60) == {"noise"}
 
 
+def test_a_gauge_that_drifts_is_noise():
+    chance, level = random.Random(1), [500]
+    drifting = lambda n: level.append(level[-1] + chance.randint(-9, 9)) or f"mem={level[-1]}MB\n"  # noqa: E731
+    assert verdicts(drifting, 30, 1500) == {"noise"}
+
+
 def test_items_in_no_order_are_never_noise():
     assert "noise" not in verdicts(lambda n: f"mailed user {n * 7919 % 1009}\n", warm_up=0)
 

@@ -1,0 +1,42 @@
+"""CPU use at real thresholds, on a process whose clock the test sets."""
+
+import pytest
+
+from headway.core.clock import Moment
+from headway.core.model import Job
+from headway.core.sources.base import Sampling
+from headway.core.sources.cpu import Cpu
+from headway.core.sources.tree import Tree
+from headway.core.system.facts import Stat
+from headway.core.system.portable import System
+
+
+class OneProcess(System):
+    exact_cpu, seconds = True, 0.0
+
+    def cpu(self, pid):
+        return self.seconds
+
+    def stat(self, pid):
+        return Stat(parent=1, name="worker", state="sleeping", started=1, threads=1, children_cpu=0, memory_bytes=0)
+
+    def children(self, pid, threads):
+        return []
+
+    def command(self, pid):
+        return ["worker"]
+
+
+@pytest.mark.parametrize("threshold", [180, 1800])
+@pytest.mark.parametrize(
+    ("burst", "every", "counts"), [(0.1, 8, False), (1, 60, False), (0.1, 2, True), (5, 120, True)]
+)
+def test_a_steady_share_counts_and_rare_small_bursts_do_not(threshold, burst, every, counts):
+    system, job = OneProcess(), Job(tag="job", label="job", timeout_seconds=threshold, window_seconds=threshold)
+    tree = Tree(system, (7, 1), None)
+    cpu, found = Cpu(tree), []
+    for second in range(0, threshold, 2):
+        system.seconds += burst * (second % every == 0)
+        tree.refresh(second)
+        found += cpu.sample(Sampling(job, Moment(wall=second, mono=second, boot=""), False, {}))
+    assert bool(found) == counts
