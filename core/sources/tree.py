@@ -196,20 +196,7 @@ class Tree(Source):
     def _strays(self) -> list[int]:
         """Orphans that were never seen as children, but are still in a group or session that a member leads."""
         leaders = {pid for pid, member in self.members.items() if pid in (member.stat.group, member.stat.session)}
-        if not leaders:
-            return []
-        everyone = self.system.table("stats", lambda: {pid: self.system.stat(pid) for pid in self.system.pids()})
-        return [
-            pid
-            for pid, stat in everyone.items()
-            if stat and (stat.group in leaders or stat.session in leaders) and self._is_orphan(stat, everyone)
-        ]
-
-    @staticmethod
-    def _is_orphan(stat: Stat, everyone: dict[int, Stat | None]) -> bool:
-        # A shell's pipeline shares a group too, but its other commands are not this job's.
-        parent = everyone.get(stat.parent)
-        return parent is None or parent.session != stat.session
+        return [pid for leader in leaders for pid in self.system.orphans_of(leader)]
 
     def _meet(self, pid: int) -> Member | None:
         cpu, stat = self.system.cpu(pid), self.system.stat(pid)

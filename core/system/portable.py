@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import sys
+import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,6 +14,7 @@ from typing import Any, NoReturn, TypeVar
 from .facts import Blind, Io, Lock, OpenFile, Socket, Stat, Wait
 
 T = TypeVar("T")
+ORPHANS_SECONDS = 1.0
 _STATES = {
     "running": "running",
     "stopped": "stopped",
@@ -29,6 +32,8 @@ class System:
 
     def __init__(self) -> None:
         self._tables: dict[str, Any] = {}
+        self._orphans: dict[int, list[int]] = {}
+        self._orphans_at, self._orphans_lock = float("-inf"), threading.Lock()
 
     def new_pass(self) -> None:
         self._tables = {}
@@ -62,6 +67,23 @@ class System:
 
     def children(self, pid: int, threads: int) -> list[int]:
         return self.table("children", self._children_of_all).get(pid, [])
+
+    def orphans_of(self, leader: int) -> list[int]:
+        """Those in a process's group or session whose parent is not, as of a moment ago.
+
+        Finding them means reading every process, so jobs that expire one after another share one reading.
+        """
+        with self._orphans_lock:
+            if time.monotonic() - self._orphans_at > ORPHANS_SECONDS:
+                everyone = {pid: stat for pid in self.pids() if (stat := self.stat(pid))}
+                self._orphans = defaultdict(list)
+                for pid, stat in everyone.items():
+                    # A shell's pipeline shares a group too, but its commands are no orphans.
+                    if stat.parent not in everyone or everyone[stat.parent].session != stat.session:
+                        for each in {stat.group, stat.session}:
+                            self._orphans[each].append(pid)
+                self._orphans_at = time.monotonic()
+            return self._orphans.get(leader, [])
 
     def ancestors(self, pid: int) -> set[int]:
         found: set[int] = set()

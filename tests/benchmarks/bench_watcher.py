@@ -21,7 +21,9 @@ BUSY = 'sleep 999 & sleep 999 & sleep 999 & i=0; while :; do i=$((i+1)); echo "s
 
 def arm_processes(engine, script, count, **options):
     for _ in range(count):
-        process = subprocess.Popen(["sh", "-c", script], stdin=subprocess.DEVNULL, start_new_session=True)
+        process = subprocess.Popen(
+            ["sh", "-c", script], stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True
+        )
         engine.arm(ArmRequest(pid=process.pid, **options))
 
 
@@ -70,7 +72,7 @@ def measure():
 
 
 def delays(engine):
-    """For jobs that expire among the quiet ones: from the deadline until a reader sees the job stalled."""
+    """For jobs that expire among the 200 others, which expire too meanwhile: from the deadline until a reader sees the job stalled."""
     found = []
     for turn in range(20):
         sleeper = subprocess.Popen(["sleep", "99"])

@@ -220,3 +220,14 @@ def test_a_large_folder_is_followed_with_and_without_events(watching, monkeypatc
         look()
         clock.advance(300)
         assert look() == [] and engine.job("job").state == "stalled"
+
+
+def test_an_orphan_that_was_never_seen_as_a_child_is_found_before_expiry(engine, clock, spawn, tmp_path):
+    shell = spawn("(sleep 99 & echo $! >orphan); touch ready; sleep 99")
+    wait_until((tmp_path / "ready").exists)
+    job = engine.arm(ArmRequest(pid=shell.pid, timeout_seconds=10)).job
+    watcher = Watcher(engine)
+    watcher.look_at_all()
+    clock.advance(10)
+    watcher.look_at_all()
+    assert int((tmp_path / "orphan").read_text()) in [row.pid for row in engine.store.looks.get(job.id).processes]
