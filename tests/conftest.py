@@ -1,5 +1,6 @@
 """Every test gets a scratch HOME, and whatever it started is ended after it."""
 
+import fcntl
 import os
 import signal
 import subprocess
@@ -40,6 +41,22 @@ def scratch_environment(tmp_path_factory, monkeypatch):
     older = frozenset(psutil.pids())
     yield
     end_marked_processes(mark, older)
+
+
+@pytest.fixture(autouse=True)
+def turn(request, tmp_path_factory):
+    """A test marked `alone` loads the whole machine, so no other runs beside it."""
+    shared = (
+        tmp_path_factory.getbasetemp().parent
+        if hasattr(request.config, "workerinput")
+        else tmp_path_factory.getbasetemp()
+    )
+    with open(shared / "turnstile", "w") as turnstile, open(shared / "room", "w") as room:
+        fcntl.flock(turnstile, fcntl.LOCK_EX)
+        fcntl.flock(room, fcntl.LOCK_EX if request.node.get_closest_marker("alone") else fcntl.LOCK_SH)
+        fcntl.flock(turnstile, fcntl.LOCK_UN)
+        yield
+        fcntl.flock(room, fcntl.LOCK_UN)
 
 
 @pytest.fixture

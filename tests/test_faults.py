@@ -319,6 +319,7 @@ def test_a_job_from_a_namespace_without_a_watcher_is_blind_and_not_ended(namespa
         engine.stop("job", "cancelled: x")
 
 
+@pytest.mark.alone
 def test_a_job_of_five_thousand_processes(engine, clock, spawn):
     shell = spawn(
         python(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 
 from ...core.engine import Engine
@@ -18,6 +19,7 @@ ITEMS_A_GLANCE = 100  # a larger batch is glanced at less often
 class Lookout:
     def __init__(self, engine: Engine, job: Job) -> None:
         self._job, self._system = job, this_system()
+        self._system.only_below = os.getpid()  # on a busy machine, a search of every process would come too late
         self._items = Items(self._system)
         self._items.restore(engine.store.looks.baselines(job.id).get(ITEMS_KEY, {}))
         self.last_seen = self._items.baseline()

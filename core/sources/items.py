@@ -65,7 +65,8 @@ class Items(Source):
 
     def at_end(self, job: Job, *, clean_end: bool, killed: bool) -> list[Observation]:
         """A worker's death closes its files too, so after a failure the item that it was writing must be left out."""
-        was_closed, was_open = self._closed, self._open
+        # Each is checked anew, since the last look may have covered only the job's own processes.
+        was_closed, was_open, self._closed = self._closed, self._open, {}
         self.glance(job)
         written, finished = self._closed | self._open, list(self._closed)
         if not clean_end and written:

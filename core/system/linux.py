@@ -174,11 +174,17 @@ class Linux(System):
 
     def _holders_of_all(self) -> dict[str, list[tuple[int, int]]]:
         holders = defaultdict(list)
-        for pid in self.pids():
+        for pid in self.pids() if self.only_below is None else self._descendants(self.only_below):
             with suppress(Blind):
                 for fd, target in self.descriptors(pid).items():
                     holders[target].append((pid, fd))
         return holders
+
+    def _descendants(self, pid: int) -> list[int]:
+        found = [pid]
+        for parent in found:
+            found += self.children(parent, threads=0)
+        return found
 
     def _parent(self, pid: int) -> int | None:
         return stat.parent if (stat := self.stat(pid)) else None

@@ -30,6 +30,8 @@ class System:
 
     exact_cpu = False  # whether `cpu` moves whenever a process runs at all, and not only in whole ticks
 
+    only_below: int | None = None  # a process among whose descendants alone `holders` looks, for speed
+
     def __init__(self) -> None:
         self._tables: dict[str, Any] = {}
         self._orphans: dict[int, list[int]] = {}
