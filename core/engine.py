@@ -7,6 +7,7 @@ from . import clock as system_clock
 from .errors import HeadwayError, Refusal, UsageError
 from .ledger import Ledger, audited_state
 from .liveness import has_ended_unseen, process_runs
+from .place import place
 from .policy.decision import Decision
 from .store import Store
 from .store.database import BUSY_SECONDS
@@ -78,7 +79,7 @@ class Engine:
         from .sources.baselines import at_arming
 
         thresholds = thresholds or settings.load(self.home).classes
-        draft = intake.draft_job(request)
+        draft = intake.draft_job(request).replace(place=place(self.home))
         request = request.replace(why=intake.text(request.why, "--why"))
         baselines = at_arming(draft)
         with self.store.database:

@@ -27,9 +27,9 @@ class Home(Record):
     def spools(self) -> str:
         return os.path.join(self.path, "spool")
 
-    def spool(self, job_id: int, stream: str = "output") -> str:
+    def spool(self, name: str | int, stream: str = "output") -> str:
         """Where `run` keeps the tail of a job's `output`, or of its sd_notify messages (`notify`)."""
-        return os.path.join(self.spools, f"{job_id}.{stream}")
+        return os.path.join(self.spools, f"{name}.{stream}")
 
     def watcher_lock(self, namespace: str) -> str:
         return os.path.join(self.path, f"watcher-{namespace}.lock")

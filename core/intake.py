@@ -66,6 +66,7 @@ def draft_job(request: ArmRequest) -> Job:
         label="",
         boot=identity.boot_id(),
         namespace=identity.namespace(),
+        spool=os.urandom(8).hex(),
         watch=_paths(request.watch, "--watch"),
         logs=_paths(request.logs, "--log"),
         expect=_paths(request.expect, "--expect"),

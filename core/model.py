@@ -73,6 +73,7 @@ class Job(Record):
     # The process is `pid` and `pid_started` within `boot` and `namespace`. The runner is `headway run` itself.
     boot: str = ""
     namespace: str = ""
+    place: str = ""  # see `place`; empty for a job that release 0.1.0 armed
     pid: int | None = None
     pid_started: int | None = None
     runner_pid: int | None = None
@@ -81,6 +82,7 @@ class Job(Record):
     command: str | None = None  # for display, with secrets masked
     command_key: str | None = None  # equal for runs of the same command
 
+    spool: str = ""  # random, so that a job never meets the files of one from another store
     watch: Sequence[str] = ()
     logs: Sequence[str] = ()
     expect: Sequence[str] = ()
@@ -105,6 +107,11 @@ class Job(Record):
     @property
     def live(self) -> bool:
         return self.state != "disarmed"
+
+    @property
+    def spool_name(self) -> str:
+        """Release 0.1.0 named a job's spool by its id."""
+        return self.spool or str(self.id)
 
     @property
     def due_mono(self) -> float | None:
