@@ -49,10 +49,15 @@ def add_relaying(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--pulse", type=number, metavar="SECONDS", help="print a line this often while a silent job is seen to progress"
     )
+    parser.add_argument("--sd-notify", action="store_true", help="set NOTIFY_SOCKET, and take its messages as reports")
+    parser.add_argument(
+        "--keep-output", action="store_true", help="treat stdout as a log, also where it goes to a pipe or a file"
+    )
 
 
 def relaying(args: Namespace) -> dict[str, Any]:
-    return {"quiet": args.quiet, "pulse": None if args.pulse is None else check_seconds(args.pulse, "--pulse")}
+    pulse = None if args.pulse is None else check_seconds(args.pulse, "--pulse")
+    return {"quiet": args.quiet, "pulse": pulse, "sd_notify": args.sd_notify, "keep_output": args.keep_output}
 
 
 def add_citing(parser: ArgumentParser, record: str, account: str) -> None:

@@ -70,7 +70,8 @@ def draft_job(request: ArmRequest) -> Job:
         watch=_paths(request.watch, "--watch"),
         logs=_paths(request.logs, "--log"),
         expect=_paths(request.expect, "--expect"),
-        outputs=list(request.outputs),
+        outputs=[file.path for file in request.output_files],
+        output_facts={file.path: file.as_dict() for file in request.output_files},
         fail_on=list(request.fail_on),
         generation=request.generation,
         kind=text(request.kind, "--kind", LONGEST_LABEL),
@@ -81,7 +82,8 @@ def draft_job(request: ArmRequest) -> Job:
         if os.path.exists(path) and not os.path.isfile(path):
             raise UsageError(f"--log {path} is not a regular file; reading a pipe or device would take the job's data")
     if request.command:
-        job = _with_command(job, request.command)
+        started = request.pid and identity.start_time(request.pid)
+        job = _with_command(job, request.command).replace(pid=request.pid, pid_started=started)
     elif request.pid is not None:
         job = _with_process(job, request.pid)
     label = (text(request.label, "the label", LONGEST_LABEL) or "").strip()

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import fcntl
+import os
+
+from .sources.spool import LOCK, create
 from .system import identity
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from .home import Home
     from .model import Job
 
 
@@ -25,3 +30,21 @@ def has_ended_unseen(job: Job) -> bool:
     if (job.pid is None and job.runner_pid is None) or process_runs(job) is not False:
         return False
     return job.boot != identity.boot_id() or not identity.is_running(job.runner_pid, job.runner_started)
+
+
+def hold_relay_lock(home: Home, job: Job) -> None:
+    """For as long as this process lives. Unlike its PID, a lock shows in every namespace."""
+    try:
+        fcntl.flock(create(home.spool(job.spool_name, LOCK), os.O_RDWR), fcntl.LOCK_EX)
+    except OSError:
+        pass
+
+
+def relay_runs(home: Home, spool_name: str) -> bool | None:
+    """None if the job has no such lock."""
+    try:
+        with open(home.spool(spool_name, LOCK), "rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return True if isinstance(error, BlockingIOError) else None
+    return False

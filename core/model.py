@@ -17,6 +17,15 @@ if TYPE_CHECKING:
     Severity = Literal["review", "warning", "info"]
 
 
+class OutputFile(Record):
+    """A regular file that is the stdout or stderr of a command under `run`."""
+
+    path: str
+    start: int = 0  # its size when the command started
+    is_data: bool = True
+    is_shared: bool = False  # others may write to it too
+
+
 class ArmRequest(Record):
     """What the user asked for, not yet checked."""
 
@@ -27,7 +36,7 @@ class ArmRequest(Record):
     why: str | None = None
     pid: int | None = None
     command: Sequence[str] = ()  # only for `run`
-    outputs: Sequence[str] = ()
+    output_files: Sequence[OutputFile] = ()
     retry_of: int | None = None
     watch: Sequence[str] = ()
     logs: Sequence[str] = ()
@@ -51,6 +60,7 @@ class Job(Record):
     reviewed: bool = False  # it has been up for review
     snoozed_until: float | None = None
     stop_reason: Outcome | None = None
+    stopped: Sequence[Sequence[int]] = ()  # the PID, start time and session of each process that `stop` has reached
 
     job_class: str = "ordinary"
     timeout_seconds: float = 300.0
@@ -87,6 +97,7 @@ class Job(Record):
     logs: Sequence[str] = ()
     expect: Sequence[str] = ()
     outputs: Sequence[str] = ()  # files that are the stdout or stderr of a command under `run`
+    output_facts: Mapping[str, Mapping[str, Any]] = {}  # for each of those, the rest of its OutputFile
     patterns_read: Mapping[str, Sequence[int]] = {}  # how far a command has read for `--fail-on`, ahead of the watcher
     retried_as: int | None = None  # the id of the next generation
     finished: Sequence[str] = ()
@@ -112,6 +123,10 @@ class Job(Record):
     def spool_name(self) -> str:
         """Release 0.1.0 named a job's spool by its id."""
         return self.spool or str(self.id)
+
+    @property
+    def output_files(self) -> list[OutputFile]:
+        return [OutputFile(**{**self.output_facts.get(path, {}), "path": path}) for path in self.outputs]
 
     @property
     def due_mono(self) -> float | None:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from .sources.spool import last_output, tail_bytes
+from .sources.kept_output import last_output
+from .sources.spool import tail_bytes
 from .text.printable import printable
 from .text.screen import Screen
 
@@ -12,9 +13,9 @@ if TYPE_CHECKING:
     from .model import Job
 
 
-def output_tail(home: Home, job: Job, lines: int) -> list[str]:
+def output_tail(home: Home, job: Job, lines: int, *, with_data: bool = True) -> list[str]:
     """The last lines as a terminal would show them, from `run`'s spool or else the job's first log. Not masked."""
-    data = last_output(home, job, live=job.live) or (tail_bytes(job.logs[0]) if job.logs else b"")
+    data = last_output(home, job, with_data=with_data) or (tail_bytes(job.logs[0]) if job.logs else b"")
     screen = Screen(height=lines + 1)
     screen.feed(data.decode(errors="replace"))
     return [printable(row) for row in screen.lines()[-lines:]]

@@ -5,45 +5,138 @@ from __future__ import annotations
 import os
 import signal
 import time
-from collections.abc import Mapping
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
+from .diagnosis.peers import Peers
 from .errors import HeadwayError
 from .liveness import process_runs
 from .model import Job
 from .sources.assembly import tree_of
-from .sources.tree import Member
+from .sources.tree import Member, Tree
+from .system import identity
+from .system.facts import Blind
 from .system.portable import this_system
 
+FORCE_SECONDS = 5.0
+MOST_NAMED = 5
 
-def signal_job(job: Job, baselines: Mapping[str, Any], force: bool) -> None:
+
+class Processes(NamedTuple):
+    own: list[Member]  # each parent before its children
+    daemons: list[Member]  # started by the job, but they may serve others
+    settled: bool = True  # false if one came and went while they were being read
+
+    @property
+    def identities(self) -> list[list[int]]:
+        """For `Job.stopped`."""
+        return [[member.pid, member.stat.started, member.stat.session] for member in self.own]
+
+
+def find_processes(job: Job, baselines: Mapping[str, Any]) -> Processes:
+    """The command, what an earlier `stop` reached, their descendants, and the orphans in their sessions.
+
+    So an orphan in a session of its own is a daemon. So is a child that has made one, with no terminal, and listens.
+    """
+    tree = tree_of(job, this_system())
+    if tree is None:
+        return Processes([], [])
+    if baseline := baselines.get(tree.key):
+        tree.restore(baseline)
+    known = {(job.pid, job.pid_started), *((pid, started) for pid, started, _ in job.stopped)}
+    tree.include({pid: started for pid, started, _ in job.stopped})
+    for _ in range(2):  # orphans are looked for from the second time on
+        tree.refresh(time.monotonic(), thorough=True)
+    children: dict[int | None, list[Member]] = defaultdict(list)
+    for member, depth in tree.walk():
+        children[member.stat.parent if depth else None].append(member)
+    own, daemons, tops = [], [], children[None]
+    sessions = {session for _, _, session in job.stopped}
+    while found := [one for one in tops if (one.pid, one.stat.started) in known or one.stat.session in sessions]:
+        tops = [member for member in tops if member not in found]
+        for member in found:
+            if (member.pid, member.stat.started) not in known and _serves(member, tree):
+                daemons.append(member)
+                continue
+            own.append(member)
+            sessions.add(member.stat.session)
+            found += children[member.pid]
+    return Processes([member for member in own if member.pid != os.getpid()], daemons + tops, not tree.missed)
+
+
+def signal_job(job: Job, baselines: Mapping[str, Any], found: Processes, force: bool) -> None:
     """Parents go first, so that a script cannot answer its child's death by starting its next command."""
-    system, members, denied = this_system(), _members(job, baselines), []
-    for number in (signal.SIGKILL,) if force else (signal.SIGTERM, signal.SIGCONT):
-        for member in members:
-            try:
-                system.signal(member.pid, member.stat.started, number)
-            except PermissionError:
-                denied.append(str(member))
+    denied: dict[int, Member] = {}
+    if force:
+        _kill(job, baselines, found, denied)
+    else:
+        for number in (signal.SIGTERM, signal.SIGCONT):
+            _send(found.own, number, denied)
     if job.runner_pid and job.runner_started:
-        # After Ctrl-Z, `run` is stopped too, and could not collect the command.
-        system.signal(job.runner_pid, job.runner_started, signal.SIGCONT)
+        # If `run` is stopped, it could not collect the command.
+        this_system().signal(job.runner_pid, job.runner_started, signal.SIGCONT)
     if denied:
-        names = ", ".join(list(dict.fromkeys(denied))[:5])
-        raise HeadwayError(f"the reason is recorded, but you may not signal {names}; stop it as its owner")
+        raise HeadwayError(
+            f"the reason is recorded, but you may not signal {names(denied.values())}; stop it as its owner"
+        )
 
 
 def workers_run(job: Job, baselines: Mapping[str, Any]) -> bool | None:
     """Like `process_runs`, but also true while any worker that the job left behind lives."""
-    running = process_runs(job)
-    return bool(_members(job, baselines)) if running is False else running
+    if (running := process_runs(job)) is not False:
+        return running
+    found = find_processes(job, baselines)
+    return bool(found.own or found.daemons)
 
 
-def _members(job: Job, baselines: Mapping[str, Any]) -> list[Member]:
-    tree = tree_of(job, this_system())
-    if tree is None:
-        return []
-    if baseline := baselines.get(tree.key):
-        tree.restore(baseline)
-    tree.refresh(time.monotonic(), thorough=True)
-    return [member for member, _ in tree.walk() if member.pid != os.getpid()]
+def names(members: Iterable[Member]) -> str:
+    listed = [str(member) for member in members]
+    more = f" and {len(listed) - MOST_NAMED} more" if len(listed) > MOST_NAMED else ""
+    return ", ".join(listed[:MOST_NAMED]) + more
+
+
+def _kill(job: Job, baselines: Mapping[str, Any], found: Processes, denied: dict[int, Member]) -> None:
+    """Goes round until no new process turns up.
+
+    `run` adopts the children of those that are killed. Without it they would be lost, so all are first held still.
+    """
+    adopted = identity.LINUX and identity.is_running(job.runner_pid, job.runner_started)
+    reached: dict[tuple[int, int], Member] = {}
+    deadline = time.monotonic() + FORCE_SECONDS
+    try:
+        while True:
+            new = [member for member in found.own if (member.pid, member.stat.started) not in reached]
+            reached |= {(member.pid, member.stat.started): member for member in new}
+            _send(new, signal.SIGKILL if adopted else signal.SIGSTOP, denied)
+            # A fork that was under way when the signal came still completes.
+            busy = any(member.stat.state == "running" and member.pid not in denied for member in found.own)
+            if not new and not busy and found.settled:
+                return
+            if time.monotonic() > deadline:
+                if new or not found.settled:
+                    raise HeadwayError(f"{job.tag} still starts new processes; run this command again")
+                return
+            job = job.replace(stopped=[*job.stopped, *Processes(new, []).identities])
+            found = find_processes(job, baselines)
+    finally:
+        _send(reached.values(), signal.SIGKILL, denied)
+
+
+def _send(members: Iterable[Member], number: int, denied: dict[int, Member]) -> None:
+    system = this_system()
+    for member in members:
+        try:
+            system.signal(member.pid, member.stat.started, number)
+        except PermissionError:
+            denied[member.pid] = member
+
+
+def _serves(member: Member, tree: Tree) -> bool:
+    if member.stat.session != member.pid or member.stat.terminal:
+        return False
+    try:
+        sockets = map(Peers(tree.system).socket, member.descriptors(tree.system).values())
+    except Blind:
+        return False
+    return any(one and one.state == "listening" and one.family != "udp" for one in sockets)

@@ -14,6 +14,8 @@ from ..core.history import earlier_runs_note
 from ..core.home import Home
 from ..core.model import Job
 from ..core.output import output_tail
+from ..core.sources.spool import KEPT
+from ..core.sources.texts import output_files
 from ..core.store import Store
 from ..core.store.audit import Chain
 from .frame import Detail, Frame, Query
@@ -82,9 +84,10 @@ class Reader:
         return frame.replace(now=self._clock(), store_problem=None, output=output, chain=chain)
 
     def _read_output(self, home: Home, job: Job) -> list[str]:
-        files = [(path, _signature(path)) for path in (home.spool(job.id), *job.outputs, *job.logs[:1])]
-        if files != self._tail[0]:
-            self._tail = (files, output_tail(home, job, STREAM_ROWS))
+        paths = [file.path for file in output_files(job, home)]
+        files = [(path, _signature(path)) for path in (*paths, home.spool(job.spool_name, KEPT), *job.logs[:1])]
+        if (files, job.live) != self._tail[0]:
+            self._tail = ((files, job.live), output_tail(home, job, STREAM_ROWS))
         return self._tail[1]
 
     def _chain(self, store: Store) -> Chain | None:

@@ -26,10 +26,8 @@ def execute(call: Call) -> int:
     try:
         decision = call.engine.report(tag, phase=args.phase, count=args.count, total=args.total, failed=args.failed)
     except HeadwayError as error:
-        from ..run.watched import is_inside_run
-
         # Under `set -e`, a broken store or a disarmed watch must not be why the job itself fails.
-        if args.tag or isinstance(error, UsageError) or not is_inside_run():
+        if args.tag or isinstance(error, UsageError):
             raise
         complain(f"the report was not recorded: {error}")
         return 0

@@ -21,8 +21,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(call: Call) -> int:
-    from ..run.watched import run_watched
+    from ..run.stand_in import Options, run_watched
 
     if not (command := flags.command_words(call.args.command)):
         raise UsageError("run needs a command: headway run [FLAGS] -- CMD ...")
-    return run_watched(call, flags.arm_request(call.args, command=command), "run", **flags.relaying(call.args))
+    options = Options(action="run", **flags.relaying(call.args))
+    return run_watched(call, flags.arm_request(call.args, command=command), options)

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections import deque
 
-from ...core import settings
-from ...core.engine import Engine
-from ...core.errors import HeadwayError, StoreError
+from ...core.errors import StoreError
+from ...core.system.own_process import adopt_orphans
 from ...core.watcher.launch import ensure_watcher, watcher_state
-from .spawn import adopt_orphans
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from threading import Event
+    from collections.abc import Sequence
 
-    from ...core.home import Home
+    from ...core.engine import Engine
     from ...core.model import Incident, Job
+    from ...core.settings import Settings
     from .tap import Tap
     from .voice import Voice
 
@@ -29,37 +27,30 @@ RESOLUTIONS = {"progress": "is making progress again", "heartbeat": "was answere
 
 class Notices:
     def __init__(
-        self, home: Home, job: Job, voice: Voice, tap: Tap, chosen: settings.Settings, pulse: float | None
+        self, engine: Engine, job: Job, voice: Voice, taps: Sequence[Tap], chosen: Settings, pulse: float | None
     ) -> None:
-        self._home, self._job, self._voice, self._tap = home, job, voice, tap
+        self._engine, self._home, self._job, self._voice, self._taps = engine, engine.home, job, voice, taps
         self._notify, self._pulse = chosen.notify, pulse
         self._told: dict[int, tuple[int, float]] = {}  # for each open incident: how often, and when last
         self._restarts: deque[float] = deque(maxlen=RESTARTS_IN_A_ROW)
         self._pulsed_at = time.monotonic()
+        self._version: int | None = None
+        self._incidents: list[Incident] = []
+        self.interval = max(0.1, min(1.0, job.timeout_seconds / 16, (pulse or 10) / 4))
 
-    def keep_up(self, done: Event) -> None:
-        """Runs on a thread of its own, so that a locked store holds up nothing else."""
-        interval = max(0.1, min(1.0, self._job.timeout_seconds / 16, (self._pulse or 10) / 4))
-        engine, version, incidents = None, None, []
-        while not done.wait(interval):
-            try:
-                if engine.store.database.is_gone() if engine else not os.path.exists(self._home.store):
-                    self._voice.unwatched(f"its store {self._home.store} was deleted")
-                    return
-                engine = engine or Engine(self._home, "run", starts_watcher=False, busy_seconds=1)
-                if version != (version := engine.store.database.data_version()):
-                    self._job = engine.store.jobs.by_id(self._job.id) or self._job
-                    incidents = engine.store.incidents.open_of_job(self._job.id)
-                    self._tell_resolved(engine, incidents)
-                if not self._job.live:
-                    break
-                self._tell_open(incidents)
-                self._keep_watched(engine)
-                self._beat_pulse(engine)
-            except HeadwayError as error:
-                self._voice.unwatched(str(error))
-        if engine:
-            engine.close()
+    def step(self) -> Job:
+        """Call it at each `interval`. Returns the job as it now stands."""
+        engine, store = self._engine, self._engine.store
+        if (version := store.database.data_version()) != self._version:
+            self._job = store.jobs.by_id(self._job.id) or self._job
+            self._incidents = store.incidents.open_of_job(self._job.id)
+            self._version = version
+            self._tell_resolved(engine, self._incidents)
+        if self._job.live:
+            self._tell_open(self._incidents)
+            self._keep_watched(engine)
+            self._beat_pulse(engine)
+        return self._job
 
     def _tell_open(self, incidents: list[Incident]) -> None:
         for incident in incidents:
@@ -82,8 +73,9 @@ class Notices:
                 self._voice.notice(f"{incident.tag} {RESOLUTIONS[incident.resolution]}.")
 
     def _keep_watched(self, engine: Engine) -> None:
-        if error := self._tap.spool.error:
-            self._voice.unwatched(f"its output cannot be kept in {self._home.path}: {error}")
+        for spool in (tap.spool for tap in self._taps):
+            if spool and spool.error:
+                self._voice.unwatched(f"its output cannot be kept in {self._home.path}: {spool.error}")
         if watcher_state(self._home).running:
             return
         engine.store.database.check_version()
@@ -96,7 +88,7 @@ class Notices:
         adopt_orphans(True)
 
     def _beat_pulse(self, engine: Engine) -> None:
-        quiet_for = time.monotonic() - max(self._pulsed_at, self._tap.last_at)
+        quiet_for = time.monotonic() - max([self._pulsed_at, *(tap.last_at for tap in self._taps)])
         if self._pulse is None or quiet_for < self._pulse or self._job.state != "armed":
             return
         records = engine.store.evidence.of_job(self._job.id)

@@ -1,198 +1,229 @@
-"""Runs the command and stands in for it: its streams, its signals, its stops and its end.
+"""The command's parent. It starts the command, passes its output and signals on, and outlives the stand-in if need be.
 
-The command stays in this process's session and group. Signals are blocked in every thread, and the main one takes
-them in turn, so nothing here is asynchronous.
+Everything that could fail for want of a process, a thread, a descriptor or the store happens before the command is let
+through its gate. If any of it does, the relay exits, and the stand-in becomes the command.
 """
 
 from __future__ import annotations
 
+import _thread
 import os
 import signal
 import time
+from threading import Event
 
-from ...core.detach import inheritable_descriptors
-from . import spawn
-from .channel import open_channels, replace_with_null
-from .keeper import Keeper
+from ...core.errors import HeadwayError, StoreError, UsageError
+from ...core.system.own_process import RELAY_NAME, adopt_orphans, libc, rename
+from .descriptors import let_go
+from .foreground import Foreground, PtyForeground, RealForeground
+from .groups import Groups, Side
+from .spawn import Child
+from .streams import Streams
+from .witness import Witness
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Container, Mapping, Sequence
+    from collections.abc import Callable
 
-    from .tap import Tap
+    from ...core.model import ArmRequest
+    from ..call import Call
+    from .link import Link
+    from .notify_socket import NotifySocket
+    from .spawn import Command
+    from .stand_in import Options
+    from .voice import Voice
 
-ENDING = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM)
-STOPPING = (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
-# timeout(1) and its like signal their child first and its group a moment later.
-GROUP_SIGNAL_SECONDS = 0.01
-CLEAN_UP_SECONDS = 60.0  # a command that goes on for longer after Ctrl-C was not ended by it
+STACK_BYTES = 1 << 20  # the usual 8 MiB would count against `ulimit -v`
+THREAD_SECONDS = 5.0
+STEP_SECONDS = 0.02
+RECORDING_SECONDS = 2.0  # after this, the caller gets the status, and the end is recorded in the background
+ENDING = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM}
 
 
 class Relay:
-    def __init__(self, tap: Tap, unrelayed: Container[int]) -> None:
-        self.channels = open_channels(tap, unrelayed)
-        # What the caller ignores, as under nohup, stays ignored, here and in the command.
-        heeded = {number for number in (*ENDING, *STOPPING) if signal.getsignal(number) != signal.SIG_IGN}
-        self._signals = heeded | {signal.SIGCHLD, signal.SIGWINCH}
-        self._witness: Keeper | None = None  # for when no channel is left to have a keeper
-        self._asked_to_stop: int | None = None
-        self._stopped_by: int | None = None
-        self._gave_terminal = False
-        self._mask: set[int] = set()
-        self._interrupted_at: float | None = None
-        self.pid = 0
+    """Made in the stand-in, and run in its child."""
 
-    def start(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
-        self._mask = set(signal.pthread_sigmask(signal.SIG_BLOCK, self._signals))
-        for number in (signal.SIGCHLD, signal.SIGWINCH):
-            signal.signal(number, lambda *_: None)  # some systems drop a signal that would be ignored
-        spawn.adopt_orphans(True)
-        streams = {fd: channel.entrance for channel in self.channels for fd in channel.streams}
+    def __init__(
+        self,
+        call: Call,
+        request: ArmRequest,
+        options: Options,
+        command: Command,
+        voice: Voice,
+        stand_in: Link,
+        messages: NotifySocket | None,
+    ) -> None:
+        self._call, self._request, self._options, self._command = call, request, options, command
+        self._voice, self._stand_in, self._messages = voice, stand_in, messages
+        self._stand_in_pid, self._outer_group = os.getpid(), os.getpgrp()
+        self._leads, self._leads_session = os.getpgrp() == os.getpid(), os.getsid(0) == os.getpid()
+        self._forked: list[int] = []
+        self._exited = Event()
+        libc()  # both processes need it
+
+    def run(self) -> None:
         try:
-            self.pid = spawn.start(command, environment, streams, self._mask)
-        except OSError:
-            signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
-            spawn.adopt_orphans(False)
-            raise
-
-    def connect(self) -> None:
-        """Let go of what is now the command's, and pass its output on."""
-        for fd in inheritable_descriptors():
-            os.close(fd)
-        replace_with_null(0)
-        for channel in self.channels:
-            channel.start()
-
-    def wait(self) -> int:
-        """The command's exit status; negative for a signal."""
-        number = signal.SIGCHLD
-        while (status := self._collect()) is None:
-            if number == signal.SIGWINCH:
-                self._resize()
-            elif number != signal.SIGCHLD:
-                self._pass_on(number)
-            self._close_ended()
-            if self._stopped_by is not None:
-                self._follow_stop(self._stopped_by)
-            number = signal.sigwait(self._signals)
-        for channel in self.channels:
-            channel.stop()
-        if self._gave_terminal:
-            _set_foreground(os.getpgrp())
-        return status
-
-    def was_interrupted(self) -> bool:
-        """Whether Ctrl-C came shortly before the command's end."""
-        lately = self._interrupted_at is not None and time.monotonic() - self._interrupted_at < CLEAN_UP_SECONDS
-        return lately or signal.SIGINT in signal.sigpending()
-
-    def finish(self) -> None:
-        """Wait for a slow reader as the command would have, open to signals again."""
-        for number in signal.sigpending() & self._signals:
-            signal.sigwait([number])  # it was the command's to answer, and the command has
-        if signal.SIGINT in self._signals:
-            signal.signal(signal.SIGINT, signal.SIG_DFL)
-        signal.pthread_sigmask(signal.SIG_SETMASK, self._mask | {signal.SIGTTOU})
-        for channel in self.channels:
-            channel.join(None)
-            channel.close()
-        if self._witness:
-            self._witness.dismiss()
-
-    def _collect(self) -> int | None:
-        """Reap the command, and the orphans that this process has adopted."""
-        while (found := os.waitpid(-1, os.WNOHANG | os.WUNTRACED | os.WCONTINUED))[0]:
-            pid, status = found
-            if pid == self.pid:
-                if os.WIFEXITED(status) or os.WIFSIGNALED(status):
-                    return os.waitstatus_to_exitcode(status)
-                self._stopped_by = os.WSTOPSIG(status) if os.WIFSTOPPED(status) else None
-            for keeper in self._keepers():
-                if keeper.pid == pid:
-                    keeper.note(status)
-        return None
-
-    def _pass_on(self, number: int) -> None:
-        """Forward a signal, unless it went to the whole group and so has reached the command already."""
-        time.sleep(GROUP_SIGNAL_SECONDS)
-        if number == signal.SIGINT:
-            self._interrupted_at = time.monotonic()
-        if number in STOPPING:
-            self._asked_to_stop = number
-        keepers = self._keepers()
-        for channel in self.channels:
-            if not channel.closed:
-                channel.renew_keeper()
-        self._witness = self._witness and Keeper(None, None)
-        to_the_group = sum(keeper.was_signalled() for keeper in keepers) > 0
-        numbers = [number]
-        if to_the_group:
-            numbers += [signal.sigwait([pending]) for pending in signal.sigpending() & self._signals & set(ENDING)]
-        for each in numbers:
-            if not to_the_group or self._has_own_group():
-                self._signal(each, group=to_the_group)
-
-    def _follow_stop(self, number: int) -> None:
-        """Stop with the command, so that the shell takes the terminal back. Not if only it was told to stop."""
-        in_front = _foreground() in (os.getpgrp(), self.pid)
-        if number in (signal.SIGTTIN, signal.SIGTTOU) and in_front and self._has_own_group():
-            # Without Headway it would have led the foreground group all along.
-            self._gave_terminal = _set_foreground(self.pid)
-        elif self._asked_to_stop or (in_front and number in STOPPING and not signal.sigpending() & set(STOPPING)):
-            for channel in self.channels:
-                channel.settle(0.2)
-                if channel.terminal:
-                    channel.terminal.restore()
-            spawn.raise_default(self._asked_to_stop or number)
-            self._resize()
-        else:
+            tag = self._prepare()
+        except Exception as error:
+            self._give_up(error)
             return
-        self._asked_to_stop = self._stopped_by = None
-        self._signal(signal.SIGCONT, group=True)
+        self._stand_in.tell("started", self._child.pid)
+        self._child.release(tag)
+        self._groups.listen()
+        while self._groups.status is None:
+            self._step(None)
+        self._finish(self._groups.status)
+        self._linger()
 
-    def _resize(self) -> None:
-        changed = [channel.terminal.copy_size() for channel in self.channels if channel.terminal and not channel.closed]
-        if any(changed):
-            # The kernel has told the command already, but perhaps before the pty had the new size.
-            self._signal(signal.SIGWINCH, group=True)
+    def _prepare(self) -> str:
+        """Returns the job's tag."""
+        streams = self._streams = Streams(self._stand_in_pid, keep_output=self._options.keep_output)
+        if self._messages:
+            self._command.variables["NOTIFY_SOCKET"] = self._messages.address
+        self._fork()
+        rename(RELAY_NAME)
+        from .recorder import Recorder
 
-    def _close_ended(self) -> None:
-        for channel in self.channels:
-            if channel.ended:
-                channel.close()
-        if not self._keepers():
-            self._witness = Keeper(None, None)
+        request = self._request.replace(pid=self._child.pid, output_files=list(streams.files.values()))
+        recorder = self._recorder = Recorder(self._call, request, self._options, self._voice, streams, self._messages)
+        _thread.stack_size(STACK_BYTES)
+        for channel in streams.channels:
+            channel.command_started()
+            if channel.destination == 2:
+                channel.on_end = self._let_go_of_stderr
+            _start_thread(channel.run)
+        if messages := self._messages:
+            _start_thread(lambda: messages.listen(self._child.pid, self._stand_in))
+        _start_thread(recorder.run)
+        tag = recorder.wait_until_armed()
+        streams.let_go()
+        adopt_orphans(True)  # only now, since arming may start the watcher
+        self._foreground.follow()
+        return tag
 
-    def _keepers(self) -> list[Keeper]:
-        keepers = [channel.keeper for channel in self.channels if not channel.closed]
-        return [keeper for keeper in (*keepers, self._witness) if keeper]
+    def _fork(self) -> None:
+        """Make the witnesses and the command, each in its process group, and leave the caller's."""
+        pty, real = self._streams.terminal, _open_controlling_terminal()
+        outer = Side(self._outer_group, self._new_witness(), self._stand_in)
+        inner, self._foreground = None, Foreground()
+        if pty:
+            pty.take_session()
+        own_session = self._leads_session and real is None
+        witness = self._new_witness() if pty or (self._leads and not own_session) else None
+        child = self._child = Child(self._command, self._streams.for_command(), leads_session=own_session)
+        self._forked.append(child.pid)
+        if witness:
+            leader, other = (child.pid, witness.pid) if self._leads else (witness.pid, child.pid)
+            for pid in (leader, other):
+                os.setpgid(pid, leader)
+            inner = Side(leader, witness)
+        elif own_session:
+            inner = Side(child.pid, None)
+        if pty and inner and outer.witness:
+            self._foreground = PtyForeground(pty, outer.witness, inner.group, leads=self._leads)
+            pty.connect(self._foreground, outer.witness)
+        elif witness and inner:
+            os.setpgid(0, 0)  # a group stops only while it has a parent in its session
+            if real is not None:
+                neighbours = self._streams.in_pipeline
+                self._foreground = RealForeground(os.dup(real), outer.group, inner.group, has_neighbours=neighbours)
+        else:
+            os.setsid()  # and for the same reason, the caller's group must gain none
+        if real is not None:
+            os.close(real)
+        self._groups = Groups(child.pid, self._stand_in, outer, inner, self._foreground)
 
-    def _has_own_group(self) -> bool:
+    def _new_witness(self) -> Witness:
+        witness = Witness()
+        self._forked.append(witness.pid)
+        return witness
+
+    def _give_up(self, error: Exception) -> None:
+        for pid in self._forked:
+            os.kill(pid, signal.SIGKILL)
+            os.waitpid(pid, 0)
+        if isinstance(error, HeadwayError) and not isinstance(error, StoreError):
+            self._voice.say(str(error))
+            self._stand_in.tell("exit", 2 if isinstance(error, UsageError) else 1, "reap")
+        else:
+            self._voice.unwatched(error)
+
+    def _step(self, seconds: float | None) -> None:
         try:
-            return os.getpgid(self.pid) != os.getpgrp()
-        except OSError:
-            return False
+            self._groups.step(seconds)
+        except (OSError, MemoryError):
+            time.sleep(STEP_SECONDS)  # the relay's exit would cut the command's output off
+            signal.raise_signal(signal.SIGCHLD)
 
-    def _signal(self, number: int, *, group: bool) -> None:
-        try:
-            whole = group and (self._has_own_group() or os.getpgrp() == os.getpid() or number == signal.SIGWINCH)
-            os.kill(-os.getpgid(self.pid) if whole else self.pid, number)
-        except OSError:
-            pass  # it has just exited, or now runs as another user
+    def _finish(self, status: int) -> None:
+        """Pass the last output on, have the end recorded, and then let the stand-in exit."""
+        interrupted, channels = self._groups.was_interrupted(), self._streams.channels
+        self._exited.set()
+        self._foreground.end()
+        for channel in channels:
+            channel.command_exited()
+        for channel in channels:
+            if not channel.drained.wait(STEP_SECONDS):
+                channel.make_room()
+        for channel in channels:
+            # The command would have waited for a slow reader too, and a signal would have ended that wait.
+            if number := self._wait(channel.drained, float("inf")):
+                self._release(-number)
+                channel.drained.wait()
+        self._recorder.end(status, interrupted=interrupted)
+        self._wait(self._recorder.done, RECORDING_SECONDS)
+        self._release(status)
 
-
-def _foreground() -> int | None:
-    try:
-        with open("/dev/tty", "rb", buffering=0) as terminal:
-            return os.tcgetpgrp(terminal.fileno())
-    except OSError:
+    def _wait(self, event: Event, seconds: float) -> int | None:
+        """Returns a signal that came first, and that asks `run` to end."""
+        deadline = time.monotonic() + seconds
+        while not event.wait(STEP_SECONDS) and time.monotonic() < deadline:
+            self._step(0)
+            if self._stand_in.is_open and (numbers := ENDING.intersection(self._groups.late_signals)):
+                return min(numbers)
         return None
 
+    def _release(self, status: int) -> None:
+        self._step(0)
+        self._groups.follow_kill()
+        self._stand_in.tell("exit", status, "leave" if self._has_more_to_do() else "reap")
 
-def _set_foreground(group: int) -> bool:
+    def _linger(self) -> None:
+        """Stay for background children that still write, and as the parent of those that `stop` has left alive."""
+        streams = self._streams
+        let_go(*{1, 2} - {channel.destination for channel in streams.channels if not channel.ended})
+        while self._has_more_to_do():
+            self._step(None if self._recorder.done.is_set() else STEP_SECONDS)
+        for witness in self._groups.witnesses:
+            witness.dismiss()
+
+    def _has_more_to_do(self) -> bool:
+        if not self._recorder.done.is_set() or not all(channel.ended for channel in self._streams.channels):
+            return True
+        return self._recorder.has_survivors()
+
+    def _let_go_of_stderr(self) -> None:
+        """Its reader is due its end. But a command often closes it just before it exits, and a notice may follow."""
+        if self._exited.wait(self._recorder.stderr_seconds()):
+            self._recorder.done.wait(RECORDING_SECONDS)
+        let_go(2)
+
+
+def _start_thread(work: Callable[[], None]) -> None:
+    """Unlike `threading.Thread.start`, this gives up on a thread that dies for want of memory as it starts."""
+    running = Event()
+
+    def run() -> None:
+        running.set()
+        work()
+
+    _thread.start_new_thread(run, ())
+    if not running.wait(THREAD_SECONDS):
+        raise RuntimeError("cannot start a thread")
+
+
+def _open_controlling_terminal() -> int | None:
     try:
-        with open("/dev/tty", "rb", buffering=0) as terminal:
-            os.tcsetpgrp(terminal.fileno(), group)
+        return os.open("/dev/tty", os.O_RDWR | os.O_NONBLOCK)
     except OSError:
-        return False
-    return True
+        return None

@@ -17,8 +17,8 @@ HELD_BYTES = 16 << 10
 class Tap:
     """Of a flood it keeps the newest few lines at intervals, which is all that judging it takes."""
 
-    def __init__(self, spool: Spool) -> None:
-        self.spool = spool
+    def __init__(self) -> None:
+        self.spool: Spool | None = None  # from arming until the watch ends
         self.last_at = time.monotonic()
         self.used = False
         self.held = b""
@@ -31,6 +31,8 @@ class Tap:
             now = time.monotonic()
             self._allowance = min(BURST_BYTES, self._allowance + (now - self.last_at) * BYTES_A_SECOND)
             self.last_at, self.used = now, True
+            if self.spool is None:
+                return
             if self.spool.whole or (not self.held and len(data) <= self._allowance):
                 self._write(data)
                 return
@@ -47,6 +49,13 @@ class Tap:
         with self._lock:
             self._release()
 
+    def close(self) -> None:
+        with self._lock:
+            self._release()
+            if self.spool:
+                self.spool.close()
+            self.spool = None
+
     def _release(self) -> None:
         if self.held:
             self._write(b"\n" + (self.held.partition(b"\n")[2] or self.held) if self._dropped else self.held)
@@ -54,4 +63,5 @@ class Tap:
 
     def _write(self, data: bytes | memoryview) -> None:
         self._allowance -= len(data)
-        self.spool.write(data)
+        if self.spool:
+            self.spool.write(data)

@@ -6,47 +6,53 @@ import os
 
 from ...core.sources.spool import tail_bytes
 from ...core.text.printable import printable
-from .channel import write_all
+from .descriptors import write_all
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from .channel import Channel
+    from .streams import Streams
 
 
 class Voice:
-    def __init__(self, *, quiet: bool, stderr_file: str | None) -> None:
-        self.channels: Sequence[Channel] = ()
-        self._quiet, self._stderr_file = quiet, stderr_file
+    def __init__(self, *, quiet: bool) -> None:
+        self._channel: Channel | None = None
+        self._file: str | None = None
+        self._quiet = quiet
         self._said_unwatched = False
+
+    def follow(self, streams: Streams) -> None:
+        """From now on, mind what the command has left on stderr."""
+        self._channel = next((channel for channel in streams.channels if channel.destination == 2), None)
+        self._file = streams.files[2].path if 2 in streams.files else None
 
     def notice(self, text: str, pop_up: str | None = None, *, about_a_prompt: bool = False) -> None:
         """Text would spoil a full-screen program, or a prompt that reads key by key; they get only the pop-up."""
         if self._quiet:
             return
-        channel = self._channel()
-        terminal = channel and not channel.closed and channel.terminal
-        if not (channel and terminal and (channel.full_screen or (about_a_prompt and terminal.is_raw()))):
-            prompt = channel.open_line if channel and terminal and about_a_prompt else b""
-            self.say(text, then=prompt)
+        terminal = self._channel if os.isatty(2) else None
+        if not (terminal and (terminal.full_screen or (about_a_prompt and terminal.is_raw()))):
+            self.say(text, then=terminal.open_line if terminal and about_a_prompt else b"")
         if pop_up and os.isatty(2):
             from ...core.notify.terminal import alert
 
-            write_all(2, alert("Headway", pop_up).encode(errors="replace"), quietly=True)
+            self.write(alert("Headway", pop_up).encode(errors="replace"))
 
-    def unwatched(self, cause: str) -> None:
+    def unwatched(self, cause: object) -> None:
         if not self._said_unwatched:
             self._said_unwatched = True
-            self.say(f"this job runs unwatched: {cause}")
+            self.say(f"this job runs unwatched: {str(cause) or type(cause).__name__}")
 
     def say(self, text: str, then: bytes = b"") -> None:
-        newline, channel = "\r\n" if os.isatty(2) else "\n", self._channel()
-        mid_line = bool(self._stderr_file) and tail_bytes(self._stderr_file or "", 1) not in (b"", b"\n")
-        if channel:
-            mid_line, channel.open_line = bool(channel.open_line), then
-        line = f"{newline * mid_line}headway: {printable(text)}{newline}"
-        write_all(2, line.encode(errors="replace") + then, quietly=True)
+        newline, mid_line = "\r\n" if os.isatty(2) else "\n", False
+        if self._channel:
+            mid_line, self._channel.open_line = bool(self._channel.open_line), then
+        elif self._file:
+            mid_line = tail_bytes(self._file, 1) not in (b"", b"\n")
+        self.write(f"{newline * mid_line}headway: {printable(text)}{newline}".encode(errors="replace") + then)
 
-    def _channel(self) -> Channel | None:
-        return next((channel for channel in self.channels if 2 in channel.streams), None)
+    def write(self, data: bytes) -> None:
+        try:
+            write_all(2, data)
+        except OSError:
+            pass

@@ -8,7 +8,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from ..home import Home
     from ..model import Job
 
 ITEMS_KEY = "Items"
@@ -19,15 +18,12 @@ def at_arming(job: Job) -> dict[str, Any]:
     for path in job.logs:
         if found := stat_or_none(path):
             baselines[log_key(path)] = baselines[pattern_key(path)] = [found.st_ino, found.st_size]
+    for file in job.output_files:
+        if file.start and (found := stat_or_none(file.path)):
+            baselines[log_key(file.path)] = baselines[pattern_key(file.path)] = [found.st_ino, file.start]
     if stale := {path: signature(found) for path in job.expect if (found := stat_or_none(path))}:
         baselines[ITEMS_KEY] = {"stale": stale}
     return baselines
-
-
-def text_files(job: Job, home: Home) -> list[tuple[str, str]]:
-    """The source's name and the path of each file that is judged as text."""
-    outputs = [home.spool(job.id), *job.outputs] if job.runner_pid else []
-    return [("output", path) for path in outputs] + [("logs", path) for path in job.logs]
 
 
 def log_key(path: str) -> str:

@@ -1,4 +1,4 @@
-"""The bounded tail of output that `run` keeps for each job, which is then read like any log."""
+"""The files beside the store that belong to a live job; above all the bounded tail of each stream that `run` relays."""
 
 from __future__ import annotations
 
@@ -16,7 +16,12 @@ SEGMENT_BYTES = 1 << 20
 # A spool that must be read whole, for `--fail-on`, is rotated only once the watcher has had time to, or at this size.
 WHOLE_SEGMENT_BYTES, WHOLE_SEGMENT_SECONDS = 128 << 20, 10.0
 KEPT_BYTES = 64 << 10
-STREAMS = ("output", "notify", "status")
+# The endings of a job's files.
+OUTPUT = "output"  # stderr, with stdout where both go to one place
+STDOUT, DATA = "stdout", "data"  # stdout by itself, as a log or else as data
+NOTIFY, REPORTS = "notify", "reports"  # sd_notify messages, and a Python program's values
+STATUS, LOCK = "status", "lock"  # an exit status that could not be stored, and the lock that `run` holds
+KEPT = "kept"  # see `kept_output`
 
 
 class Spool:
@@ -35,7 +40,8 @@ class Spool:
                 self.close()
                 os.replace(self._path, self._path + ".1")
             if self._fd is None:
-                self._fd, self._size, self._opened = self._open(), 0, time.monotonic()
+                self._fd = create(self._path, os.O_WRONLY | os.O_APPEND)
+                self._size, self._opened = 0, time.monotonic()
             self._size += os.write(self._fd, data)
             self.error = None
         except OSError as error:
@@ -50,26 +56,27 @@ class Spool:
         aged = time.monotonic() - self._opened >= WHOLE_SEGMENT_SECONDS
         return not self.whole or aged or self._size >= WHOLE_SEGMENT_BYTES
 
-    def _open(self) -> int:
-        try:
-            # Not makedirs: a home that was deleted stays deleted.
-            os.mkdir(os.path.dirname(self._path), 0o700)
-        except FileExistsError:
-            pass
-        return open_private(self._path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+
+def create(path: str, flags: int) -> int:
+    try:
+        # Not makedirs: a home that was deleted stays deleted.
+        os.mkdir(os.path.dirname(path), 0o700)
+    except FileExistsError:
+        pass
+    return open_private(path, flags | os.O_CREAT)
 
 
-def tail_bytes(path: str, limit: int = KEPT_BYTES) -> bytes:
-    """The end of a spool or log, from the start of a line."""
+def tail_bytes(path: str, limit: int = KEPT_BYTES, start: int | None = None) -> bytes:
+    """The end of a spool or log, from the start of a line. With `start`, only what that file holds beyond it."""
     data = b""
-    for segment in (path, path + ".1"):
+    for segment in (path, path + ".1") if start is None else (path,):
         try:
-            fd = os.open(segment, os.O_RDONLY | os.O_NONBLOCK | os.O_CLOEXEC)
+            fd = os.open(segment, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY | os.O_CLOEXEC)
         except OSError:
             continue
         try:
             size, wanted = os.fstat(fd).st_size, limit - len(data)
-            data = os.pread(fd, wanted, max(0, size - wanted)) + data
+            data = os.pread(fd, wanted, max(size - wanted, start if start and start <= size else 0)) + data
         except OSError:
             continue
         finally:
@@ -79,48 +86,13 @@ def tail_bytes(path: str, limit: int = KEPT_BYTES) -> bytes:
     return data
 
 
-def last_output(home: Home, job: Job, *, live: bool) -> bytes:
-    """The end of what a command under `run` has printed. While it lives, some of that may be in files of its own."""
-    paths = [*(job.outputs if live else ()), home.spool(job.id)]
-    tails = [tail for path in paths if (tail := tail_bytes(path, KEPT_BYTES // len(paths)))]
-    return b"".join(tail if tail.endswith(b"\n") else tail + b"\n" for tail in tails[:-1]) + b"".join(tails[-1:])
-
-
-def shrink(home: Home, job: Job) -> None:
-    """Keep only the last of a job's output, as it ends."""
-    path = home.spool(job.id)
-    try:
-        if job.outputs or os.path.exists(path + ".1") or os.path.getsize(path) > KEPT_BYTES:
-            tail, kept = last_output(home, job, live=True), Spool(path + ".new")
-            kept.write(tail)
-            kept.close()
-            _unlink(path)
-            os.replace(path + ".new", path)
-    except OSError:
-        pass
-    _unlink(home.spool(job.id, "notify"))
-
-
-def leave_status(home: Home, job_id: int, status: int) -> None:
+def leave_status(home: Home, job: Job, status: int) -> None:
     """For the watcher to record, when `run` could not write the store."""
-    note = Spool(home.spool(job_id, "status"))
+    note = Spool(home.spool(job.spool_name, STATUS))
     note.write(b"%d" % status)
     note.close()
 
 
-def left_status(home: Home, job_id: int) -> int | None:
-    text = tail_bytes(home.spool(job_id, "status"))
+def left_status(home: Home, job: Job) -> int | None:
+    text = tail_bytes(home.spool(job.spool_name, STATUS))
     return int(text) if text.lstrip(b"-").isdigit() else None
-
-
-def remove(home: Home, job_id: int) -> None:
-    for stream in STREAMS:
-        _unlink(home.spool(job_id, stream))
-
-
-def _unlink(path: str) -> None:
-    for segment in (path, path + ".1"):
-        try:
-            os.unlink(segment)
-        except OSError:
-            pass

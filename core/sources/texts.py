@@ -2,40 +2,65 @@
 
 from __future__ import annotations
 
+from ..model import OutputFile
 from .base import Sampling
-from .baselines import text_files
 from .logs import Log
+from .outputs import SharedFile, Unquoted
 from .sd_notify import SdNotify
+from .spool import DATA, NOTIFY, OUTPUT, STDOUT
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from ..engine import Engine
     from ..home import Home
     from ..model import Job, Observation
     from .base import Source
+    from .tree import Tree
 
 
-def text_sources(job: Job, home: Home) -> list[Source]:
-    texts = text_files(job, home)
-    sources: list[Source] = [Log(name, path) for name, path in texts]
-    if job.runner_pid:
-        sources.append(SdNotify(home.spool(job.id, "notify")))
+def output_files(job: Job, home: Home) -> list[OutputFile]:
+    """Every file in which the output of a command under `run` may be."""
+    if not job.runner_pid:
+        return []
+    # Release 0.1.0 mixed data into its one spool.
+    streams = {OUTPUT: False, STDOUT: False, DATA: True} if job.spool else {OUTPUT: True}
+    spools = [OutputFile(path=home.spool(job.spool_name, name), is_data=is_data) for name, is_data in streams.items()]
+    return spools + [file for file in job.output_files if file.path not in job.logs]
+
+
+def text_sources(job: Job, home: Home, tree: Tree | None = None, seconds: float | None = None) -> list[Source]:
+    """`seconds` bounds each search for `--fail-on`."""
+    sources: list[Source] = []
+    for file in output_files(job, home):
+        for source in _readers("output", file.path, job, seconds):
+            source = Unquoted(source) if file.is_data else source
+            sources.append(SharedFile(source, tree) if file.is_shared and tree else source)
+    sources += [source for path in job.logs for source in _readers("logs", path, job, seconds)]
+    return [*sources, SdNotify(home.spool(job.spool_name, NOTIFY))] if job.runner_pid else sources
+
+
+def last_words(engine: Engine, job: Job, seconds: float) -> tuple[list[Observation], list[tuple[str, str]]]:
+    """What the job wrote after the watcher's last sample, and the (source, reason) of what could not be read."""
+    baselines, found, blind = engine.store.looks.baselines(job.id), [], []
+    sampling = Sampling(job, engine.clock(), True, {})
+    for source in text_sources(job, engine.home, None, seconds):
+        try:
+            if baseline := baselines.get(source.key):
+                source.restore(baseline)
+            found += source.sample(sampling)
+            reason = source.blind
+        except Exception as error:  # the exit status must be recorded all the same
+            reason = str(error) or type(error).__name__
+        if reason:
+            blind.append((source.name, reason))
+    return found, blind
+
+
+def _readers(name: str, path: str, job: Job, seconds: float | None) -> Iterator[Source]:
+    yield Log(name, path)
     if job.fail_on:
         from .patterns import FailurePatterns
 
-        sources += [FailurePatterns(name, path, job.fail_on) for name, path in texts]
-    return sources
-
-
-def last_words(engine: Engine, job: Job) -> list[Observation]:
-    """What the job wrote after the watcher's last sample."""
-    baselines, found = engine.store.looks.baselines(job.id), []
-    sampling = Sampling(job, engine.clock(), True, {})
-    for source in text_sources(job, engine.home):
-        if baseline := baselines.get(source.key):
-            source.restore(baseline)
-        try:
-            found += source.sample(sampling)
-        except OSError:
-            continue
-    return found
+        yield FailurePatterns(name, path, job.fail_on)

@@ -6,12 +6,13 @@ clock reading a sample. A process stays a member once it has been seen, wherever
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ..detach import KEEPER_NAME, is_detached
 from ..model import Observation, ProcessRow
 from ..system.facts import Blind, Stat
+from ..system.own_process import WITNESS_NAME
 from ..system.portable import System
 from .base import Sampling, Source
 
@@ -64,6 +65,8 @@ class Tree(Source):
         self.quiet = False  # no member wants the CPU, or has had it in any recent sample
         self.interval = 0.0  # since the last sample; 0 at the first
         self.reaped = 0.0  # CPU seconds of workers that came and went unseen
+        self.adopter_reaped = False  # an orphan ended since the last sample
+        self.missed = False  # a new process was gone before it could be read
         self._sampled: float | None = None
         self._known: dict[int, tuple[int | None, float | None, float]] = {root[0]: (root[1], None, 0.0)}
         self._adopter_started, self._adopter_reaped = adopter[1] if adopter else None, None
@@ -89,6 +92,7 @@ class Tree(Source):
             if cpu != member.cpu or read_all or member.stat.state in _UNSETTLED:
                 changed.append((member, cpu))
         self.moved, self.reaped, self.quiet = [], 0.0, not (changed or wakes)
+        self.adopter_reaped = self.missed = False
         if changed or thorough:
             self._update(changed, first, thorough)
 
@@ -133,6 +137,10 @@ class Tree(Source):
         self._sampled, self._adopter_reaped = baseline["mono"], baseline["adopter"]
         self._known |= {pid: (started, cpu, reaped) for pid, started, cpu, reaped in baseline["members"]}
 
+    def include(self, started: Mapping[int, int]) -> None:
+        """Before the first refresh: these are members too, by PID and start time."""
+        self._known |= {pid: (at, None, 0.0) for pid, at in started.items()}
+
     def _revive(self) -> None:
         """Turn the root, and the members of a stored baseline, into members if they are still the same processes."""
         members = {}
@@ -141,7 +149,7 @@ class Tree(Source):
                 members[pid] = member
                 if cpu is not None:
                     member.cpu, member.stat = cpu, member.stat._replace(children_cpu=reaped)
-        self.members, self._known = members, {}
+        self.members, self._known, self.missed = members, {}, False
 
     def _update(self, changed: list[tuple[Member, float | None]], first: bool, thorough: bool) -> None:
         # Replaced and not changed, since a slow source may still be reading the old ones.
@@ -165,7 +173,9 @@ class Tree(Source):
                 member.wakes |= not first
                 moved.append(member)
             candidates += self.system.children(member.pid, stat.threads)
-        reaped += self._ask_adopter(candidates)
+        reaped += (adopted := self._ask_adopter(candidates))
+        gone = (member for pid, member in self.members.items() if pid not in members)
+        self.adopter_reaped = adopted > 0 or any(member.stat.parent not in self.members for member in gone)
         if thorough and self.adopter is None and not first:
             candidates += self._strays()
         while candidates and len(members) < MOST_MEMBERS:
@@ -185,7 +195,7 @@ class Tree(Source):
         children = self.system.children(self.adopter, 1)
         self._outsiders.intersection_update(children)
         for pid in set(children) - self._outsiders - self.members.keys():
-            # A shell that execs `run` leaves it its own children, which are older than the command.
+            # In release 0.1.0, the adopter also had the children of a shell that became `run`.
             if (child := self.system.stat(pid)) and child.started < self._root_started:
                 self._outsiders.add(pid)
             else:
@@ -195,11 +205,21 @@ class Tree(Source):
 
     def _strays(self) -> list[int]:
         """Orphans that were never seen as children, but are still in a group or session that a member leads."""
-        leaders = {pid for pid, member in self.members.items() if pid in (member.stat.group, member.stat.session)}
+        leaders = [member.pid for member in self.members.values() if self._leads_alone(member)]
         return [pid for leader in leaders for pid in self.system.orphans_of(leader)]
+
+    def _leads_alone(self, member: Member) -> bool:
+        """A shell puts a whole pipeline into the group of its first command, and the others' orphans are not its own."""
+        if member.pid != member.stat.group or member.pid == member.stat.session or member.pid != self.root:
+            return member.pid == member.stat.group
+        try:
+            return not member.descriptors(self.system).get(1, "").startswith("pipe:")
+        except Blind:
+            return False
 
     def _meet(self, pid: int) -> Member | None:
         cpu, stat = self.system.cpu(pid), self.system.stat(pid)
+        self.missed |= stat is None or (stat.state == "exited" and stat.parent == self.adopter)
         if cpu is None or stat is None:
             return None
         command = self.system.command(pid)
@@ -210,4 +230,4 @@ class Tree(Source):
 
 
 def is_headways_own(command: list[str]) -> bool:
-    return command[:1] == [KEEPER_NAME] or is_detached(command)
+    return command[:1] in ([WITNESS_NAME], [KEEPER_NAME]) or is_detached(command)

@@ -9,7 +9,7 @@ from ..engine import Engine
 from ..liveness import has_ended_unseen
 from ..model import Job
 from ..policy import progress
-from ..sources import spool
+from ..sources.kept_output import keep_log
 from ..system import identity
 from ..system.portable import System, this_system
 from .job_watch import JobWatch, sampling_interval
@@ -165,4 +165,4 @@ class Watcher:
             if not (record.job and record.job.live):
                 self._slots.pop(slot.watch.job.id).watch.close()
                 if has_ended_unseen(slot.watch.job):
-                    spool.shrink(self._engine.home, slot.watch.job)
+                    keep_log(self._engine.home, slot.watch.job)

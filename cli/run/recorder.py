@@ -1,0 +1,181 @@
+"""The relay's thread for the store: it arms the job, tells its incidents and records its end.
+
+Nothing else in the relay waits for the store, and no error here reaches the command.
+"""
+
+from __future__ import annotations
+
+from threading import Event
+
+from ...core import settings
+from ...core.engine import Engine
+from ...core.errors import SettingsError, StoreError
+from ...core.liveness import hold_relay_lock
+from ...core.sources import spool
+from ...core.sources.kept_output import keep_log
+from ...core.sources.spool import Spool
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ...core.model import ArmRequest, Job
+    from ..call import Call
+    from .notify_socket import NotifySocket
+    from .stand_in import Options
+    from .streams import Streams
+    from .voice import Voice
+
+BUSY_SECONDS = 5.0
+SEARCH_SECONDS = 1.0  # for `--fail-on` in what the watcher has not read
+FIRST_LOOK_SECONDS = 0.1
+# How long stderr is kept after the command has closed it: always, and if its end is likely to bring a notice.
+BRIEF_SECONDS, NOTICE_SECONDS = 0.02, 1.0
+
+
+class Recorder:
+    def __init__(
+        self,
+        call: Call,
+        request: ArmRequest,
+        options: Options,
+        voice: Voice,
+        streams: Streams,
+        messages: NotifySocket | None,
+    ) -> None:
+        self._home, self._json, self._request, self._options = call.home, call.json, request, options
+        self._voice, self._streams, self._messages = voice, streams, messages
+        self._taps = [channel.tap for channel in streams.channels]
+        self._armed, self._exited, self.done = Event(), Event(), Event()
+        self._error: Exception | None = None
+        self._status, self._interrupted = 0, False
+        self._job: Job | None = None
+
+    def wait_until_armed(self) -> str:
+        """The job's tag. Raises what arming raised."""
+        self._armed.wait()
+        if self._job is None:
+            raise self._error or RuntimeError("it could not be armed")
+        return self._job.tag
+
+    def end(self, status: int, *, interrupted: bool) -> None:
+        self._status, self._interrupted = status, interrupted
+        self._exited.set()
+
+    def stderr_seconds(self) -> float | None:
+        job = self._job
+        if self._json:
+            return None
+        return NOTICE_SECONDS if job and (job.reviewed or job.fail_on or job.expect) else BRIEF_SECONDS
+
+    def has_survivors(self) -> bool:
+        """Whether `stop` has left any of the job's processes alive."""
+        if not (self._job and self._job.stop_reason):
+            return False
+        try:
+            from ...core.stopping import find_processes
+
+            found = find_processes(self._job, {})
+            return bool(found.own) or not found.settled
+        except Exception:
+            return False
+
+    def run(self) -> None:
+        try:
+            job = self._arm()
+        except Exception as error:
+            self._error = error
+            return
+        finally:
+            self._armed.set()
+        try:
+            self._accompany(job)
+            self._record_end(job)
+        finally:
+            self.done.set()
+
+    def _arm(self) -> Job:
+        try:
+            self._settings = settings.load(self._home)
+        except SettingsError as error:
+            self._settings = settings.Settings()
+            self._voice.say(f"{error}; using the default settings")
+        self._engine = Engine(self._home, "run", busy_seconds=BUSY_SECONDS)
+        self._engine.store.database.trade_flushing_for_speed()
+        job = self._job = self._engine.arm(self._request, self._settings.classes, self._options.action).job
+        hold_relay_lock(self._home, job)
+        for channel in self._streams.channels:
+            channel.tap.spool = Spool(self._home.spool(job.spool_name, channel.stream), whole=bool(job.fail_on))
+        if self._messages:
+            self._messages.spool = Spool(self._home.spool(job.spool_name, spool.NOTIFY))
+        self._voice.follow(self._streams)
+        return job
+
+    def _accompany(self, job: Job) -> None:
+        """Tell the job's incidents until its command exits."""
+        notices, rest = None, FIRST_LOOK_SECONDS
+        while not self._exited.wait(rest):
+            try:
+                if notices is None:
+                    from .notices import Notices
+
+                    notices = Notices(self._engine, job, self._voice, self._taps, self._settings, self._options.pulse)
+                    rest = notices.interval
+                self._check_store()
+                self._job = notices.step()
+                if not self._job.live:
+                    self._close_spool(self._job)
+                    self._exited.wait()
+            except Exception as error:
+                self._voice.unwatched(error)
+
+    def _record_end(self, job: Job) -> None:
+        try:
+            self._check_store()
+            self._engine.store.database.check_version()
+            ended = self._job = self._exit(self._engine.store.jobs.by_id(job.id) or job)
+        except Exception as error:
+            spool.leave_status(self._home, job, self._status)
+            self._voice.unwatched(error)
+            # The watcher may yet record the end, and needs the text only for `--fail-on`.
+            if not job.fail_on:
+                self._close_spool(job, is_recorded=False)
+            return
+        try:
+            self._close_spool(ended)
+            self._tell_end(ended)
+            self._engine.close()
+        except Exception as error:
+            self._voice.unwatched(error)
+
+    def _exit(self, job: Job) -> Job:
+        found, blind = [], []
+        if self._messages:
+            self._messages.close()
+        has_text = job.logs or job.outputs or self._options.sd_notify or any(tap.used for tap in self._taps)
+        if job.live and has_text:
+            from ...core.sources.texts import last_words
+
+            found, blind = last_words(self._engine, job, SEARCH_SECONDS)
+        return self._engine.exited(job.id, self._status, found, interrupted=self._interrupted) or job
+
+    def _close_spool(self, job: Job, *, is_recorded: bool = True) -> None:
+        for tap in self._taps:
+            tap.close()
+        if self._messages:
+            self._messages.spool = None
+        keep_log(self._home, job, is_recorded=is_recorded)
+
+    def _check_store(self) -> None:
+        if self._engine.store.database.is_gone():
+            raise StoreError(f"its store {self._home.store} was deleted")
+
+    def _tell_end(self, job: Job) -> None:
+        if job.reviewed and job.outcome == "completed":
+            self._voice.notice(f"{job.tag} finished after all: {job.outcome} ({job.ending}).")
+        elif job.reviewed or (job.outcome == "failed" and self._status == 0):
+            self._voice.notice(f"{job.tag} ended as {job.outcome} ({job.ending}).")
+        if self._json:
+            import json
+
+            from ...core.views import job_view
+
+            self._voice.write(json.dumps(job_view(job, self._engine.clock())).encode() + b"\n")

@@ -1,0 +1,134 @@
+"""How each of the command's two output streams reaches its destination.
+
+A terminal gets a pty, and a pipe, a stream socket or /dev/null gets a pipe. All else is handed over as it is, since the
+command could tell a relay from it; a regular file is then read where it lies.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import select
+import stat
+
+from ...core.detach import inheritable_descriptors
+from ...core.model import OutputFile
+from ...core.sources.spool import DATA, OUTPUT, STDOUT
+from ...core.system.identity import read_small, split_stat
+from .channel import Channel, PipeChannel
+from .descriptors import let_go
+from .foreground import front_group
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .terminal import Terminal
+
+_CONTROLLING = "the controlling terminal"
+MOST_SIBLINGS = 200
+
+
+class Streams:
+    def __init__(self, stand_in: int, *, keep_output: bool) -> None:
+        self.channels: list[Channel] = []
+        self.files: dict[int, OutputFile] = {}  # by the descriptor through which it was found
+        self.terminal: Terminal | None = None  # the pty for the controlling terminal, if output goes there
+        inherited = [fd for fd in (0, 1, 2) if os.get_inheritable(fd)] + inheritable_descriptors()
+        targets = {fd: _target(fd) for fd in inherited}
+        self.in_pipeline = any(stat.S_ISFIFO(os.fstat(fd).st_mode) for fd in (0, 1, 2))
+        for fd in (2, 1):
+            if fd not in targets or not _is_writable(fd) or (fd == 1 and targets.get(2) == targets[1]):
+                continue
+            # Every descriptor for one destination takes the same way, which keeps the order of their writes.
+            same = [other for other in inherited if targets[other] == targets[fd]]
+            stream = OUTPUT if fd == 2 else STDOUT if keep_output or os.isatty(fd) else DATA
+            self._open(fd, same, stream, targets[fd] == _CONTROLLING, stand_in)
+
+    def for_command(self) -> dict[int, int]:
+        """Each of the command's descriptors that is replaced, with its replacement."""
+        return {fd: channel.entrance for channel in self.channels for fd in channel.replaces}
+
+    def let_go(self) -> None:
+        """Close what the relay has no use for, so that the command's closing it has its effect."""
+        let_go(0, *inheritable_descriptors())
+        used = {2, *self.files, *(channel.destination for channel in self.channels)}
+        if 1 not in used:
+            let_go(1)
+        os.chdir("/")
+
+    def _open(self, fd: int, same: list[int], stream: str, controlling: bool, stand_in: int) -> None:
+        facts, written = os.fstat(fd), [other for other in same if other and _is_writable(other)]
+        if os.isatty(fd):
+            from .terminal import Terminal
+
+            terminal = Terminal(fd, same if controlling else written, stream, controlling=controlling)
+            self.channels.append(terminal)
+            self.terminal = terminal if controlling else self.terminal
+        elif stat.S_ISREG(facts.st_mode):
+            if path := _path(fd, facts):
+                shared = facts.st_size > 0 or _appends(fd) or _is_a_siblings_too(facts, stand_in)
+                self.files[fd] = OutputFile(path=path, start=facts.st_size, is_data=stream == DATA, is_shared=shared)
+        elif _can_be_relayed(fd, facts):
+            self.channels.append(PipeChannel(fd, written, stream))
+
+
+def _target(fd: int) -> object:
+    if os.isatty(fd) and front_group(fd) is not None:
+        return _CONTROLLING  # also where it was opened as /dev/tty
+    facts = os.fstat(fd)
+    return facts.st_dev, facts.st_ino
+
+
+def _is_writable(fd: int) -> bool:
+    return fcntl.fcntl(fd, fcntl.F_GETFL) & os.O_ACCMODE != os.O_RDONLY
+
+
+def _appends(fd: int) -> bool:
+    return bool(fcntl.fcntl(fd, fcntl.F_GETFL) & os.O_APPEND)
+
+
+def _can_be_relayed(fd: int, facts: os.stat_result) -> bool:
+    if stat.S_ISCHR(facts.st_mode):
+        return facts.st_rdev == os.stat(os.devnull).st_rdev
+    if not stat.S_ISFIFO(facts.st_mode) and not (stat.S_ISSOCK(facts.st_mode) and _is_stream_socket(fd)):
+        return False
+    poller = select.poll()
+    poller.register(fd, 0)
+    return not poller.poll(0)  # if its reader has gone already, the very first write must fail
+
+
+def _is_stream_socket(fd: int) -> bool:
+    import _socket
+
+    one = _socket.socket(fileno=fd)
+    try:
+        return one.type == _socket.SOCK_STREAM
+    finally:
+        one.detach()
+
+
+def _path(fd: int, facts: os.stat_result) -> str | None:
+    """By which the watcher can read the file: its name, or else the relay's descriptor."""
+    link = f"/proc/{os.getpid()}/fd/{fd}"
+    try:
+        if get_path := getattr(fcntl, "F_GETPATH", None):
+            return os.fsdecode(fcntl.fcntl(fd, get_path, bytes(1024)).rstrip(b"\0"))
+        path = os.readlink(link)
+    except OSError:
+        return None
+    return path if os.path.exists(path) and os.path.samestat(facts, os.stat(path)) else link
+
+
+def _is_a_siblings_too(file: os.stat_result, stand_in: int) -> bool:
+    """As in `{ headway run -- a & b; } > log`."""
+    try:
+        parent = int(split_stat(read_small(f"/proc/{stand_in}/stat"))[1][1])
+        siblings = read_small(f"/proc/{parent}/task/{parent}/children").split()[-MOST_SIBLINGS:]
+    except OSError:
+        return False
+    for link in (f"/proc/{int(pid)}/fd/{fd}" for pid in siblings if int(pid) != stand_in for fd in (1, 2)):
+        try:
+            if os.path.samestat(file, os.stat(link)):
+                return True
+        except OSError:
+            continue
+    return False

@@ -1,0 +1,71 @@
+"""Whether a process waits for a terminal's input, read from the system call that each of its threads is blocked in.
+
+Only an ancestor asks, which Yama allows.
+"""
+
+from __future__ import annotations
+
+import os
+import select
+import struct
+import sys
+from collections.abc import Iterator
+
+from .identity import read_small
+from .portable import System
+from .procfs import _parse_syscall as parse_syscall
+
+_OWN_TERMINAL = os.makedev(5, 0)  # /dev/tty
+_POLL_ENTRY = struct.Struct("ih2x")
+MOST_DESCRIPTORS = 4096
+
+
+def is_awaited(device: int, ancestor: int, system: System) -> bool:
+    """Whether any process below `ancestor` waits for that terminal. One that cannot be read is taken to."""
+    if sys.platform != "linux" or os.uname().machine not in ("x86_64", "aarch64"):
+        return True
+    system.new_pass()
+    pids = system.children(ancestor, 0)
+    for pid in pids:
+        try:
+            if any(_device(pid, fd) in (device, _OWN_TERMINAL) for fd in _awaited(pid, system)):
+                return True
+        except OSError:
+            if (stat := system.stat(pid)) and stat.state != "exited":
+                return True
+        pids += system.children(pid, 0)
+    return False
+
+
+def _awaited(pid: int, system: System) -> Iterator[int]:
+    for wait in system.waits(pid):
+        if wait.kind in ("running", "stopped", "disk", "futex", "child", "sleep"):
+            continue
+        raw = read_small(f"/proc/{pid}/task/{wait.thread}/syscall")
+        call, arguments = parse_syscall(raw, os.uname().machine)
+        if call == "read":
+            yield arguments[0]
+        elif call == "epoll" and (file := system.open_file(pid, arguments[0])):
+            yield from file.polled
+        elif call in ("poll", "ppoll"):
+            entries = _memory(pid, arguments[0], min(arguments[1], MOST_DESCRIPTORS) * _POLL_ENTRY.size)
+            yield from (fd for fd, events in _POLL_ENTRY.iter_unpack(entries) if events & select.POLLIN)
+        elif call == "select" and arguments[1]:
+            count = min(arguments[0], MOST_DESCRIPTORS)
+            bits = int.from_bytes(_memory(pid, arguments[1], (count + 7) // 8), "little")
+            yield from (fd for fd in range(count) if bits >> fd & 1)
+        elif wait.kind == "stream" and arguments:
+            # sendfile(2), which counts as a write, names its input second; splice(2) and its kin name it first.
+            yield arguments[1 if call == "write" else 0]
+
+
+def _device(pid: int, fd: int) -> int | None:
+    try:
+        return os.stat(f"/proc/{pid}/fd/{fd}").st_rdev
+    except FileNotFoundError:
+        return None
+
+
+def _memory(pid: int, address: int, length: int) -> bytes:
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        return os.pread(memory.fileno(), length, address) if length else b""
