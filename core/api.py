@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import traceback
+import weakref
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
@@ -12,14 +13,18 @@ from . import settings
 from .errors import HeadwayError, Refusal, SettingsError, StoreError, UsageError
 from .handle import Handle, log
 from .home import locate
-from .model import ArmRequest, Observation
+from .isolation import attempt, connect
+from .ledger import safe
+from .model import ArmRequest
 from .policy.classes import THRESHOLDS
-from .policy.decision import Decision
-from .report_slot import ReportSlot
-from .reporter import Reporter, connect
+from .report_file import WORDS_BYTES
+from .reporter import PATIENT_SECONDS, Reporter
+from .store.database import BUSY_SECONDS
 
 if TYPE_CHECKING:
-    from .engine import Engine
+    import asyncio
+
+    from .model import Outcome
 
 __all__ = ["Handle", "HeadwayError", "Options", "Refusal", "StoreError", "UsageError", "Watch", "arm", "watch"]
 
@@ -47,7 +52,10 @@ class Options(TypedDict, total=False):
 
 def arm(label: str | None = None, *, pid: int | None = None, **options: Unpack[Options]) -> Handle:
     """Watch some work until it is disarmed, or until process `pid` exits. Raises a HeadwayError if it cannot."""
-    return _arm(_request(label, options).replace(pid=pid), options.get("home"), raises=True)
+    request = _request(label, options).replace(pid=pid, api="arm")
+    if isinstance(armed := attempt(lambda: _arm(request, options.get("home"), None)), Exception):
+        raise armed
+    return Handle(*armed, raises=True)
 
 
 def watch(label: str | None = None, **options: Unpack[Options]) -> Watch:
@@ -63,39 +71,103 @@ class Watch:
 
     def __init__(self, request: ArmRequest, home: Path | None) -> None:
         self._request, self._home = request, home
-        self._pid = 0
-        self._handle = Handle("", None, raises=False)
+        self._block = _Block(request, home)
 
     def __enter__(self) -> Handle:
-        self._pid = os.getpid()
+        block = self._block = _Block(self._request, self._home)
         try:
-            self._handle = _arm(self._request.replace(pid=self._pid), self._home, raises=False)
-        except (UsageError, TypeError):
+            return block.enter()
+        except BaseException as error:
+            block.abandon(error)
             raise
-        except Exception as error:
-            log.warning("headway: %s runs unwatched: %s", self._request.label or "this block", error)
-            self._handle = Handle("", None, raises=False)
-        return self._handle
 
     def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
-        # A forked child that leaves through its parent's block ends only itself.
-        if os.getpid() == self._pid:
-            self._handle._end(lambda engine: _conclude(engine, self._handle.tag, error))
+        try:
+            self._block.leave(error)
+        except BaseException:
+            self._block.note_outcome(error)
+            raise
 
     async def __aenter__(self) -> Handle:
         import asyncio
 
-        arming = asyncio.get_running_loop().run_in_executor(None, self.__enter__)
+        block = self._block = _Block(self._request, self._home)
         try:
-            return await asyncio.shield(arming)
-        except asyncio.CancelledError as error:
-            arming.add_done_callback(lambda _, error=error: self.__exit__(None, error, None))
+            async with _turn():
+                return await asyncio.shield(asyncio.to_thread(block.enter))
+        except BaseException as error:
+            block.abandon(error)
             raise
 
     async def __aexit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
         import asyncio
 
-        await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, self.__exit__, None, error, None))
+        block = self._block
+        try:
+            if not isinstance(error, Exception):  # nothing to describe, so it need not wait for its turn
+                block.note_outcome(error)
+            async with _turn():
+                await asyncio.shield(asyncio.to_thread(block.leave, error))
+        except BaseException:
+            block.note_outcome(error)
+            raise
+
+
+class _Block:
+    """One pass through a `Watch`. Its outcome goes into the report file first, where the watcher would find it."""
+
+    def __init__(self, request: ArmRequest, home: Path | None) -> None:
+        self._request, self._home = request.replace(pid=os.getpid(), api="watch"), home
+        self._reporter: Reporter | None = None
+        self._abandoned_by: BaseException | None = None
+
+    def enter(self) -> Handle:
+        warnings: list[str] = []
+        tag = attempt(lambda: self._arm(warnings))
+        if isinstance(tag, UsageError | TypeError):
+            raise tag
+        if isinstance(tag, Exception):
+            warnings.append(f"{self._request.label or 'this block'} runs unwatched: {tag}")
+            tag = ""
+        for warning in warnings:
+            log.warning("headway: %s", warning)
+        return Handle(tag, self._reporter, raises=False)
+
+    def abandon(self, error: BaseException) -> None:
+        """The block will not run. Arming may still be under way on another thread, which then ends the job itself."""
+        self._abandoned_by = error
+        self.note_outcome(error)
+
+    def leave(self, error: BaseException | None) -> None:
+        if trouble := attempt(lambda: self._end(error)):
+            log.warning("headway: the end of %s is not stored yet: %s", self._request.label or "this block", trouble)
+
+    def note_outcome(self, error: BaseException | None) -> Reporter | None:
+        """Waits for nothing. A forked child that leaves through its parent's block ends only itself."""
+        if self._reporter is None or os.getpid() != self._request.pid:
+            return None
+        self._reporter.file.set_outcome(*_outcome(error))
+        return self._reporter
+
+    def _arm(self, warnings: list[str]) -> str:
+        tag, self._reporter = _arm(self._request, self._home, warnings)
+        if self._abandoned_by:
+            self._end(self._abandoned_by)
+        return tag
+
+    def _end(self, error: BaseException | None) -> None:
+        if reporter := self.note_outcome(error):
+            reporter.record(PATIENT_SECONDS if reporter.has_file else BUSY_SECONDS)
+
+
+_turns: weakref.WeakValueDictionary[object, asyncio.Lock] = weakref.WeakValueDictionary()
+
+
+def _turn() -> asyncio.Lock:
+    """An event loop's blocks go to its executor one at a time, which would otherwise grow threads that only wait."""
+    import asyncio
+
+    return _turns.setdefault(asyncio.get_running_loop(), asyncio.Lock())
 
 
 def _request(label: str | None, options: Options) -> ArmRequest:
@@ -108,46 +180,34 @@ def _request(label: str | None, options: Options) -> ArmRequest:
     return ArmRequest(label=label, **fields)
 
 
-def _arm(request: ArmRequest, home_path: Path | None, raises: bool) -> Handle:
-    home, slot = locate(home_path), ReportSlot()
+def _arm(request: ArmRequest, home_path: Path | None, warnings: list[str] | None) -> tuple[str, Reporter]:
+    """Trouble that leaves a job to arm is added to `warnings`, or raised if that is None."""
+    home = locate(home_path)
     try:
         thresholds = settings.load(home).classes
     except SettingsError as error:
-        if raises:
+        if warnings is None:
             raise
-        log.warning("headway: using the default thresholds: %s", error)
+        warnings.append(f"using the default thresholds: {error}")
         thresholds = THRESHOLDS
     with connect(home) as engine:
         job = engine.arm(request, thresholds).job
-    return Handle(job.tag, Reporter(home, job.id, slot), raises)
+    return job.tag, Reporter(home, job.id, job.spool_name, create=True)
 
 
-def _conclude(engine: Engine, tag: str, error: BaseException | None) -> None:
-    asyncio = sys.modules.get("asyncio")
+def _outcome(error: BaseException | None) -> tuple[Outcome, str]:
     if error is None or (isinstance(error, SystemExit) and not error.code):
-        try:
-            engine.disarm(tag, "completed")
-        except Refusal as refusal:
-            _fail(engine, tag, f"the block ended, but {refusal}")
-    elif isinstance(error, KeyboardInterrupt | GeneratorExit) or (
-        asyncio and isinstance(error, asyncio.CancelledError)
-    ):
-        engine.disarm(tag, "cancelled", note=type(error).__name__)
-    else:
-        _fail(engine, tag, _describe(error))
-
-
-def _fail(engine: Engine, tag: str, evidence: str) -> None:
-    # Not through `report`, which would ask for the review of a job that is over.
-    seen = Observation(source="reports", verdict="failure", text=evidence)
-    engine.apply(engine.job(tag).id, [lambda job, _: Decision(job=job, evidence=[seen] if job.live else [])])
-    engine.disarm(tag, "failed")
+        return "completed", ""
+    cancelled = getattr(sys.modules.get("asyncio"), "CancelledError", GeneratorExit)
+    if isinstance(error, KeyboardInterrupt | GeneratorExit | cancelled):
+        return "cancelled", type(error).__name__
+    return "failed", _describe(error)
 
 
 def _describe(error: BaseException) -> str:
     """Such as "ValueError: no rows (load.py, line 12)"."""
-    words = "".join(traceback.format_exception_only(error)).strip()
-    if not (frames := list(traceback.walk_tb(error.__traceback__))):
-        return words
-    frame, line = frames[-1]
-    return f"{words} ({os.path.basename(frame.f_code.co_filename)}, line {line})"
+    words, where = safe("".join(traceback.format_exception_only(error)).strip()), ""
+    for frame, line in list(traceback.walk_tb(error.__traceback__))[-1:]:
+        where = f" ({os.path.basename(frame.f_code.co_filename)}, line {line})"
+    room = WORDS_BYTES - len(where.encode(errors="replace"))
+    return words.encode(errors="replace")[:room].decode(errors="ignore") + where

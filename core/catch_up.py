@@ -1,54 +1,105 @@
-"""What a decision must not miss, though the watcher has not sampled it yet."""
+"""Reads what the watcher has not sampled yet, before the store is locked, and turns it into rules for the engine."""
 
 from __future__ import annotations
 
-import os
-
 from .policy.decision import Decision
 from .policy.progress import observe
-from .sources.baselines import ITEMS_KEY, pattern_key, text_files
+from .record import Record
+from .sources.baselines import ITEMS_KEY
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-    from typing import Any
+    from collections.abc import Mapping, Sequence
 
     from .engine import Engine, Rule
-    from .model import Job, Observation
+    from .model import Item, Job, Observation, Reading
 
 
-def read_failures(engine: Engine, job: Job) -> None:
-    """Record the `--fail-on` lines written since the last sample, so that an operator can cite or answer them."""
+class Unread(Record):
+    """The `--fail-on` lines written since the last sample."""
+
+    lines: Sequence[Observation] = ()
+    read_to: Mapping[str, Sequence[int]] = {}
+    blind: Sequence[Sequence[str]] = ()
+
+    def rules(self) -> list[Rule]:
+        def mark_read(job: Job, _: object) -> Decision:
+            return Decision(job=job.replace(patterns_read={**job.patterns_read, **self.read_to}) if job.live else job)
+
+        return [*observing(self.lines), mark_read] if self.lines else []
+
+
+def unread_failures(engine: Engine, job: Job) -> Unread:
     if not (job.live and job.fail_on):
-        return
-    baselines, found, read_to = engine.store.looks.baselines(job.id), [], dict(job.patterns_read)
-    for name, path in text_files(job, engine.home):
-        baseline = baselines.get(key := pattern_key(path))
-        try:
-            facts = os.stat(path)
-            if [facts.st_ino, facts.st_size] in (baseline, read_to.get(key)):
-                continue
-            from .sources.base import Sampling
-            from .sources.patterns import FailurePatterns
+        return Unread()
+    from .sources.base import Sampling
+    from .sources.texts import text_sources
+    from .system.facts import Blind
 
-            source = FailurePatterns(name, path, job.fail_on)
-            source.restore(baseline or [None, 0])
-            found += source.sample(Sampling(job, engine.clock(), True, {}))
-            read_to[key] = source.baseline()
-        except OSError:
+    baselines, lines, read_to, blind = engine.store.looks.baselines(job.id), [], {}, []
+    for source in text_sources(job, engine.home):
+        if not source.key.startswith("fail-on "):
             continue
-    if found:
-        engine.apply(job.id, [*observing(found), lambda job, _: Decision(job=job.replace(patterns_read=read_to))])
+        if baseline := baselines.get(source.key):
+            source.restore(baseline)
+        try:
+            lines += source.sample(Sampling(job, engine.clock(), True, {}))
+            read_to[source.key], reason = source.baseline(), source.blind
+        except (OSError, Blind) as error:
+            reason = str(error)
+        finally:
+            source.close()
+        if reason:
+            blind.append((source.name, reason))
+    return Unread(lines=lines, read_to=read_to, blind=blind)
 
 
-def credit_items(engine: Engine, job: Job, *, clean_end: bool, killed: bool = False, last_seen: Any = None) -> None:
-    """Count the `--expect` items finished since the last sample, before the job's end freezes the list."""
-    if job.live and job.missing and not job.stop_reason:
-        from .sources.items import finished_at_end
+def unread_items(engine: Engine, job: Job, *, ends_now: bool) -> Sequence[Item]:
+    """`ends_now` is false if the worker may have died a while ago."""
+    if job.stop_reason or not job.missing:
+        return ()
+    from .sources.items import items_at_end
 
-        last_seen = last_seen or engine.store.looks.baselines(job.id).get(ITEMS_KEY, {})
-        engine.apply(job.id, observing(finished_at_end(job, last_seen, clean_end=clean_end, killed=killed)))
+    baseline = engine.store.looks.baselines(job.id).get(ITEMS_KEY)
+    return items_at_end(job, baseline, engine.clock().mono if ends_now else None)
+
+
+def unread_reports(engine: Engine, job: Job) -> Reading | None:
+    """What a Python program has left in the job's report file; None if there is none that can be read."""
+    if not (job.api and job.live):
+        return None
+    from .report_file import read
+
+    try:
+        return read(engine.home.spool(job.spool_name, "reports"), job)
+    except OSError:
+        return None
+
+
+def crediting(items: Sequence[Item], *, clean: bool) -> list[Rule]:
+    from .policy.items import credit_at_end
+
+    return [lambda job, now: credit_at_end(job, items, now, clean=clean)]
+
+
+def taking(reading: Reading | None, items: Sequence[Item] = ()) -> list[Rule]:
+    """Records a reading's values, then its failure, and then ends the job if its block has ended."""
+    if reading is None:
+        return []
+    from .policy import ending, reports
+
+    rules: list[Rule] = [
+        lambda job, now: reports.take_values(job, reading, now),
+        lambda job, now: reports.take_failure(job, reading, now),
+    ]
+    if outcome := reading.outcome:
+        rules += crediting(items, clean=outcome == "completed")
+        rules.append(lambda job, now: ending.block_ended(job, outcome, reading.words, now))
+    return rules
 
 
 def observing(found: Sequence[Observation]) -> list[Rule]:
-    return [lambda job, now, seen=seen: observe(job, seen, now) for seen in found]
+    rules: list[Rule] = []
+    for seen in found:
+        rules += taking(seen.reading, seen.items_at_end) or [lambda job, now, seen=seen: observe(job, seen, now)]
+    return rules

@@ -1,11 +1,15 @@
-"""The one way to change anything. Each method is one transaction: read the job, ask the policy, write its decision."""
+"""The one way to change anything.
+
+Each method first reads what it needs of files and processes. Then, in one transaction that does no other I/O, it reads
+the job, asks the policy and writes its decision.
+"""
 
 from __future__ import annotations
 
 from . import catch_up, intake, settings
 from . import clock as system_clock
 from .errors import HeadwayError, Refusal, UsageError
-from .ledger import Ledger, audited_state
+from .ledger import Ledger, audited_state, safe
 from .liveness import has_ended_unseen, process_runs
 from .place import place
 from .policy.decision import Decision
@@ -18,7 +22,7 @@ if TYPE_CHECKING:
 
     from .clock import Clock, Moment
     from .home import Home
-    from .model import ArmRequest, Evidence, Job, Observation
+    from .model import ArmRequest, Evidence, Job, Observation, Reading
     from .policy.ending import Grounds
 
     Rule = Callable[[Job, Moment], Decision]
@@ -44,6 +48,7 @@ class Engine:
         self.store = Store(home, busy_seconds)
         self.ledger = Ledger(self.store, interface)
         self._starts_watcher = starts_watcher
+        clock()  # its first call reads the boot's id, which must not wait until the store is locked
 
     def close(self) -> None:
         self.store.database.close()
@@ -75,34 +80,39 @@ class Engine:
             ensure_watcher(self.home)
 
     def arm(self, request: ArmRequest, thresholds: Mapping[str, float] | None = None, action: str = "arm") -> Decision:
-        from .policy.arming import arm
+        """With `retry_of`, the gate of the retry is passed in the same transaction."""
+        from .policy.arming import arm, hand_over
         from .sources.baselines import at_arming
 
-        thresholds = thresholds or settings.load(self.home).classes
-        draft = intake.draft_job(request).replace(place=place(self.home))
+        classes = thresholds or settings.load(self.home).classes
+        draft = intake.draft_job(request).replace(place=place(self.home), api=request.api)
         request = request.replace(why=intake.text(request.why, "--why"))
+        earlier = self._stored(request.retry_of) if request.retry_of else None
+        gate = self._retry_gate(earlier) if earlier else []
         baselines = at_arming(draft)
         with self.store.database:
             draft, now = draft.replace(tag=draft.tag or self._unused_tag(draft)), self.clock()
             namesake = self.store.jobs.by_tag(draft.tag)
-            try:
-                outcome = self._write(None, arm(draft, request, thresholds, namesake, now, action), now)
+            earlier = earlier and self._stored(earlier.id)
+
+            def write() -> Decision:
+                given_up = earlier and self._write_all(earlier, gate, now)
+                decision = self._write(None, arm(draft, request, classes, namesake, now, action), now)
                 if baselines:
-                    self.store.looks.save_baselines(outcome.job.id, baselines)
-                if request.retry_of:
-                    later = outcome.job.id
-                    self.apply(request.retry_of, [lambda job, _: Decision(job=job.replace(retried_as=later))])
-            except Refusal as refusal:
-                outcome = self._refuse(action, draft.tag, namesake, refusal, None, now)
+                    self.store.looks.save_baselines(decision.job.id, baselines)
+                if given_up:
+                    self._write(given_up, hand_over(given_up, decision.job), now)
+                return decision
+
+            outcome = self._unless_refused(write, action, (earlier or draft).tag, earlier or namesake, None, now)
         return self._conclude(outcome)
 
     def heartbeat(self, tag: str, note: str | None, *, rehearse: bool = False) -> Decision:
         from .policy.review import heartbeat
 
-        note = intake.text(note, "the note")
-        if not rehearse:
-            catch_up.read_failures(self, self.job(tag))
-        return self._act("heartbeat", tag, lambda job, now: heartbeat(job, note, now), note, rehearse)
+        note, job = intake.text(note, "the note"), self.job(tag)
+        unread = [] if rehearse else self._unread(job)
+        return self._act("heartbeat", job, lambda job, now: heartbeat(job, note, now), note, rehearse, unread)
 
     def report(
         self,
@@ -117,7 +127,20 @@ class Engine:
 
         values = intake.text(phase, "--phase"), intake.number(count, "--count"), intake.number(total, "--total")
         failed = intake.text(failed, "--failed")
-        return self._act("report", tag, lambda job, now: report(job, *values, failed, now), None, False)
+        return self._act("report", self.job(tag), lambda job, now: report(job, *values, failed, now), None, False)
+
+    def take_reports(self, job: Job, read: Callable[[Job], Reading]) -> Job | None:
+        """Record what is new in a report file, and end the job if its block has ended. `read` only reads memory."""
+        unread, items, ending = catch_up.Unread(), (), read(job).outcome
+        if ending:
+            unread, items = catch_up.unread_failures(self, job), catch_up.unread_items(self, job, ends_now=False)
+        with self.store.database:
+            # Read again under the lock, so that no other reader can overtake this one.
+            reading = read(self._stored(job.id)).replace(outcome=ending)
+            after = self.apply(job.id, [*unread.rules(), *catch_up.taking(reading, items)])
+            self._add_blind(job.id, unread.blind)
+        self.ensure_watcher()
+        return after
 
     def reclassify(
         self,
@@ -139,7 +162,7 @@ class Engine:
             cited = self._cited(job, evidence_id, 5)
             return reclassify(job, job_class, timeout_seconds, thresholds, why=why, cited=cited, observed=observed)
 
-        return self._act("reclassify", tag, rule, why, rehearse)
+        return self._act("reclassify", self.job(tag), rule, why, rehearse)
 
     def disarm(
         self,
@@ -151,14 +174,16 @@ class Engine:
         observed: str | None = None,
         rehearse: bool = False,
     ) -> Decision:
-        from .policy.ending import disarm
+        from .policy.ending import disarm, is_completed
+
+        job, words = self.job(tag), intake.text(reason, "--reason")
+        unread = [] if rehearse else self._unread(job, ending=True, clean=is_completed(words or ""))
+        running = process_runs(job)
 
         def rule(job: Job, now: Moment) -> Decision:
-            return disarm(job, self._grounds(job, reason, note, evidence_id, observed), process_runs(job), now)
+            return disarm(job, self._grounds(job, reason, note, evidence_id, observed), running, now)
 
-        if not rehearse:
-            self._catch_up(tag, clean_end=reason.strip().lower().startswith("completed"))
-        return self._act("disarm", tag, rule, intake.text(reason, "--reason"), rehearse)
+        return self._act("disarm", job, rule, words, rehearse, unread)
 
     def stop(
         self,
@@ -175,39 +200,44 @@ class Engine:
         from .policy.ending import stop
         from .stopping import signal_job
 
-        def rule(job: Job, _: Moment) -> Decision:
-            return stop(job, self._grounds(job, reason, note, evidence_id, observed), process_runs(job), force)
+        job = self.job(tag)
+        unread = [] if rehearse else self._unread(job, ending=True)
+        running = process_runs(job)
 
-        if not rehearse:
-            self._catch_up(tag, clean_end=False)
-        decision = self._act("stop", tag, rule, intake.text(reason, "--reason"), rehearse)
+        def rule(job: Job, _: Moment) -> Decision:
+            return stop(job, self._grounds(job, reason, note, evidence_id, observed), running, force)
+
+        decision = self._act("stop", job, rule, intake.text(reason, "--reason"), rehearse, unread)
         if decision.entry and not rehearse:
             signal_job(decision.job, self.store.looks.baselines(decision.job.id), force)
         return decision
 
     def retry_request(self, tag: str, *, rehearse: bool = False) -> ArmRequest:
-        """What to arm, with action "retry", for the items that a batch's latest generation still misses."""
-        from .policy.arming import give_up, next_generation
-        from .stopping import workers_run
+        """What to arm, with action "retry", for the items that a batch's latest generation still misses.
+
+        It is a forecast, and writes nothing but the audit entry of a refusal.
+        """
+        from .policy.arming import next_generation
 
         job = self.job(tag)
         while job.retried_as and (later := self.store.jobs.by_id(job.retried_as)):
             job = later
-        if job.live and not rehearse:
-            catch_up.credit_items(self, job, clean_end=False)
-            if has_ended_unseen(job):
-                self.exited(job.id, None)
-
-        def rule(job: Job, now: Moment) -> Decision:
-            running = workers_run(job, self.store.looks.baselines(job.id))
-            return give_up(job, running, self.store.evidence.failures(job.id), now)
-
-        return next_generation(self._act("retry", job.tag, rule, None, rehearse).job)
+        after = job
+        try:
+            for rule in self._retry_gate(job):
+                after = rule(after, self.clock()).job
+        except Refusal as refusal:
+            if rehearse:
+                raise
+            self.audit_refusal("retry", job.tag, refusal, None)
+            self.ensure_watcher()
+            raise
+        return next_generation(after)
 
     def snooze(self, tag: str, seconds: float) -> Decision:
         from .policy.review import snooze
 
-        return self._act("snooze", tag, lambda job, now: snooze(job, seconds, now), None, False)
+        return self._act("snooze", self.job(tag), lambda job, now: snooze(job, seconds, now), None, False)
 
     def snooze_agent(self, tag: str, seconds: float) -> str | None:
         """The reply; None if no coding agent of that tag has an open incident."""
@@ -226,8 +256,9 @@ class Engine:
 
     def audit_refusal(self, action: str, tag: str, refusal: Refusal, words: str | None) -> None:
         """For a refusal that a rehearsal raised, and that the operator was given as final."""
+        job = self.job(tag)
         with self.store.database:
-            self._refuse(action, tag, self.job(tag), refusal, intake.text(words, "--reason"), self.clock())
+            self._refuse(action, tag, job, refusal, intake.text(words, "--reason"), self.clock())
 
     def attach(self, job_id: int, pid: int, started: int | None) -> Job | None:
         """Name the process that `run` has just started."""
@@ -240,48 +271,113 @@ class Engine:
         last_words: Sequence[Observation] = (),
         *,
         interrupted: bool = False,
-        items_seen: object = None,
+        blind: Sequence[Sequence[str]] = (),
     ) -> Job | None:
-        """Rule 7. `status` is negative after death by a signal, and None where it cannot be known."""
-        from .policy.ending import exited
-        from .sources.spool import left_status
+        """Rule 7. `status` is negative after death by a signal, and None where it cannot be known.
 
-        status = left_status(self.home, job_id) if status is None else status
-        if job := self.store.jobs.by_id(job_id):
-            killed = status is not None and not 0 <= status < 128
-            catch_up.credit_items(self, job, clean_end=status == 0, killed=killed, last_seen=items_seen)
-        return self.apply(job_id, [lambda job, now: exited(job, status, now, last_words, interrupted=interrupted)])
+        `blind` has the source and reason of what could not be read at the end. Call it outside any transaction.
+        """
+        if (job := self.store.jobs.by_id(job_id)) is None:
+            return None
+        *unread, end = self._exit_rules(job, status, last_words, interrupted)
+        with self.store.database:
+            self.apply(job_id, unread)  # stored first, since the end cites failure records
+            if ended := self.apply(job_id, [end]):
+                self._add_blind(job_id, blind)
+            return ended
 
     def apply(self, job_id: int, rules: Sequence[Rule]) -> Job | None:
         """Apply rules that cannot refuse, such as those for evidence and time, in order."""
         with self.store.database:
-            job, now = self.store.jobs.by_id(job_id), self.clock()
-            if job is None:
-                return None
-            # What needs no audit entry is stored together with what follows it, as one revision of the job.
-            pending = Decision(job=job)
-            for rule in rules:
-                decision = rule(pending.job, now)
-                pending = decision.replace(evidence=[*pending.evidence, *decision.evidence])
-                if pending.entry:
-                    pending = Decision(job=(job := self.ledger.write(job, pending, now)))
-            return self.ledger.write(job, pending, now)
+            job = self.store.jobs.by_id(job_id)
+            return job and self._write_all(job, rules, self.clock())
 
-    def _catch_up(self, tag: str, *, clean_end: bool) -> None:
-        job = self.job(tag)
-        catch_up.read_failures(self, job)
-        catch_up.credit_items(self, job, clean_end=clean_end)
+    def _unread(self, job: Job, *, ending: bool = False, clean: bool = False) -> list[Rule]:
+        """Rules that record what an operator's action must not miss, though no sample has seen it yet."""
+        reading = catch_up.unread_reports(self, job)
+        rules, items = catch_up.unread_failures(self, job).rules(), ()
+        if job.live and job.expect and (ending or (reading and reading.outcome)):
+            items = catch_up.unread_items(self, job, ends_now=not job.pid or bool(process_runs(job)))
+        return [*rules, *catch_up.taking(reading, items), *(catch_up.crediting(items, clean=clean) if items else ())]
 
-    def _act(self, action: str, tag: str, rule: Rule, words: str | None, rehearse: bool) -> Decision:
+    def _exit_rules(
+        self, job: Job, status: int | None, last_words: Sequence[Observation] = (), interrupted: bool = False
+    ) -> list[Rule]:
+        """Those for what the job left behind, and last the one that ends it."""
+        from .policy.ending import awaits_exit, exited, last_word
+        from .sources.spool import left_status
+
+        ends_now, status = status is not None, left_status(self.home, job.id) if status is None else status
+        reading = catch_up.unread_reports(self, job)
+        items = catch_up.unread_items(self, job, ends_now=ends_now) if awaits_exit(job, status) else ()
+        # Items and the report file have just been read anew.
+        words = [seen for seen in last_words if seen.item is None and seen.reading is None]
+        if reading and reading.outcome:
+            heard = {seen.text for seen in words}
+            words += [seen for seen in catch_up.unread_failures(self, job).lines if seen.text not in heard]
+        return [
+            *(lambda job, now, seen=seen: last_word(job, seen, status, now) for seen in words),
+            *catch_up.taking(reading and reading.replace(readings_before=None), items),
+            *(catch_up.crediting(items, clean=status == 0 and not interrupted) if items else ()),
+            lambda job, now: exited(job, status, now, self.store.evidence.failures(job.id), interrupted=interrupted),
+        ]
+
+    def _retry_gate(self, job: Job) -> list[Rule]:
+        from .policy.arming import give_up
+        from .stopping import workers_run
+
+        # Asked first, so that no worker can write an item after the items were read.
+        running = workers_run(job, self.store.looks.baselines(job.id))
+        unread = self._exit_rules(job, None) if job.live and has_ended_unseen(job) else self._unread(job, ending=True)
+        return [*unread, lambda job, now: give_up(job, running, self.store.evidence.failures(job.id), now)]
+
+    def _add_blind(self, job_id: int, blind: Sequence[Sequence[str]]) -> None:
+        if blind:
+            look = self.store.looks.get(job_id)
+            pairs = dict.fromkeys((source, safe(reason)) for source, reason in (*look.blind, *blind))
+            self.store.looks.save(job_id, look.replace(blind=list(pairs)))
+
+    def _stored(self, job_id: int) -> Job:
+        if job := self.store.jobs.by_id(job_id):
+            return job
+        raise HeadwayError("the job is no longer stored")
+
+    def _act(
+        self, action: str, job: Job, rule: Rule, words: str | None, rehearse: bool, unread: Sequence[Rule] = ()
+    ) -> Decision:
+        """`unread` comes first, so that the rule can cite or answer what it records."""
         if rehearse:
-            return rule(self.job(tag), self.clock())
+            return rule(job, self.clock())
         with self.store.database:
-            job, now = self.job(tag), self.clock()
-            try:
-                outcome = self._write(job, rule(job, now), now)
-            except Refusal as refusal:
-                outcome = self._refuse(action, tag, job, refusal, words, now)
+            job, now = self._stored(job.id), self.clock()
+
+            def write() -> Decision:
+                informed = self._write_all(job, unread, now)
+                return self._write(informed, rule(informed, now), now)
+
+            outcome = self._unless_refused(write, action, job.tag, job, words, now)
         return self._conclude(outcome)
+
+    def _unless_refused(
+        self, write: Callable[[], Decision], action: str, tag: str, job: Job | None, words: str | None, now: Moment
+    ) -> Decision | Refusal:
+        """Rule 10: a refusal takes back all that `write` had written, and leaves only its audit entry."""
+        self.store.database.rows("SAVEPOINT action")
+        try:
+            return write()
+        except Refusal as refusal:
+            self.store.database.rows("ROLLBACK TO action")
+            return self._refuse(action, tag, job, refusal, words, now)
+
+    def _write_all(self, job: Job, rules: Sequence[Rule], now: Moment) -> Job:
+        # What needs no audit entry is stored together with what follows it, as one revision of the job.
+        pending = Decision(job=job)
+        for rule in rules:
+            decision = rule(pending.job, now)
+            pending = decision.replace(evidence=[*pending.evidence, *decision.evidence])
+            if pending.entry:
+                pending = Decision(job=(job := self.ledger.write(job, pending, now)))
+        return self.ledger.write(job, pending, now)
 
     def _write(self, before: Job | None, decision: Decision, now: Moment) -> Decision:
         return decision.replace(job=self.ledger.write(before, decision, now))

@@ -5,15 +5,16 @@ from __future__ import annotations
 import logging
 from functools import lru_cache
 from math import inf
-from time import monotonic
-from typing import TYPE_CHECKING, Any, SupportsFloat
+from typing import TYPE_CHECKING, Any, SupportsFloat, TypeVar
 
 from . import intake
-from .errors import HeadwayError, UsageError
+from .errors import HeadwayError, StoreError, UsageError
 from .home import Home
 from .intake import LARGEST_NUMBER
-from .report_slot import COUNT, LEASE, TOTAL, ReportSlot
-from .reporter import Reporter
+from .isolation import attempt
+from .report_file import COUNT, TOTAL
+from .reporter import PATIENT_SECONDS, Reporter
+from .store.database import BUSY_SECONDS
 from .views import job_view
 
 if TYPE_CHECKING:
@@ -21,12 +22,13 @@ if TYPE_CHECKING:
 
     from .engine import Engine
 
+T = TypeVar("T")
 log = logging.getLogger("headway")
 _LARGEST = int(LARGEST_NUMBER)
 
 
 class Handle:
-    """Any thread, task or child process may use it.
+    """Any thread, task, signal handler or child process may use it.
 
     From `arm`, a method raises a HeadwayError when it cannot act. From `watch`, it logs that and returns False.
     """
@@ -55,25 +57,31 @@ class Handle:
         """
         if (reporter := self._reporter) is None:
             return
-        numbers = reporter.slot.numbers
-        try:
-            # The usual case is checked in line: a call would double the cost.
-            if total is not None:
-                numbers[TOTAL] = total if type(total) is int and 0 <= total <= _LARGEST else _number(total, "total")
-            if count is not None:
-                numbers[COUNT] = count if type(count) is int and 0 <= count <= _LARGEST else _number(count, "count")
-            if phase is not None:
-                if not isinstance(phase, str):
-                    raise UsageError(f"phase must be text, not {type(phase).__name__}")
-                reporter.slot.set_phase(phase)
-            if failed is not None:
-                self._act("report", lambda engine: engine.report(self.tag, failed=failed))
-            elif count is None and total is None and phase is None:
-                raise UsageError("report needs a value: count, total, phase or failed")
-            elif numbers[LEASE] < monotonic():
-                reporter.attend()
-        except HeadwayError as error:  # no wider: a signal handler's exception often lands in a hot loop's call
-            self._trouble("report", error)
+        # Nothing here is under a `try`: a signal handler's exception often lands in a hot loop's call.
+        numbers = reporter.file.numbers
+        # The usual case is checked in line, as a call would double the cost. A value that repeats itself is not stored
+        # again, since a dirty page counts as the program's writing to disk.
+        if total is not None:
+            if not (type(total) is int and 0 <= total <= _LARGEST) and (total := self._number(total, "total")) is None:
+                return
+            if numbers[TOTAL] != total:
+                numbers[TOTAL] = total
+        if count is not None:
+            if not (type(count) is int and 0 <= count <= _LARGEST) and (count := self._number(count, "count")) is None:
+                return
+            if numbers[COUNT] != count:
+                numbers[COUNT] = count
+        if phase is not None:
+            if not isinstance(phase, str):
+                self._trouble("report", UsageError(f"phase must be text, not {type(phase).__name__}"))
+                return
+            reporter.file.set_phase(phase)
+        if failed is not None:
+            self._attempt("report", lambda: self._report_failure(reporter, failed))
+        elif count is None and total is None and phase is None:
+            self._trouble("report", UsageError("report needs a value: count, total, phase or failed"))
+        elif reporter.writes_left:
+            reporter.write_early()
 
     def heartbeat(self, note: str) -> bool:
         """Reset the clock, saying what progress was made. A note that repeats the last one is refused."""
@@ -99,21 +107,20 @@ class Handle:
         self, reason: str, *, note: str | None = None, observed: str | None = None, evidence_id: int | None = None
     ) -> bool:
         """End the watch as "completed", "failed" or "cancelled". Text after a colon is the note or account."""
-        return self._end(
-            lambda engine: engine.disarm(self.tag, reason, note=note, observed=observed, evidence_id=evidence_id)
-        )
+        grounds = {"note": note, "observed": observed, "evidence_id": evidence_id}
+        return self._act("disarm", lambda engine: engine.disarm(self.tag, reason, **grounds))
 
     def status(self) -> dict[str, Any]:
         """The job as `headway list --json` shows it; empty if that cannot be read under `watch`."""
-        try:
-            if self._reporter:
-                with self._reporter.caught_up() as engine:
-                    if job := engine.store.jobs.by_id(self._reporter.job_id):
-                        return job_view(job, engine.clock())
-                raise HeadwayError(f"{self.tag} is no longer stored")
-        except Exception as error:
-            self._trouble("status", error)
-        return {}
+
+        def read(reporter: Reporter) -> dict[str, Any]:
+            with reporter.caught_up() as (engine, job):
+                if job is None:
+                    raise HeadwayError(f"{self.tag} is no longer stored")
+                return job_view(job, engine.clock())
+
+        reporter = self._reporter
+        return (reporter and self._attempt("status", lambda: read(reporter))) or {}
 
     def __repr__(self) -> str:
         return f"<Headway job {self.tag or '(unwatched)'}>"
@@ -121,28 +128,51 @@ class Handle:
     def __reduce__(self) -> tuple[Any, ...]:
         if self._reporter is None:
             return Handle, (self.tag, None, self._raises)
-        home = self._reporter.home
-        return _reopen, (self.tag, home.path, home.settings_folder, self._reporter.job_id, self._raises)
-
-    def _end(self, action: Callable[[Engine], object]) -> bool:
-        ended = self._act("disarm", action)
-        if ended and self._reporter:
-            self._reporter.close()
-        return ended
+        home, job = self._reporter.home, (self._reporter.job_id, self._reporter.spool_name)
+        return _reopen, (self.tag, home.path, home.settings_folder, *job, self._raises)
 
     def _act(self, name: str, action: Callable[[Engine], object]) -> bool:
-        if self._reporter is None:
-            return False
-        try:
-            with self._reporter.caught_up() as engine:
-                if engine.job(self.tag).id == self._reporter.job_id:
-                    action(engine)
-                elif name != "disarm":
-                    raise HeadwayError(f"this job has ended, and the tag {self.tag} now means another")
-        except Exception as error:
-            self._trouble(name, error)
-            return False
+        reporter = self._reporter
+        return bool(reporter and self._attempt(name, lambda: self._carry_out(reporter, name, action)))
+
+    def _attempt(self, name: str, work: Callable[[], T]) -> T | None:
+        if isinstance(result := attempt(work), Exception):
+            self._trouble(name, result)
+            return None
+        return result
+
+    def _carry_out(
+        self, reporter: Reporter, name: str, action: Callable[[Engine], object], busy_seconds: float = BUSY_SECONDS
+    ) -> bool:
+        with reporter.caught_up(busy_seconds) as (engine, job):
+            if engine.job(self.tag).id == (job and job.id):
+                action(engine)
+            elif name != "disarm":
+                raise HeadwayError(f"this job has ended, and the tag {self.tag} now means another")
+        if name == "disarm":
+            reporter.close()
         return True
+
+    def _report_failure(self, reporter: Reporter, failed: str) -> None:
+        text = intake.text(failed, "--failed")
+        try:
+            self._carry_out(reporter, "report", lambda engine: engine.report(self.tag, failed=text), PATIENT_SECONDS)
+        except StoreError as error:
+            reporter.file.add_failure(text or "")
+            if not error.passing:
+                raise
+
+    def _number(self, value: Any, name: str) -> float | None:
+        """Takes whatever converts to a float, such as NumPy's numbers, but not text."""
+        try:
+            if 0.0 <= (number := value.__float__()) <= LARGEST_NUMBER:
+                return number
+        except (AttributeError, TypeError, ValueError, RuntimeError, OverflowError) as error:
+            if not _fails_again(value, error):
+                raise  # it came from a signal handler
+            number = inf if isinstance(error, OverflowError) else value
+        self._trouble("report", UsageError(f"{name} must be a number from 0 to {LARGEST_NUMBER:g}, not {number!r}"))
+        return None
 
     def _trouble(self, name: str, error: Exception) -> None:
         if self._raises:
@@ -153,20 +183,17 @@ class Handle:
             log.warning("headway: %s: %s did nothing: %s", self.tag, name, error)
 
 
-def _number(value: Any, name: str) -> float:
-    """Takes whatever converts to a float, such as NumPy's numbers, but not text."""
+def _fails_again(value: Any, error: Exception) -> bool:
     try:
-        if 0.0 <= (number := value.__float__()) <= LARGEST_NUMBER:
-            return number
-    except OverflowError:
-        number = inf
-    except (AttributeError, TypeError, ValueError, RuntimeError):
-        number = value
-    intake.number(number, name)  # raises, in the command line's words
-    return number
+        value.__float__()
+    except type(error):
+        return True
+    return False
 
 
 @lru_cache(maxsize=64)
-def _reopen(tag: str, path: str, settings_folder: str, job_id: int, raises: bool) -> Handle:
+def _reopen(tag: str, path: str, settings_folder: str, job_id: int, spool_name: str, raises: bool) -> Handle:
     """The handle in a process that was sent a copy. A pool's worker is sent one with each task, hence the cache."""
-    return Handle(tag, Reporter(Home(path=path, settings_folder=settings_folder), job_id, ReportSlot()), raises)
+    home = Home(path=path, settings_folder=settings_folder)
+    reporter = attempt(lambda: Reporter(home, job_id, spool_name, create=False))
+    return Handle(tag, None if isinstance(reporter, Exception) else reporter, raises)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     Outcome = Literal["completed", "failed", "cancelled", "ended"]
     Verdict = Literal["progress", "weak", "noise", "failure"]
     Severity = Literal["review", "warning", "info"]
+    Api = Literal["arm", "watch"]
 
 
 class ArmRequest(Record):
@@ -29,6 +30,7 @@ class ArmRequest(Record):
     command: Sequence[str] = ()  # only for `run`
     outputs: Sequence[str] = ()
     retry_of: int | None = None
+    api: Api | None = None
     watch: Sequence[str] = ()
     logs: Sequence[str] = ()
     expect: Sequence[str] = ()
@@ -100,6 +102,10 @@ class Job(Record):
     count: float | None = None
     total: float | None = None
     reported_mono: float | None = None
+    api: Api | None = None  # the Python call that armed it; such a job has a report file
+    values_taken: Mapping[str, Any] = {}  # from that file
+    readings_taken: int = 0
+    failures_taken: int = 0
     gauge: Mapping[str, Any] | None = None  # see `pace`
     activity: Sequence[int] = ()
     activity_slot: int = 0
@@ -149,6 +155,28 @@ class Amount(Record):
     unit: str = ""  # "bytes", "%", or empty for items
 
 
+class Item(Record):
+    """An `--expect` path that is missing though it has been written, as the job's end finds it."""
+
+    path: str
+    closed: bool  # and not empty
+    begun_at: float
+    written_at: float
+    closed_for: float | None = None  # for how long before the end it is known to have been closed and unchanged
+    doubtful: bool = False  # it was last seen open, is written in pieces, or is one of several in the making
+
+
+class Reading(Record):
+    """The content of a job's report file, masked."""
+
+    values: Mapping[str, Any]  # those of phase, count and total that have been set
+    readings_before: int | None  # the job's `readings_taken` before the file was read; None if it is final
+    failures: int = 0  # how many the program could not store itself; `failure` is the last
+    failure: str = ""
+    outcome: Outcome | None = None  # of the `watch()` block
+    words: str = ""
+
+
 class Observation(Record):
     """What a source saw, with its verdict."""
 
@@ -158,7 +186,10 @@ class Observation(Record):
     reason: str | None = None  # why it is no better: "only the clock changed"
     count: int = 1
     amount: Amount | None = None
-    item: str | None = None  # an `--expect` path that is now finished
+    item: str | None = None  # an `--expect` path that is now finished or, as weak evidence, is about to be
+    more_items: Sequence[str] = ()  # finished in the same sample
+    reading: Reading | None = None  # the policy then judges this instead, against the job as it is stored
+    items_at_end: Sequence[Item] = ()  # if the reading ends the job
 
 
 class Evidence(Record):

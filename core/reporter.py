@@ -1,91 +1,100 @@
-"""How a user's process reaches the store: briefly, from any thread, and never across a fork."""
+"""One job's report file in a user's program, and the moments at which the program itself records what is in it."""
 
 from __future__ import annotations
 
 import atexit
 import os
-import threading
 import weakref
 from contextlib import contextmanager, suppress
 from time import monotonic
 from typing import TYPE_CHECKING
 
-from . import scribe
-from .engine import Engine
+from . import mapping
 from .errors import StoreError
-from .report_slot import CLOSED, LEASE, ReportSlot
+from .isolation import attempt, connect
+from .report_file import BLANK, ReportFile
 from .store.database import BUSY_SECONDS
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+    from .engine import Engine
     from .home import Home
+    from .model import Job
 
-# A job that reports only a few times needs no scribe.
-DIRECT_REPORTS = 3
+EARLY_REPORTS = 3  # written at once, so that a job that reports only a few times shows without delay
+UNSHARED_PAUSE_SECONDS = 0.5
 BRIEF_SECONDS = 0.05
-
-# A child that inherits an open SQLite connection can lose commits, so a fork waits until there is none.
-_connected = threading.RLock()
-os.register_at_fork(before=_connected.acquire, after_in_parent=_connected.release, after_in_child=_connected.release)
-
-
-@contextmanager
-def connect(home: Home, busy_seconds: float = BUSY_SECONDS) -> Iterator[Engine]:
-    if not _connected.acquire(timeout=busy_seconds):
-        raise StoreError(f"another thread still waits for the store {home.store}")
-    try:
-        engine = Engine(home, "python", busy_seconds=busy_seconds)
-        try:
-            yield engine
-        finally:
-            engine.close()
-    finally:
-        _connected.release()
+PATIENT_SECONDS = 2.0  # for what is safe in the file, but should show in the store when the call returns
 
 
 class Reporter:
-    """Sees to it that what is set in `slot` reaches the store."""
+    """Without a file, as on a full disk, the values are kept in memory and written now and then by `report`."""
 
-    def __init__(self, home: Home, job_id: int, slot: ReportSlot) -> None:
-        self.home, self.job_id, self.slot = home, job_id, slot
-        self._reports_seen = 0
-        _reporters.add(self)
+    def __init__(self, home: Home, job_id: int, spool_name: str, *, create: bool) -> None:
+        self.home, self.job_id, self.spool_name = home, job_id, spool_name
+        self._path = home.spool(spool_name, "reports")
+        try:
+            memory = mapping.create(self._path, BLANK) if create else mapping.reopen(self._path, len(BLANK))
+            self.has_file = True
+        except OSError:
+            memory, self.has_file = mapping.anonymous(BLANK), False
+        self.file = ReportFile(memory)
+        self.writes_left = EARLY_REPORTS
+        self._offered = self._recorded = self.file.mark()
+        self._pause_until = 0.0
+        self._ended = False
+        _reporters.add(weakref.ref(self, _reporters.discard))
 
     @contextmanager
-    def caught_up(self, busy_seconds: float = BUSY_SECONDS) -> Iterator[Engine]:
-        """An engine whose store has every value reported so far."""
+    def caught_up(self, busy_seconds: float = BUSY_SECONDS) -> Iterator[tuple[Engine, Job | None]]:
+        """An engine whose store has all that was reported so far, and the job unless it is no longer stored."""
         if not os.path.exists(self.home.store):
             raise StoreError(f"the store {self.home.store} is gone")
         with connect(self.home, busy_seconds) as engine:
-            scribe.record(engine, self.job_id, self.slot)
-            yield engine
+            job, mark = engine.store.jobs.by_id(self.job_id), self.file.mark()
+            if job and job.spool_name != self.spool_name:
+                job = None  # the store was replaced, and the id is another job's
+            if job and job.live and mark != self._recorded:
+                job = engine.take_reports(job, self.file.reading)
+            self._recorded = mark
+            if not (job and job.live):
+                self.close()
+            yield engine, job
 
-    def attend(self) -> None:
-        """Call it after setting a value while no scribe holds the lease."""
-        if not self.slot.has_news():
-            return  # the work below could pass for activity in a job that only repeats itself
-        self._reports_seen += 1
-        # Recording here as well keeps reports coming where a scribe cannot run.
-        recorded = self._try_recording(BRIEF_SECONDS)
-        if (not recorded or self._reports_seen >= DIRECT_REPORTS) and self.slot.numbers[LEASE] < monotonic():
-            with suppress(OSError, TypeError):  # an embedded Python may have no executable
-                scribe.start(self.home, self.job_id, self.slot)
+    def record(self, busy_seconds: float) -> None:
+        with self.caught_up(busy_seconds):
+            pass
+
+    def write_early(self) -> None:
+        """Call it after setting a value, while `writes_left`."""
+        # Writing for a value that only repeats itself could pass for activity.
+        if (mark := self.file.mark()) == self._offered or monotonic() < self._pause_until:
+            return
+        self._offered = mark
+        if self.has_file:
+            self.writes_left = max(0, self.writes_left - 1)
+        else:
+            self._pause_until = monotonic() + UNSHARED_PAUSE_SECONDS
+        attempt(lambda: self.record(BRIEF_SECONDS))
 
     def close(self) -> None:
-        self.slot.numbers[LEASE] = CLOSED
+        """Call it once the job has ended."""
+        self.writes_left, self._ended = 0, True
+        with suppress(OSError):
+            os.unlink(self._path)
 
-    def _try_recording(self, busy_seconds: float) -> bool:
-        with suppress(Exception), self.caught_up(busy_seconds):
-            return True
-        return False
+    def record_at_exit(self) -> None:
+        if not self._ended and self.file.mark() != self._recorded:
+            attempt(lambda: self.record(BRIEF_SECONDS if self.has_file else PATIENT_SECONDS))
 
 
-_reporters: weakref.WeakSet[Reporter] = weakref.WeakSet()
+# Not a WeakSet, whose callback is written in Python and could swallow a signal handler's exception.
+_reporters: set[weakref.ref[Reporter]] = set()
 
 
 @atexit.register
 def _record_at_exit() -> None:
-    for reporter in list(_reporters):
-        if reporter.slot.numbers[LEASE] != CLOSED and reporter.slot.has_news():
-            reporter._try_recording(1.0)
+    for reference in list(_reporters):
+        if reporter := reference():
+            reporter.record_at_exit()

@@ -54,7 +54,6 @@ class _Run:
         if self._home.path == self._home.settings_folder:
             self._environment["HEADWAY_HOME"] = self._home.path
         self._done = threading.Event()
-        self._lookout = None
 
     def arm(self, action: str) -> None:
         try:
@@ -66,10 +65,6 @@ class _Run:
             self._engine = Engine(self._home, "run", busy_seconds=BUSY_SECONDS)
             self._engine.store.database.trade_flushing_for_speed()
             self._job = self._engine.arm(self._request, self._settings.classes, action).job
-            if self._job.expect:
-                from .lookout import Lookout
-
-                self._lookout = Lookout(self._engine, self._job)
         except StoreError as error:
             self._go_unwatched(error)
 
@@ -91,8 +86,6 @@ class _Run:
         self._voice.channels = relay.channels
         if self._messages:
             self._messages.start()
-        if self._lookout:
-            self._lookout.start(relay.pid, started, self._done)
         threading.Thread(target=self._accompany, args=(started, pulse), daemon=True).start()
         status = relay.wait()
         self._done.set()
@@ -145,8 +138,7 @@ class _Run:
             from ...core.sources.texts import last_words
 
             found = last_words(engine, engine.store.jobs.by_id(job.id) or job)
-        items_seen = self._lookout and self._lookout.last_seen
-        ended = engine.exited(job.id, status, found, interrupted=self._relay.was_interrupted(), items_seen=items_seen)
+        ended = engine.exited(job.id, status, found, interrupted=self._relay.was_interrupted())
         engine.close()
         return ended or job
 

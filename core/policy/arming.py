@@ -48,6 +48,8 @@ def arm(
 
 def give_up(job: Job, worker_running: bool | None, failures: Sequence[Evidence], now: Moment) -> Decision:
     """Rule 9's gate for a retry. A batch with no process is ended by it, on the evidence of its expired limit."""
+    if job.retried_as:
+        raise Refusal(9, f"{job.tag} has just been retried by another command; headway list shows the new generation")
     if job.job_class != "image":
         raise Refusal(9, f"only an image batch can be retried, and {job.tag} is {job.job_class}; arm a new job")
     if worker_running:
@@ -62,6 +64,13 @@ def give_up(job: Job, worker_running: bool | None, failures: Sequence[Evidence],
     if job.pid or "hard_limit" not in job.open_incidents:
         raise Refusal(9, f"{job.tag} is still {job.state}, so its worker may live; disarm it first, then retry")
     return disarm(job, Grounds(reason="failed", note="given up for a retry", failures=failures), False, now)
+
+
+def hand_over(job: Job, successor: Job) -> Decision:
+    """Name the next generation, which was planned before the store was locked."""
+    if list(successor.expect) != job.missing:
+        raise Refusal(9, f"the missing items of {job.tag} have changed since this retry began; retry again")
+    return Decision(job=job.replace(retried_as=successor.id))
 
 
 def next_generation(job: Job) -> ArmRequest:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import signal
+
 from ..errors import Refusal, UsageError
 from ..model import Observation
 from ..record import Record
 from .decision import Decision, Entry, stated
-from .progress import LIMIT_SOURCE
+from .progress import LIMIT_SOURCE, observe
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,7 +17,9 @@ if TYPE_CHECKING:
     from ..clock import Moment
     from ..model import Evidence, Job, Outcome
 
-SIGINT = 2
+# After Ctrl-C, a script may end its own process group, and a pipeline loses its reader.
+CTRL_C_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGPIPE)
+CRASH_SIGNALS = (signal.SIGILL, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGSEGV)
 QUOTABLE_SOURCES = ("output", "logs")
 
 
@@ -65,39 +69,95 @@ def stop(job: Job, grounds: Grounds, running: bool | None, force: bool) -> Decis
     )
 
 
+def is_completed(reason: str) -> bool:
+    return _word(reason).lower() == "completed"
+
+
+def awaits_exit(job: Job, status: int | None) -> bool:
+    """Whether an exit still changes the job: a status that is known wins over an end whose status was not."""
+    return job.live or (job.outcome == "ended" and status is not None)
+
+
+def last_word(job: Job, seen: Observation, status: int | None, now: Moment) -> Decision:
+    """Keep what was written just before an exit. A failure that the status does not show opens its incident."""
+    if not awaits_exit(job, status):
+        return Decision(job=job)
+    if job.live and seen.verdict == "failure" and not status and not job.stop_reason:
+        return observe(job, seen, now)
+    return Decision(job=job, evidence=[seen])
+
+
 def exited(
-    job: Job, status: int | None, now: Moment, last_words: Sequence[Observation] = (), *, interrupted: bool = False
+    job: Job, status: int | None, now: Moment, failures: Sequence[Evidence] = (), *, interrupted: bool = False
 ) -> Decision:
     """Rule 7. `status` is negative after death by a signal, and None where it cannot be known.
 
-    `interrupted` says that Ctrl-C came just before, which a command may answer with any status.
+    `failures` are the job's failure records, its last words included. `interrupted` says that Ctrl-C came just before,
+    which a command may answer with any status.
     """
-    if not job.live and not (job.outcome == "ended" and status is not None):
+    if not awaits_exit(job, status):
         return Decision(job=job)
     outcome: Outcome
-    if status is None:
+    cited = None
+    if status is None and job.api == "watch":
+        outcome, words = "failed", "its process died inside the block"
+    elif status is None:
         outcome, words = "ended", "its process is gone; the exit status is unknown"
-    elif status == -SIGINT or (interrupted and status):
-        outcome, words = "cancelled", "interrupted"
     else:
         outcome = "failed" if status else "completed"
         words = f"killed by {_signal_name(-status)}" if status < 0 else f"exit status {status}"
-    if outcome == "completed" and job.job_class == "image" and job.missing:
-        outcome, words = "failed", f"exit status 0, but {_missing(job)}"
-    failure = [Observation(source="process", verdict="failure", text=words)] if outcome == "failed" else []
+        if not status:
+            cited = _newest_failure(job, failures)
+            if flaw := _flaw(job, cited is not None):
+                outcome, words = "failed", f"{words}, but {flaw}"
+        if status == -signal.SIGINT or (interrupted and outcome == "failed" and _answers_ctrl_c(status) and not cited):
+            outcome, words = "cancelled", f"interrupted; {words}"
+    return _ends_itself(job, Entry(action="exit", detail="", cited=cited), "process", outcome, words, now)
+
+
+def block_ended(job: Job, outcome: Outcome, words: str, now: Moment) -> Decision:
+    """Rule 7 for a `watch()` block. `words` describe the exception that ended it, if one did."""
+    if not job.live:
+        return Decision(job=job)
+    unanswered = "failure" in job.open_incidents or "hard_limit" in job.open_incidents
+    if outcome == "completed" and (flaw := _flaw(job, unanswered)):
+        outcome, words = "failed", f"the block ended, but {flaw}"
+    return _ends_itself(job, Entry(action="disarm", detail=""), "reports", outcome, words, now)
+
+
+def _ends_itself(job: Job, entry: Entry, source: str, outcome: Outcome, words: str, now: Moment) -> Decision:
+    failure = [Observation(source=source, verdict="failure", text=words)] if outcome == "failed" else []
     if job.stop_reason:
-        outcome, words, failure = job.stop_reason, f"stopped on request; {words}", []
-    entry = Entry(action="exit", detail=f"{outcome}: {words}")
+        outcome, words, failure = job.stop_reason, "; ".join(filter(None, ("stopped on request", words))), []
     return Decision(
-        job=_ended(job, outcome, words, now), entry=entry, evidence=[*last_words, *failure], resolution=outcome
+        job=_ended(job, outcome, words or None, now),
+        entry=entry.replace(detail=f"{outcome}: {words}" if words else outcome),
+        evidence=failure,
+        resolution=outcome,
     )
 
 
+def _flaw(job: Job, unanswered_failure: bool) -> str | None:
+    """Why work that says it succeeded has failed."""
+    if job.job_class == "image" and job.missing:
+        return _missing(job)
+    return "failure evidence was not answered" if unanswered_failure else None
+
+
+def _answers_ctrl_c(status: int) -> bool:
+    """A shell gives its child's death by a signal as 128 and the number."""
+    return -status in CTRL_C_SIGNALS if status < 0 else status - 128 not in CRASH_SIGNALS
+
+
+def _word(reason: str) -> str:
+    return reason.partition(":")[0].strip()
+
+
 def _parse(grounds: Grounds, allowed: Sequence[Outcome]) -> tuple[Outcome, Grounds]:
-    word, _, text = grounds.reason.partition(":")
-    outcome: Outcome | None = next((name for name in allowed if name == word.strip().lower()), None)
+    word, text = _word(grounds.reason), grounds.reason.partition(":")[2]
+    outcome: Outcome | None = next((name for name in allowed if name == word.lower()), None)
     if outcome is None:
-        raise UsageError(f"--reason must be {' or '.join(allowed)}, not {word.strip()!r}")
+        raise UsageError(f"--reason must be {' or '.join(allowed)}, not {word!r}")
     field = "observed" if outcome == "failed" else "note"
     parts = (stated(text), stated(getattr(grounds, field)))
     return outcome, grounds.replace(**{field: "; ".join(filter(None, parts)) or None})
@@ -119,10 +179,14 @@ def _gate(job: Job, action: str, outcome: Outcome, grounds: Grounds) -> tuple[En
     if cited and not _is_failure(job, cited):
         what = "has been answered" if cited.verdict == "failure" else f"is {cited.verdict}, not failure"
         raise Refusal(6, f"failed needs positive failure evidence, and record {cited.id} {what}; {remedy}")
-    cited = cited or next((record for record in reversed(grounds.failures) if _is_failure(job, record)), None)
+    cited = cited or _newest_failure(job, grounds.failures)
     if cited is None:
         raise Refusal(6, f"failed needs positive failure evidence, and silence is none; {remedy}")
     return Entry(action=action, detail=outcome, justification=note, cited=cited), []
+
+
+def _newest_failure(job: Job, failures: Sequence[Evidence]) -> Evidence | None:
+    return next((record for record in reversed(failures) if _is_failure(job, record)), None)
 
 
 def _is_failure(job: Job, record: Evidence) -> bool:
@@ -148,6 +212,4 @@ def _missing(job: Job) -> str:
 
 
 def _signal_name(number: int) -> str:
-    import signal
-
     return next((known.name for known in signal.Signals if known == number), f"signal {number}")

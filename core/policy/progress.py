@@ -25,15 +25,23 @@ def observe(job: Job, observation: Observation, now: Moment) -> Decision:
         return _failure(job, observation)
     if observation.item is not None:
         # What a worker leaves behind once it is told to stop may be cut short.
-        if job.stop_reason or observation.item in job.finished or observation.item not in job.expect:
+        if job.stop_reason or (credited := with_items(job, observation)) is job:
             return Decision(job=job)
-        job = job.replace(finished=[*job.finished, observation.item])
+        if observation.verdict == "progress":
+            job = credited
     job = pace.track(job, observation, now)
-    if job.job_class == "image":
-        if observation.item is None:
-            return Decision(job=job, evidence=[observation])
-        job = job.replace(answered_revision=job.revision)
+    if job.job_class == "image" and observation.item is None:
+        return Decision(job=job, evidence=[observation])
     return _restored(job, reset_clock(job, observation.verdict, now), observation, now)
+
+
+def with_items(job: Job, observation: Observation) -> Job:
+    """The job with the observation's items finished, or the very same job if none of them was missing."""
+    named = {observation.item, *observation.more_items}
+    if not (paths := [path for path in job.missing if path in named]):
+        return job
+    answered = job.revision if job.job_class == "image" else job.answered_revision
+    return job.replace(finished=[*job.finished, *paths], answered_revision=answered)
 
 
 def reset_clock(job: Job, verdict: Verdict, now: Moment) -> Job:

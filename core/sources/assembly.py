@@ -15,6 +15,7 @@ from .items import Items
 from .network import Network
 from .open_files import OpenFiles
 from .paths import Paths
+from .reports import Reports
 from .texts import text_sources
 from .tree import Tree
 from .unseen import UnseenIo
@@ -38,10 +39,13 @@ def named_sources(job: Job, home: Home, system: System) -> list[Source]:
     ignored = ignored_paths(job, home)
     # An item that grows is progress too, except under a hard limit.
     roots = [*job.watch, *(job.expect if job.job_class != "image" and len(job.expect) <= 100 else ())]
+    items = Items(system) if job.expect else None
     return [
         *text_sources(job, home),
         *(Paths(root, ignored, job.armed_at) for root in dict.fromkeys(roots)),
-        *([Items(system)] if job.expect else []),
+        *([items] if items else []),
+        # Last, as it may end the job.
+        *([Reports(home.spool(job.spool_name, "reports"), items)] if job.api else []),
     ]
 
 

@@ -7,15 +7,12 @@ import stat
 from collections.abc import Iterable
 from typing import Any
 
-from ..model import Amount, Job, Observation
+from ..liveness import process_runs
+from ..model import Item, Job, Observation
+from ..policy.items import finished, stable_seconds
 from ..system.portable import System, this_system
 from .base import Sampling, Source
 from .baselines import ITEMS_KEY, signature
-from .tail import read_range
-
-STABLE_SECONDS = 1.5
-# How the formats that say so begin and end.
-_FRAMES = ((b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", b"IEND"), (b"\xff\xd8\xff", b"\xff\xd9"))
 
 
 class Items(Source):
@@ -24,103 +21,97 @@ class Items(Source):
     def __init__(self, system: System) -> None:
         self._system = system
         self._stale: dict[str, list[int]] = {}  # as they were at arming
-        self._closed: dict[str, list[int]] = {}  # seen closed at the last sample
+        self._closed: dict[str, list[int]] = {}  # at the last sample
         self._open: dict[str, list[int]] = {}
-        self._changed_at: dict[str, float] = {}
-        self._piecemeal: set[str] = set()
+        self._closed_at: dict[str, float] = {}  # when each was first seen closed as it is now
+        self._piecemeal: set[str] = set()  # changed after they were seen closed
+        self._parallel = False  # several have been seen open at once
 
     @property
     def key(self) -> str:
         return ITEMS_KEY
 
     def sample(self, sampling: Sampling) -> Iterable[Observation]:
-        job, was_closed, mono = sampling.job, self._closed, sampling.now.mono
-        self.glance(job)
-        self._changed_at |= {path: mono for path, now in self._closed.items() if was_closed.get(path) != now}
-        # Some writers close the file after each piece, so being closed is not enough.
-        settled_by = mono - min(STABLE_SECONDS, job.timeout_seconds / 3)
-        stable = [
-            path
-            for path in self._closed
-            # At the last look there is no time left to wait.
-            if self._changed_at.get(path, 0.0) <= settled_by or (sampling.final and path not in self._piecemeal)
-        ]
-        return _finished(job, stable)
-
-    def glance(self, job: Job) -> None:
-        """Sort the missing items that have been written into open and closed."""
-        was_closed, self._closed, self._open = self._closed, {}, {}
-        for path, now in self._written(job).items():
-            is_open = was_closed.get(path) != now and self._system.writer_of(os.path.realpath(path))
-            (self._open if is_open else self._closed)[path] = now
-            if was_closed.get(path, now) != now:
-                self._piecemeal.add(path)
+        job, mono, was_closed = sampling.job, sampling.now.mono, self._closed
+        written = {path: signature(facts) for path, facts in self._changed(job).items() if facts.st_size}
+        still_open = {path: now for path, now in written.items() if was_closed.get(path) != now and self._is_open(path)}
+        if written and job.pid and process_runs(job) is False:
+            return ()  # its death may be what closed them
+        self._open, self._closed = still_open, {path: now for path, now in written.items() if path not in still_open}
+        self._parallel |= len(still_open) > 1
+        self._piecemeal = self._piecemeal | {path for path, now in written.items() if was_closed.get(path, now) != now}
+        self._closed_at = {
+            path: min(mono, self._closed_at.get(path, mono)) if was_closed.get(path) == now else mono
+            for path, now in self._closed.items()
+        }
+        settled_by = mono - stable_seconds(job)
+        if stable := [path for path, since in self._closed_at.items() if since <= settled_by]:
+            return [finished(job, stable)]
+        # At the last look there is no time left to wait, so a closed item holds the clock until it can be judged.
+        if sampling.final and (path := next((path for path in self._closed if path not in self._piecemeal), None)):
+            text = f"{os.path.basename(path)} was written"
+            return [Observation(source=self.name, verdict="weak", text=text, reason="not yet stable", item=path)]
+        return ()
 
     def baseline(self) -> Any:
-        return {"stale": self._stale, "closed": self._closed, "open": self._open, "piecemeal": [*self._piecemeal]}
+        seen = {"stale": self._stale, "closed": self._closed, "open": self._open, "closed_at": self._closed_at}
+        return seen | {"piecemeal": [*self._piecemeal], "parallel": self._parallel}
 
     def restore(self, baseline: Any) -> None:
-        self._stale, self._closed, self._open = (baseline.get(name, {}) for name in ("stale", "closed", "open"))
-        self._piecemeal = set(baseline.get("piecemeal", ()))
+        self._stale, self._closed, self._open, self._closed_at = (
+            baseline.get(name, {}) for name in ("stale", "closed", "open", "closed_at")
+        )
+        self._piecemeal, self._parallel = set(baseline.get("piecemeal", ())), baseline.get("parallel", False)
 
-    def at_end(self, job: Job, *, clean_end: bool, killed: bool) -> list[Observation]:
-        """A worker's death closes its files too, so after a failure the item that it was writing must be left out."""
-        # Each is checked anew, since the last look may have covered only the job's own processes.
-        was_closed, was_open, self._closed = self._closed, self._open, {}
-        self.glance(job)
-        written, finished = self._closed | self._open, list(self._closed)
-        if not clean_end and written:
-            newest = max(now[2] for now in written.values())
-            suspects = {
-                path
-                for path, now in written.items()
-                if was_open.get(path) == now
-                or _is_cut_short(path, now[1])
-                or (now[2] == newest and (killed or path in was_open) and was_closed.get(path) != now)
-                or (now[2] == newest and path in self._piecemeal)
-            }
-            finished = [path for path in finished if path not in suspects]
-        return _finished(job, finished)
+    def at_end(self, job: Job, ended_mono: float | None) -> list[Item]:
+        found = []
+        for path, facts in self._changed(job).items():
+            now = signature(facts)
+            seen_closed = self._closed.get(path) == now
+            since = self._closed_at.get(path) if seen_closed else None
+            in_pieces = path in self._piecemeal or (path in self._closed and not seen_closed)
+            item = Item(
+                path=path,
+                closed=facts.st_size > 0 and not self._is_open(path),
+                # A new file's access time is its creation, until it is read.
+                begun_at=facts.st_mtime if path in self._stale else min(facts.st_atime, facts.st_mtime),
+                written_at=facts.st_mtime,
+                closed_for=None if since is None or ended_mono is None else ended_mono - since,
+                doubtful=in_pieces or self._open.get(path) == now or (self._parallel and not seen_closed),
+            )
+            found.append(item)
+        return found
 
-    def _written(self, job: Job) -> dict[str, list[int]]:
-        found = {}
+    def _is_open(self, path: str) -> bool:
+        return self._system.writer_of(os.path.realpath(path)) is not None
+
+    def _changed(self, job: Job) -> dict[str, os.stat_result]:
+        """The missing items that have been created or written since arming."""
+        found, touched = {}, {}
+        self.blind = None
         for path in job.missing:
             try:
                 facts = os.stat(path)
             except (FileNotFoundError, NotADirectoryError):
                 continue
+            except OSError as error:
+                self.blind = f"{path}: {error.strerror}"
+                continue
             now, stale = signature(facts), self._stale.get(path, [])
-            only_touched = now[:2] == stale[:2] and facts.st_atime_ns == facts.st_mtime_ns
-            if only_touched:
-                self._stale = self._stale | {path: now}
-            elif stat.S_ISREG(facts.st_mode) and facts.st_size and now != stale:
-                found[path] = now
+            if now[:2] == stale[:2] and facts.st_atime_ns == facts.st_mtime_ns:
+                touched[path] = now
+            elif stat.S_ISREG(facts.st_mode) and now != stale:
+                found[path] = facts
+        if touched:
+            self._stale = self._stale | touched
         return found
 
 
-def finished_at_end(job: Job, last_seen: Any, *, clean_end: bool, killed: bool) -> list[Observation]:
+def items_at_end(job: Job, baseline: Any, ended_mono: float | None) -> list[Item]:
+    """The missing items as they are now, beside the last sample. `ended_mono` is None if the end's time is unknown."""
     items = Items(this_system())
-    items.restore(last_seen)
+    items.restore(baseline or {})
     try:
-        return items.at_end(job, clean_end=clean_end, killed=killed)
+        return items.at_end(job, ended_mono)
     except OSError:
-        return []
-
-
-def _finished(job: Job, paths: list[str]) -> list[Observation]:
-    total = len(job.expect)
-    return [
-        Observation(
-            source="items",
-            verdict="progress",
-            text=f"finished {os.path.basename(path)} ({done} of {total})",
-            item=path,
-            amount=Amount(done=done, total=total),
-        )
-        for done, path in enumerate(paths, start=len(job.finished) + 1)
-    ]
-
-
-def _is_cut_short(path: str, length: int) -> bool:
-    head, end = read_range(path, 0, 16), read_range(path, max(0, length - 64), 64)
-    return any(head.startswith(opening) and closing not in end for opening, closing in _FRAMES)
+        return []  # an item that cannot be shown to be closed stays missing

@@ -52,11 +52,10 @@ class EvidenceTable:
         if seen.verdict == "progress" or seen.source in SPOKEN_SOURCES:
             return None
         if seen.verdict == "failure":
-            sql = "SELECT id, text, revision FROM evidence WHERE job_id = ? AND verdict = 'failure' ORDER BY id"
-            failures = self._database.rows(sql, (job.id,))
-            if len(failures) >= KEPT_FAILURES:
-                return failures[-1][0]
-            return next((id for id, text, at in failures if text == seen.text and at > job.answered_revision), None)
+            sql = """SELECT count(*), max(id), min(CASE WHEN text = ? AND revision > ? THEN id END)
+                     FROM evidence WHERE job_id = ? AND verdict = 'failure'"""
+            kept, last, same = self._database.rows(sql, (seen.text, job.answered_revision, job.id))[0]
+            return last if kept >= KEPT_FAILURES else same
         sql = "SELECT id, source, verdict FROM evidence WHERE job_id = ? ORDER BY id DESC LIMIT ?"
         for evidence_id, source, verdict in self._database.rows(sql, (job.id, COALESCED_AMONG)):
             if (source, verdict) == (seen.source, seen.verdict):

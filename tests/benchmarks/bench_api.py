@@ -22,7 +22,7 @@ def microseconds(call, number):
 
 
 def report_cost(**values):
-    """By the wall clock, with the first calls' writes and the scribe's start included."""
+    """By the wall clock, with the first calls' writes included."""
     phase, total = values.get("phase"), values.get("total")
     with watch(timeout_seconds=60) as job:
         started = time.perf_counter()

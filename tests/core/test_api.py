@@ -1,22 +1,24 @@
 import asyncio
 import os
 import shutil
-import signal
 import sqlite3
 import subprocess
 import sys
 import textwrap
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
 from fractions import Fraction
 from pathlib import Path
 
 import psutil
 import pytest
 
+from headway.core import catch_up
 from headway.core.api import HeadwayError, Refusal, UsageError, arm, watch
 from headway.core.watcher.launch import claim
-from support import MARK, wait_until
+from headway.core.watcher.watcher import Watcher
+from support import wait_until
 
 
 @pytest.fixture(autouse=True)
@@ -46,10 +48,25 @@ def evidence(engine, tag):
     return [(record.verdict, record.text) for record in engine.store.evidence.of_job(engine.job(tag).id)]
 
 
-def scribes():
-    processes = psutil.process_iter(["cmdline"])
-    found = [process for process in processes if "headway.core.scribe" in (process.info["cmdline"] or ())]
-    return [each for each in found if (each.as_dict(["environ"])["environ"] or {}).get(MARK) == os.environ[MARK]]
+@pytest.fixture
+def look(engine):
+    """One look by a watcher, in this process."""
+    watcher = Watcher(engine)
+    yield watcher.look_at_all
+    watcher.close()
+
+
+@contextmanager
+def locked(home):
+    with closing(sqlite3.connect(home.store, isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        yield
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr("headway.core.api.PATIENT_SECONDS", 0.01)
+    monkeypatch.setattr("headway.core.handle.PATIENT_SECONDS", 0.01)
 
 
 def test_a_handle_speaks_the_policys_verbs(engine, tmp_path):
@@ -151,72 +168,245 @@ def test_a_home_deleted_under_a_block_raises_nothing_and_stays_deleted(home):
         shutil.rmtree(home.path)
         job.report(1)
         assert not job.heartbeat("note")
-    wait_until(lambda: not scribes())
     assert not os.path.exists(home.path)
 
 
-def test_a_locked_store_loses_no_report(engine, home):
-    job = arm(timeout_seconds=1)
-    other = sqlite3.connect(home.store, isolation_level=None)
-    other.execute("BEGIN IMMEDIATE")
-    job.report(7)
-    other.close()
-    wait_until(lambda: engine.job(job.tag).count == 7)
+def test_the_first_reports_are_stored_at_once_and_the_watcher_reads_the_rest(engine, look):
+    job, stored = arm(), []
+    for count in range(1, 6):
+        job.report(count)
+        stored.append(engine.job(job.tag).count)
+    look()
+    assert [*stored, engine.job(job.tag).count] == [1, 2, 3, 3, 3, 5]
+    engine.report(job.tag, count=9)
+    look()
+    assert [text for _, text in evidence(engine, job.tag)] == ["1", "2", "3", "5", "9"]
 
 
-def test_an_inner_loop_is_stored_in_a_few_records_and_ends_on_its_last_value(engine):
-    with watch(timeout_seconds=2) as job:
+def test_a_reading_that_was_overtaken_does_not_undo_a_newer_value(engine):
+    job = arm()
+    for count in range(5):
+        job.report(count)
+    early = catch_up.unread_reports(engine, engine.job(job.tag))
+    job.report(5)
+    job.status()
+    assert engine.apply(engine.job(job.tag).id, catch_up.taking(early)).count == 5
+
+
+def test_a_locked_store_loses_no_report(engine, home, look, impatient):
+    job = arm()
+    with locked(home):
+        job.report(7, phase="token=" + "zq7Vx9wk")
+        job.report(failed="no rows")
+    look()
+    look()
+    assert evidence(engine, job.tag) == [("progress", "token=*** 7"), ("failure", "no rows")]
+    assert engine.job(job.tag).open_incidents == ["failure"]
+
+
+@pytest.mark.parametrize(
+    "error,line,outcome",
+    [
+        (None, "", "completed"),
+        (None, "FATAL", "failed"),
+        (KeyError(), "", "failed"),
+        (GeneratorExit(), "", "cancelled"),
+    ],
+)
+def test_the_watcher_ends_a_block_that_met_a_locked_store(
+    engine, home, look, impatient, tmp_path, error, line, outcome
+):
+    log, item = tmp_path / "log", tmp_path / "item"
+    block = watch(job_class="image", expect=item, logs=log, fail_on="FATAL")
+    job = block.__enter__()
+    with locked(home):
+        job.report(4)
+        log.write_text(line)
+        item.write_text("whole")
+        block.__exit__(None, error, None)
+    assert engine.job(job.tag).live
+    look()
+    look()
+    ended = engine.job(job.tag)
+    assert (ended.outcome, ended.count, bool(ended.missing)) == (outcome, 4, error is not None)
+
+
+@pytest.mark.parametrize("how,outcome", [("reported", "failed"), ("logged", "failed"), ("answered", "completed")])
+def test_a_block_that_ends_with_unanswered_failure_evidence_has_failed(engine, tmp_path, how, outcome):
+    with watch(logs=tmp_path / "log", fail_on="FATAL") as job:
+        if how == "reported":
+            job.report(failed="no rows")
+        else:
+            (tmp_path / "log").write_text("FATAL: no rows\n")
+        if how == "answered":
+            job.heartbeat("an empty table is fine")
+    assert engine.job(job.tag).outcome == outcome
+
+
+def test_an_inner_loop_is_stored_in_a_few_records_and_ends_on_its_last_value(engine, home):
+    with watch() as job:
         for count in range(100_001):
             job.report(count, 100_000)
-        assert len(wait_until(scribes)) == 1
-        assert not any(child in scribes() for child in psutil.Process().children(recursive=True))
-    assert evidence(engine, job.tag)[-1] == ("progress", "100000/100000")
-    assert len(evidence(engine, job.tag)) < 100
-    wait_until(lambda: not scribes())
+    assert [text for _, text in evidence(engine, job.tag)] == [f"{count}/100000" for count in (0, 1, 2, 100_000)]
+    assert os.listdir(home.spools) == []
 
 
-def test_repeating_a_value_writes_nothing_and_starts_nothing(engine):
+def test_repeating_a_value_writes_nothing(engine, look):
     with watch() as job:
+        job.report(5, phase="stuck")
+        before = psutil.Process().io_counters()
         for _ in range(1000):
             job.report(5, phase="stuck")
-        assert scribes() == []
+        after = psutil.Process().io_counters()
+        assert (after.write_count, after.write_bytes) == (before.write_count, before.write_bytes)
     assert evidence(engine, job.tag) == [("progress", "stuck 5")]
 
 
-def test_the_last_value_arrives_while_the_job_holds_the_gil(engine, program):
+def test_the_last_value_arrives_while_the_job_holds_the_gil(engine, program, look):
     program("""
         import re
-        with watch(tag="a", timeout_seconds=1) as job:
+        with watch(tag="a") as job:
             for count in range(1001):
                 job.report(count)
             re.match("(a*)*b", "a" * 100)
     """)
-    wait_until(lambda: (job := engine.store.jobs.by_tag("a")) and job.count == 1000)
+    wait_until(lambda: look() or ((job := engine.store.jobs.by_tag("a")) and job.count == 1000))
 
 
-def test_the_last_value_outlives_a_kill(engine, program):
-    process = program("""
-        job = arm(tag="a", pid=os.getpid())
+@pytest.mark.parametrize("death", ["os.kill(os.getpid(), signal.SIGKILL)", "os._exit(0)"])
+@pytest.mark.parametrize(
+    "start,outcome", [("arm(tag='a', pid=os.getpid())", "ended"), ("watch(tag='a').__enter__()", "failed")]
+)
+def test_the_last_value_outlives_a_death_and_a_block_has_then_failed(engine, program, death, start, outcome):
+    program(f"""
+        job = {start}
         for count in range(1001):
-            job.report(count, phase=f"row {count}")
-        os.kill(os.getpid(), signal.SIGKILL)
-    """)
-    assert process.wait() == -signal.SIGKILL
-    engine.exited(engine.job("a").id, None)
-    wait_until(lambda: evidence(engine, "a")[-1] == ("progress", "row 1000 1000"))
-    assert engine.job("a").state == "disarmed"
-    wait_until(lambda: not scribes())
+            job.report(count, phase=f"row {{count}}")
+        {death}
+    """).wait()
+    assert engine.exited(engine.job("a").id, None).outcome == outcome
+    assert ("progress", "row 1000 1000") in evidence(engine, "a")
 
 
-def test_without_a_scribe_the_last_value_is_stored_at_exit(engine, program):
+def test_an_outcome_outlives_a_locked_store_and_the_process(engine, program):
     code = """
-        sys.executable = "/nowhere"
+        import sqlite3, headway.core.api
+        headway.core.api.PATIENT_SECONDS = 0.01
+        with watch(tag="a"):
+            other = sqlite3.connect(os.environ["HEADWAY_HOME"] + "/headway.db")
+            other.execute("BEGIN IMMEDIATE")
+        os._exit(0)
+    """
+    program(code).wait()
+    assert engine.job("a").live and engine.exited(engine.job("a").id, None).outcome == "completed"
+
+
+def test_the_last_value_is_stored_at_exit(engine, program):
+    code = """
         job = arm(tag="a")
         for count in range(1001):
             job.report(count)
     """
     finish(program(code))
     assert engine.job("a").count == 1000
+
+
+def test_a_block_works_where_its_report_file_cannot_be_made(engine, home):
+    Path(home.spools).touch()
+    with watch() as job:
+        job.report(1)
+        assert engine.job(job.tag).count == 1
+        job.report(2)
+    assert (engine.job(job.tag).count, engine.job(job.tag).outcome) == (2, "completed")
+
+
+@pytest.mark.parametrize("error", ["TimeoutError", "RuntimeError", "HeadwayError", "SystemExit"])
+def test_a_signal_handlers_exception_passes_wherever_it_lands(engine, program, look, error):
+    code = f"""
+        from headway.core.api import HeadwayError
+
+        def expire(*_):
+            raise {error}("the program's")
+
+        signal.signal(signal.SIGALRM, expire)
+        for turn in range(1, 41):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, turn * 0.0007)
+                with watch() as job:
+                    for row in range(300):
+                        job.report(row + 0.5)
+                        job.heartbeat(f"row {{row}}")
+                        job.status()
+            except {error} as caught:
+                assert str(caught) == "the program's"
+            else:
+                os._exit(9)
+        arm(tag="last").disarm("completed")
+        print(flush=True)
+        time.sleep(60)
+    """
+    assert program(code).stdout.readline() == b"\n"
+    wait_until(lambda: look() or not engine.store.jobs.live())
+    assert engine.store.audit.verify().broken_at is None
+
+
+def test_a_signal_handler_may_call_while_the_store_is_locked_by_the_call_under_it(engine, program):
+    code = """
+        from headway.core.ledger import Ledger
+        write, answered = Ledger.write, []
+
+        def interrupted(*values):
+            Ledger.write = write
+            os.kill(os.getpid(), signal.SIGUSR1)
+            time.sleep(0.05)
+            return write(*values)
+
+        with watch(tag="a") as job:
+            signal.signal(signal.SIGUSR1, lambda *_: answered.append(job.disarm("cancelled: asked to")))
+            Ledger.write = interrupted
+            assert job.heartbeat("half done") and answered == [True]
+    """
+    finish(program(code))
+    assert [entry.action for entry in engine.store.audit.entries()] == ["arm", "heartbeat", "disarm"]
+    assert engine.job("a").outcome == "cancelled"
+
+
+def test_a_block_that_is_still_open_at_the_programs_exit_is_cancelled(engine, program):
+    code = """
+        def rows():
+            with watch(tag="a"):
+                yield
+
+        unfinished = rows()
+        next(unfinished)
+    """
+    assert program(code).wait(30) == 0
+    assert engine.exited(engine.job("a").id, None).outcome == "cancelled"
+
+
+def test_many_blocks_cost_no_descriptor_thread_or_process():
+    def held():
+        return me.num_fds(), me.num_threads(), len(me.children(recursive=True))
+
+    me = psutil.Process()
+    with watch(), ExitStack() as stack:
+        one = held()
+        for _ in range(20):
+            job = stack.enter_context(watch())
+            for count in range(5):
+                job.report(count)
+        assert held() == one
+
+
+def test_many_tasks_blocks_share_a_thread():
+    async def work():
+        async with watch():
+            return threading.active_count()
+
+    async def main():
+        return await asyncio.gather(*(work() for _ in range(20)))
+
+    assert max(asyncio.run(main())) <= threading.active_count() + 2
 
 
 def test_threads_share_a_handle_and_keep_their_own(engine):
@@ -264,7 +454,6 @@ def test_a_handle_can_be_sent_to_a_spawned_worker(engine, program):
         import multiprocessing
         with watch(tag="a") as job, multiprocessing.get_context("spawn").Pool(1) as pool:
             pool.map(job.report, range(1, 101), 10)
-            pool.apply(job.status)
     """
     finish(program(code))
     assert engine.job("a").count == 100
@@ -279,7 +468,7 @@ def test_asyncio_tasks_complete_fail_and_are_cancelled(engine):
     async def main():
         broken, never = asyncio.Future(), asyncio.Future()
         broken.set_exception(OSError("refused"))
-        waits = {"done": asyncio.sleep(0), "broken": broken, "late": never, "early": never}
+        waits = {"early": never, "done": asyncio.sleep(0), "broken": broken, "late": never}
         tasks = {tag: asyncio.create_task(work(tag, awaitable)) for tag, awaitable in waits.items()}
         await asyncio.sleep(0)
         tasks["early"].cancel()  # while it is being armed

@@ -1,6 +1,8 @@
 """The rules' finer points, through the engine."""
 
+import os
 import signal
+import sys
 
 import pytest
 
@@ -171,9 +173,75 @@ def test_an_exit_disarms(engine, job, status, outcome):
     assert bool(engine.store.evidence.failures(job.id)) == (outcome == "failed")
 
 
-@pytest.mark.parametrize(("status", "outcome"), [(0, "completed"), (1, "cancelled"), (130, "cancelled")])
-def test_after_ctrl_c_any_failure_is_a_cancellation(engine, job, status, outcome):
-    assert engine.exited(job.id, status, interrupted=True).outcome == outcome
+@pytest.mark.parametrize(
+    ("status", "outcome", "ending"),
+    [
+        (0, "completed", "exit status 0"),
+        (1, "cancelled", "interrupted; exit status 1"),
+        (130, "cancelled", "interrupted; exit status 130"),
+        (-signal.SIGINT, "cancelled", "interrupted; killed by SIGINT"),
+        (-signal.SIGABRT, "failed", "killed by SIGABRT"),
+        (128 + signal.SIGSEGV, "failed", "exit status 139"),
+    ],
+)
+def test_after_ctrl_c_any_failure_but_a_crash_is_a_cancellation(engine, job, status, outcome, ending):
+    ended = engine.exited(job.id, status, interrupted=True)
+    assert (ended.outcome, ended.ending) == (outcome, ending)
+
+
+@pytest.mark.parametrize("when", ["earlier", "last words", "after an unknown end", "answered"])
+def test_exit_0_with_unanswered_failure_evidence_is_a_failure(engine, job, when):
+    words = [Observation(source="output", verdict="failure", text="ERROR lost rows")]
+    if when in ("earlier", "answered"):
+        see(engine, "failure", words.pop().text)
+    if when == "answered":
+        engine.heartbeat("job", "they were duplicates")
+    if when == "after an unknown end":
+        engine.exited(job.id, None)
+    assert engine.exited(job.id, 0, words).outcome == ("completed" if when == "answered" else "failed")
+    assert ("ERROR lost rows" in last_entry(engine).detail) == (when != "answered")
+    assert [one.kind for one in engine.store.incidents.recent()] == ["failure"] * (when != "after an unknown end")
+
+
+def test_what_could_not_be_read_at_the_end_joins_the_last_look(engine, job):
+    engine.store.looks.save(job.id, Look(blind=[["logs", "Permission denied"]]))
+    engine.exited(job.id, 0, blind=[("output", "too slow"), ("logs", "Permission denied")])
+    assert engine.store.looks.get(job.id).blind == [["logs", "Permission denied"], ["output", "too slow"]]
+
+
+def test_an_unread_failure_is_stored_only_with_an_action_that_is_not_refused(engine, tmp_path):
+    job = engine.arm(ArmRequest(tag="job", logs=[str(tmp_path / "log")], fail_on=["FATAL"])).job
+    (tmp_path / "log").write_text("FATAL: disk\n")
+    with pytest.raises(Refusal):
+        engine.heartbeat("job", " ")
+    assert (engine.job("job"), engine.store.evidence.of_job(job.id)) == (job, [])
+    assert engine.disarm("job", "failed").job.ending == "FATAL: disk"
+
+
+def test_no_file_is_touched_while_the_store_is_locked(engine, spawn, tmp_path):
+    def profile(_frame, event, function):
+        if event == "c_call" and function in (os.stat, os.lstat, os.open, os.listdir, os.readlink, open):
+            calls.append((function.__name__, engine.store.database._connection.in_transaction))
+
+    def history(tag):
+        worker, item, log = spawn(["sleep", "60"]), tmp_path / f"{tag}.png", tmp_path / f"{tag}.log"
+        sources = {"expect": [str(item), str(tmp_path / "never")], "logs": [str(log)], "fail_on": ["FATAL"]}
+        job = engine.arm(ArmRequest(tag=tag, pid=worker.pid, job_class="image", api="arm", **sources)).job
+        item.write_text("half")
+        log.write_text("FATAL\n")
+        engine.stop(tag, "failed")
+        worker.wait()
+        engine.exited(job.id, None)
+        engine.disarm(engine.arm(engine.retry_request(tag), action="retry").job.tag, "cancelled: enough")
+
+    calls = []
+    history("imports")
+    sys.setprofile(profile)
+    try:
+        history("measured")
+    finally:
+        sys.setprofile(None)
+    assert calls and [name for name, locked in calls if locked] == []
 
 
 def test_a_known_status_wins_over_an_unknown_one_but_not_over_the_operator(engine, job):

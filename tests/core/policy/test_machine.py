@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import tempfile
+from pathlib import Path
 
 from hypothesis import seed, settings
 from hypothesis import strategies as st
@@ -17,6 +18,7 @@ from support import FakeClock
 
 WORDS = st.sampled_from([None, " ", "row 1", "row 2", "ROW  1", "alive at 10:01", "alive at 10:02"])
 CLASSES = st.sampled_from(["fast", "ordinary", "marathon", "image"])
+ITEMS = ("1.png", "2.png")
 IDS = st.none() | st.integers(1, 8)
 
 
@@ -28,7 +30,17 @@ class Histories(RuleBasedStateMachine):
         self.folder, self.clock = tempfile.mkdtemp(), FakeClock()
         self.engine = Engine(locate(self.folder), "test", self.clock, starts_watcher=False)
         self.engine.store.database.rows("PRAGMA synchronous = OFF")
-        self.engine.arm(ArmRequest(tag="job", pid=self.sleeper.pid))
+        self.arm("ordinary")
+
+    def arm(self, job_class):
+        expect = [f"{self.folder}/{name}" for name in ITEMS]
+        sources = {"expect": expect, "logs": [f"{self.folder}/log"], "fail_on": ["FATAL"]}
+        self.engine.arm(ArmRequest(tag="job", pid=self.sleeper.pid, job_class=job_class, **sources))
+
+    def stored(self):
+        """All but the audit log."""
+        rows = self.engine.store.database.rows
+        return [rows(f"SELECT * FROM {table}") for table in ("jobs", "evidence", "incidents", "looks")]
 
     def teardown(self):
         assert self.engine.store.audit.verify().broken_at is None
@@ -42,17 +54,19 @@ class Histories(RuleBasedStateMachine):
     def logged(self, act):
         """The job before and after, and the audit entries in between."""
         before, seq, refused = self.job, self.engine.store.audit.last_seq(), False
+        stored = self.stored()
         try:
             act()
         except Refusal:
             refused = True
         entries = list(self.engine.store.audit.entries(after=seq))
         assert [entry.refused for entry in entries] == [True] if refused else not any(e.refused for e in entries)
-        assert not refused or self.job == before
+        assert not refused or self.stored() == stored
         return before, self.job, entries
 
     def operate(self, act):
         before, after, entries = self.logged(act)
+        entries = [entry for entry in entries if entry.action not in ("failure", "restore")]  # from unread evidence
         assert len(entries) == 1 or (not before.live and after == before and not entries)
         return before, after
 
@@ -81,6 +95,15 @@ class Histories(RuleBasedStateMachine):
         elif before.live:
             assert (after.state, after.reset_mono) == ("armed", self.clock.mono)
 
+    @rule(name=st.sampled_from([*ITEMS, "log"]))
+    def a_file_grows_unseen(self, name):
+        with Path(self.folder, name).open("a") as file:
+            file.write("FATAL\n")
+
+    @rule()
+    def retry(self):
+        self.operate(lambda: self.engine.retry_request("job"))
+
     @rule(note=WORDS)
     def heartbeat(self, note):
         self.operate(lambda: self.engine.heartbeat("job", note))
@@ -93,16 +116,16 @@ class Histories(RuleBasedStateMachine):
         assert after.reset_mono + after.window_seconds <= before.reset_mono + before.window_seconds
         assert (after.state, after.open_incidents) == (before.state, before.open_incidents)
 
-    @rule(reason=st.sampled_from(["failed", "failed", "cancelled"]), note=WORDS, cited=IDS)
+    @rule(reason=st.sampled_from(["failed", "failed", "cancelled", "completed"]), note=WORDS, cited=IDS)
     def disarm(self, reason, note, cited):
-        failures = self.engine.store.evidence.failures(self.job.id)
-        before, after = self.operate(lambda: self.engine.disarm("job", reason, note=note, evidence_id=cited))
-        assert failures or after.outcome != "failed" or not before.live
+        _, after = self.operate(lambda: self.engine.disarm("job", reason, note=note, evidence_id=cited))
+        assert self.engine.store.evidence.failures(after.id) or after.outcome != "failed"
+        assert (after.outcome, after.job_class) != ("completed", "image") or not after.missing
 
     @precondition(lambda self: not self.job.live)
     @rule(job_class=CLASSES)
     def arm_again(self, job_class):
-        self.operate(lambda: self.engine.arm(ArmRequest(tag="job", pid=self.sleeper.pid, job_class=job_class)))
+        self.operate(lambda: self.arm(job_class))
 
     @invariant()
     def incidents_match_the_job(self):
