@@ -1,8 +1,8 @@
 """Signals, stops and continues, carried between the caller's process group and the command.
 
-The command stays in the caller's group if it can. It gets another if it would have led the group, or if it runs on a pty.
-The two groups then act as one: each has a witness, and what is sent to either is sent on to the other. A signal that the
-stand-in got and the witness beside it did not was sent to the PID alone, and goes to the command alone.
+The command stays in the caller's group if it can. It gets another if it would have led the group, or if it runs on a
+pty. The two groups then act as one: each has a witness, and what is sent to either is sent on to the other. A signal
+that the stand-in got and the witness beside it did not was sent to the PID alone, and goes to the command alone.
 """
 
 from __future__ import annotations

@@ -1,8 +1,8 @@
 """Moves what is typed from the real terminal to the pty, only when the command wants it.
 
-Input cannot be read without taking it, and what is typed ahead may be meant for the shell or for a neighbour. So it stays
-where it is until the command reads keys one by one, or is seen to wait for a line. A command that only glances at its
-input cannot be seen; it gets a line that nobody takes, if the kernel lets an unread line be put back.
+Input cannot be read without taking it, and what is typed ahead may be meant for the shell or for a neighbour. So it
+stays where it is until the command reads keys one by one, or is seen to wait for a line. A command that only glances at
+its input cannot be seen; it gets a line that nobody takes, if the kernel lets an unread line be put back.
 """
 
 from __future__ import annotations

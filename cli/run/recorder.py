@@ -155,7 +155,7 @@ class Recorder:
             from ...core.sources.texts import last_words
 
             found, blind = last_words(self._engine, job, SEARCH_SECONDS)
-        return self._engine.exited(job.id, self._status, found, interrupted=self._interrupted) or job
+        return self._engine.exited(job.id, self._status, found, interrupted=self._interrupted, blind=blind) or job
 
     def _close_spool(self, job: Job, *, is_recorded: bool = True) -> None:
         for tap in self._taps:

@@ -142,7 +142,8 @@ class Relay:
         for pid in self._forked:
             os.kill(pid, signal.SIGKILL)
             os.waitpid(pid, 0)
-        if isinstance(error, HeadwayError) and not isinstance(error, StoreError):
+        # A retry that has not passed its gate could make an item twice.
+        if self._request.retry_of or (isinstance(error, HeadwayError) and not isinstance(error, StoreError)):
             self._voice.say(str(error))
             self._stand_in.tell("exit", 2 if isinstance(error, UsageError) else 1, "reap")
         else:

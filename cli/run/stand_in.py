@@ -50,11 +50,13 @@ def run_watched(call: Call, request: ArmRequest, options: Options) -> int:
                 os._exit(0)
         link.close()
     except (OSError, MemoryError, ImportError) as error:
+        if request.retry_of:
+            raise
         voice.unwatched(error)
     else:
         if (status := _StandIn(far_end, relay_pid, messages).obey()) is not None:
             return exit_like(status)
-    command.become(UNWATCHED_TAG)
+    return 1 if request.retry_of else command.become(UNWATCHED_TAG)
 
 
 def _open_notify_socket(command: Command, wanted: bool) -> NotifySocket | None:

@@ -1,8 +1,8 @@
 """The pty that stands in for a terminal.
 
 For the controlling terminal it is the command's controlling terminal too, in a session that the relay leads. So job
-control works on it, and what the command writes to /dev/tty keeps its place among its output. The real terminal is never
-made raw: it takes whatever modes the command sets, and goes on echoing, editing lines and raising signals.
+control works on it, and what the command writes to /dev/tty keeps its place among its output. The real terminal is
+never made raw: it takes whatever modes the command sets, and goes on echoing, editing lines and raising signals.
 """
 
 from __future__ import annotations
@@ -215,7 +215,7 @@ class Terminal(Channel):
                     self._active_at = time.monotonic()
 
     def _follow_modes(self) -> None:
-        """Give each terminal the modes that were set on the other: by the command, or by a neighbour such as a pager."""
+        """Give each terminal the modes that were set on the other: by the command, or by a neighbour like a pager."""
         if self._exited_already:
             return
         with self._lock, _UNLESS_HUNG_UP:

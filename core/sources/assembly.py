@@ -15,6 +15,8 @@ from .items import Items
 from .network import Network
 from .open_files import OpenFiles
 from .paths import Paths
+from .reports import Reports
+from .spool import REPORTS
 from .texts import text_sources
 from .tree import Tree
 from .unseen import UnseenIo
@@ -33,15 +35,18 @@ def ignored_paths(job: Job, home: Home) -> Ignored:
     return Ignored(tuple(own + name for name in ("headway.db", "spool/", "watcher")), (*job.logs, *job.outputs))
 
 
-def named_sources(job: Job, home: Home, system: System) -> list[Source]:
-    """Those that need no process."""
+def named_sources(job: Job, home: Home, system: System, tree: Tree | None) -> list[Source]:
+    """Those that need no process. `tree`, if there is one, must be sampled before them."""
     ignored = ignored_paths(job, home)
     # An item that grows is progress too, except under a hard limit.
     roots = [*job.watch, *(job.expect if job.job_class != "image" and len(job.expect) <= 100 else ())]
+    items = Items(system) if job.expect else None
     return [
-        *text_sources(job, home),
+        *text_sources(job, home, tree),
         *(Paths(root, ignored, job.armed_at) for root in dict.fromkeys(roots)),
-        *([Items(system)] if job.expect else []),
+        *([items] if items else []),
+        # Last, as it may end the job.
+        *([Reports(home.spool(job.spool_name, REPORTS), items)] if job.api else []),
     ]
 
 

@@ -209,7 +209,7 @@ class Tree(Source):
         return [pid for leader in leaders for pid in self.system.orphans_of(leader)]
 
     def _leads_alone(self, member: Member) -> bool:
-        """A shell puts a whole pipeline into the group of its first command, and the others' orphans are not its own."""
+        """A shell puts a whole pipeline into the group of its first command, whose orphans are not all its own."""
         if member.pid != member.stat.group or member.pid == member.stat.session or member.pid != self.root:
             return member.pid == member.stat.group
         try:

@@ -47,9 +47,10 @@ def first_environment() -> dict[bytes, bytes] | None:
     """The environment as this process was given it."""
     try:
         with open("/proc/self/environ", "rb") as file:
-            return dict(entry.partition(b"=")[::2] for entry in reversed(file.read().split(b"\0")))
+            entries = [entry.partition(b"=") for entry in file.read().split(b"\0")]
     except OSError:
         return None
+    return {name: value for name, _, value in reversed(entries)}
 
 
 def _write_at(path: str, data: bytes, offset: int) -> None:

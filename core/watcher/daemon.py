@@ -14,8 +14,8 @@ from ..clock import Moment
 from ..engine import Engine
 from ..errors import SettingsError, StoreError
 from ..notify.service import NoticeService
-from ..sources import spool
 from ..sources.baselines import signature, stat_or_none
+from ..sources.kept_output import sweep
 from ..system import identity
 from .launch import watcher_state
 from .service import Service
@@ -133,8 +133,7 @@ def prune(engine: Engine) -> bool:
     with engine.store.database:
         removed = engine.store.jobs.delete_ended_before(cutoff, PRUNED_AT_ONCE)
         engine.store.incidents.delete_agents_resolved_before(cutoff)
-    for job_id in removed:
-        spool.remove(home, job_id)
+    sweep(home, engine.store)
     # Each sandbox has a PID namespace of its own, and leaves a lock file behind.
     for name in os.listdir(home.path):
         namespace = name.removeprefix("watcher-").removesuffix(".lock")

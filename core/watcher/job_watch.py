@@ -32,13 +32,13 @@ class JobWatch:
     def __init__(self, job: Job, home: Home, system: System, baselines: Mapping[str, Any]) -> None:
         self.job, self.pid = job, job.pid  # `job` is kept up to date, and `run` names its PID only after arming
         self.tree = tree_of(job, system)
-        self.sources = named_sources(job, home, system)
+        self.sources = named_sources(job, home, system, self.tree)
         self._waiting = None
         if self.tree:
             ignored = ignored_paths(job, home)
             sources, cpu = process_sources(self.tree, ignored)
             self._waiting = Waiting(self.tree, cpu, ignored)
-            self.sources += [*sources, self._waiting]
+            self.sources = [sources[0], *self.sources, *sources[1:], self._waiting]
         for source in self.sources:
             if (baseline := baselines.get(source.key)) is not None:
                 source.restore(baseline)
