@@ -53,7 +53,7 @@ class RealForeground(Foreground):
 
     def __init__(self, terminal: int, outer: int, inner: int, *, has_neighbours: bool) -> None:
         self._terminal, self._outer, self._inner = terminal, outer, inner
-        self._owner = outer if has_neighbours else inner
+        self._has_neighbours, self._owner = has_neighbours, outer if has_neighbours else inner
 
     def follow(self) -> None:
         self._move(self._outer, self._owner)
@@ -63,11 +63,14 @@ class RealForeground(Foreground):
         return self._move(self._outer, self._inner)
 
     def give_to_caller(self) -> bool:
+        if not self._has_neighbours:
+            return False
         self._owner = self._outer
         return self._move(self._inner, self._outer)
 
     def end(self) -> None:
-        self.give_to_caller()
+        self._owner = self._outer
+        self._move(self._inner, self._outer)
 
     def _move(self, source: int, target: int) -> bool:
         return front_group(self._terminal) == source and set_front_group(self._terminal, target)

@@ -107,7 +107,7 @@ class Groups:
         if os.WIFEXITED(status) or os.WIFSIGNALED(status):
             self._pass_on([])  # whatever has come so far was the command's to answer
             self.status = os.waitstatus_to_exitcode(status)
-        if self._stop_followed and not self._stopped_by:
+        if self._stop_followed:  # also if it has stopped anew, as waitpid(2) then leaves the continue out
             self._stop_followed = False
             self._wake_stand_in()
             self._foreground.follow()

@@ -22,7 +22,8 @@ _FIRST_QUEUED = getattr(signal, "SIGRTMIN", signal.NSIG)
 
 def new_link() -> tuple[Link, FarEnd]:
     orders, answers, reports = os.pipe(), os.pipe(), os.pipe()
-    return Link(orders[1], answers[0], reports[0]), FarEnd(orders[0], answers[1], reports[1])
+    # The far end keeps a reader of its reports. With none, each would raise SIGPIPE, which would be reported in turn.
+    return Link(orders[1], answers[0], reports[0]), FarEnd(orders[0], answers[1], reports[1], os.dup(reports[0]))
 
 
 def report_signals(fd: int, handler: Callable[..., None] = lambda *_: None, but: Iterable[int] = ()) -> None:
@@ -107,8 +108,8 @@ class Link:
 
 
 class FarEnd:
-    def __init__(self, orders: int, answers: int, reports: int) -> None:
-        self._orders, self._answers, self.reports = self.fds = orders, answers, reports
+    def __init__(self, orders: int, answers: int, reports: int, spare: int) -> None:
+        self._orders, self._answers, self.reports, _ = self.fds = orders, answers, reports, spare
 
     def close(self) -> None:
         for fd in self.fds:

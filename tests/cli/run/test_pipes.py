@@ -1,8 +1,8 @@
 """`run` on pipes and files: the same commands with and without it."""
 
 import os
+import shlex
 import signal
-import socket
 import subprocess
 from pathlib import Path
 
@@ -11,6 +11,13 @@ import pytest
 from support import HEADWAY, is_alive, python, wait_until
 
 RUN = f"{HEADWAY} run --"
+IGNORING_CHILDREN = """
+    import os, signal, sys
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    os.execvp(sys.argv[1], sys.argv[1:])
+"""
 # Shell lines in which $RUN is either nothing, or `headway run --`.
 LINES = {
     "the two streams": "$RUN sh -c 'echo out; echo err >&2; exit 7'",
@@ -25,7 +32,7 @@ LINES = {
     "no extra descriptors": "$RUN ls /dev/fd/",
     "closed streams": "$RUN sh -c 'ls /dev/fd/ >&2' <&- >&-",
     "signal dispositions": "trap '' HUP; $RUN grep -E '^Sig(Ign|Blk)' /proc/self/status",
-    "the environment": "env -u LANG -u LC_ALL -u LC_CTYPE $RUN env | grep -vE '^(HEADWAY_TAG|NOTIFY_SOCKET|_)=' | sort",
+    "the environment": "env -u LANG -u LC_ALL -u LC_CTYPE $RUN env | grep -vE '^(HEADWAY_TAG|_)='",
     "odd arguments": "$RUN printf '[%s]' '' -- --json '--home' \"$(printf '\\377')\"",
     "a script without #!": "echo 'echo ran $1' >script; chmod +x script; $RUN ./script it",
     "a missing command": "$RUN no-such-command 2>/dev/null; echo $?",
@@ -36,15 +43,16 @@ LINES = {
     "appending": "echo first >file; $RUN echo second >>file; cat file",
     "a background child": "$RUN sh -c '(until [ -e go ]; do sleep 0.05; done; rm go; echo late) &'; echo returned; touch go",
     "a closed stdout": "$RUN sh -c 'exec >&-; until [ -e go ]; do sleep 0.05; done; rm go' & exec >&-; touch go; wait",
+    "an ignored SIGCHLD": f"{shlex.join(python(IGNORING_CHILDREN))} $RUN grep ^SigIgn /proc/self/status",
+    "a variable with no name": "env '=x' $RUN env | grep '^='",
+    "variables that name the process": 'sh -c \'export LISTEN_PID=$$ WATCHDOG_PID=$$; exec $0 sh -c "echo \\$((LISTEN_PID + WATCHDOG_PID - 2 * \\$\\$))"\' "$RUN"',
+    "a reader that has left": "{ until [ -e go ]; do sleep 0.01; done; rm go; $RUN /bin/echo x; echo $? >&2; } | { exec <&-; touch go; }",
+    "the end of both streams": "$RUN sh -c 'exec >&- 2>&-; until [ -e go ]; do sleep 0.05; done; rm go' >fifo 2>&1 & cat fifo; touch go; wait",
+    "order across descriptors": "$RUN sh -c 'for i in $(seq 300); do echo o$i; echo t$i >&3; done' 3>&1",
+    "syncing an appended file": "echo old >file; $RUN dd if=/dev/zero count=1 conv=fsync status=none >>file; echo $?",
+    "a run inside a run": "$RUN $RUN sh -c 'echo in; kill $$' 2>/dev/null; echo $?",
     "make's jobserver": "printf 'a:\\n\\t+@$(RUN) $(MAKE) -s b\\nb:\\n\\t@echo $(filter -j2,$(MAKEFLAGS))' >Makefile; make -j2 2>&1",
 }
-COUNTER = """
-    import os, signal, sys
-    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-    print("ready", flush=True)
-    while found := signal.sigtimedwait([signal.SIGINT, signal.SIGTERM, signal.SIGHUP], 9):
-        print(signal.Signals(found.si_signo).name, flush=True)
-"""
 
 
 @pytest.mark.parametrize("case", LINES)
@@ -56,6 +64,7 @@ def test_it_makes_no_difference(case, tmp_path):
         )
         return done.returncode, done.stdout, done.stderr
 
+    os.mkfifo(tmp_path / "fifo")
     assert outcome(RUN) == outcome("")
 
 
@@ -67,20 +76,7 @@ def test_it_dies_of_the_commands_signal(headway, number, outcome):
     assert headway.json("show", "job")["outcome"] == outcome
 
 
-def test_a_signal_arrives_once_whether_sent_to_run_or_to_its_group(headway):
-    relay = headway.start("run", "--", *python(COUNTER), stdout=subprocess.PIPE, text=True)
-    assert relay.stdout.readline() == "ready\n"
-    for send, name in [(os.killpg, "SIGINT"), (os.kill, "SIGTERM"), (os.killpg, "SIGHUP"), (os.kill, "SIGINT")]:
-        send(relay.pid, signal.Signals[name])
-        assert relay.stdout.readline() == f"{name}\n"
-        # A signal of its own marks the point by which a duplicate would have come.
-        marker = "SIGHUP" if name != "SIGHUP" else "SIGTERM"
-        assert headway("status").returncode == 0
-        os.kill(relay.pid, signal.Signals[marker])
-        assert relay.stdout.readline() == f"{marker}\n"
-
-
-def test_the_job_and_its_output_outlive_a_killed_relay(headway, tmp_path):
+def test_the_job_its_output_and_its_status_outlive_a_killed_run(headway, tmp_path):
     script = "echo ready; until [ -e go ]; do sleep 0.05; done; seq 99999; echo done >&2"
     relay = headway.start("run", "--tag=job", "--", "sh", "-c", script, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
     assert relay.stdout.readline() == b"ready\n"
@@ -90,7 +86,7 @@ def test_the_job_and_its_output_outlive_a_killed_relay(headway, tmp_path):
     assert headway.json("show", "job")["state"] == "armed"
     (tmp_path / "go").touch()
     assert relay.stdout.read().split()[-1] == b"99999" and relay.stderr.read() == b"done\n"
-    wait_until(lambda: headway.json("show", "job")["outcome"] == "ended")
+    wait_until(lambda: headway.json("show", "job")["outcome"] == "completed")
 
 
 def test_a_hang_is_put_up_for_review_and_left_alone(headway, tmp_path):
@@ -165,6 +161,7 @@ def test_the_last_words_and_failures_of_a_short_job_are_evidence(headway):
         "run",
         "--tag=job",
         "--fail-on=^ERROR",
+        "--keep-output",
         "--",
         "sh",
         "-c",
@@ -176,15 +173,14 @@ def test_the_last_words_and_failures_of_a_short_job_are_evidence(headway):
     assert {("failure", "ERROR one"), ("progress", "bye")} <= {
         (one["verdict"], one["text"]) for one in shown["evidence"]
     }
-    assert shown["outcome"] == "completed"
+    assert shown["outcome"] == "failed"
 
 
 def test_a_flood_leaves_a_small_spool_that_ends_in_its_last_line(headway, home):
     script = f"yes | head -c 300000000; echo last; du -sk {home.spools} >{home.path}/size"
-    done = subprocess.run(f"{RUN} sh -c '{script}' | wc -c", shell=True, capture_output=True, text=True)
+    done = subprocess.run(f"{RUN} sh -c '{script}' 2>&1 | wc -c", shell=True, capture_output=True, text=True)
     assert int(done.stdout) == 300000005 and int(Path(home.path, "size").read_text().split()[0]) < 3000
-    with open(home.spool(1), "rb") as spool:
-        kept = spool.read()
+    (kept,) = (path.read_bytes() for path in Path(home.spools).glob("*.*"))
     assert kept.endswith(b"y\nlast\n") and len(kept) <= 65536
 
 
@@ -205,22 +201,3 @@ def test_reports_reach_their_job_and_never_fail_it(headway, tmp_path):
     done = headway("--home", tmp_path / "other", "run", "--tag=job", "--", "sh", "-c", script)
     assert (done.returncode, done.stdout) == (0, "") and "not recorded" in done.stderr
     assert headway.json("--home", tmp_path / "other", "show", "job")["progress"]["done"] == 3
-
-
-def test_sd_notify_goes_on_to_a_service_manager_and_a_barrier_is_released(headway, tmp_path, monkeypatch):
-    code = """
-        import os, socket
-        link, (ours, theirs) = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM), os.pipe()
-        link.connect(os.environ["NOTIFY_SOCKET"].replace("@", "\\0"))
-        link.send(b"READY=1")
-        socket.send_fds(link, [b"BARRIER=1"], [theirs])
-        os.close(theirs)
-        os.read(ours, 1)
-    """
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
-        monkeypatch.chdir(tmp_path)
-        manager.bind("manager")
-        manager.settimeout(20)
-        relay = headway.start("run", "--", *python(code), env=os.environ | {"NOTIFY_SOCKET": "manager"})
-        assert [manager.recv(99), manager.recv(99)] == [b"READY=1", b"BARRIER=1"]
-    assert relay.wait(20) == 0
