@@ -6,6 +6,10 @@ import gc
 import os
 import sys
 
+if sys.platform == "win32":  # before the imports that fail there
+    print("headway: Windows is not supported; run Headway inside WSL", file=sys.stderr)
+    sys.exit(3 if "--check" in sys.argv else 1)
+
 from ..core import VERSION
 from ..core.errors import HeadwayError, UsageError
 from .call import Call, complain
