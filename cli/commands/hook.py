@@ -39,12 +39,15 @@ def execute(call: Call) -> int:
     client = _ALIASES.get(call.args.client, call.args.client)
     if client not in CLIENTS:
         raise UsageError(f"unknown client {client!r}; choose from {', '.join(CLIENTS)}")
-    payload, store = _parse(data), Store(call.home, PATIENCE_SECONDS)
+    payload = _parse(data)
+    if not os.path.exists(call.home.store):
+        return 0  # agents were never enabled, and opening the store would create it
+    store = Store(call.home, PATIENCE_SECONDS)
     try:
-        take_hook(store, client, payload, time.time())
         if watching_agents(store):
             from ...core.watcher.launch import ensure_watcher
 
+            take_hook(store, client, payload, time.time())
             ensure_watcher(call.home)
             remember_folders(store, [folder for folder in own_folders() if folder[0] == client])
     finally:

@@ -15,15 +15,19 @@ EVENT = json.dumps({"session_id": "s1", "hook_event_name": "UserPromptSubmit"})
 RUN_HOOK = "import subprocess, sys; subprocess.run(sys.argv[1] + ' hook gemini; true', shell=True)"
 
 
-def test_a_hook_starts_the_watcher_only_if_agents_are_watched(headway, engine, home):
+def test_a_hook_is_kept_and_starts_the_watcher_only_if_agents_are_watched(headway, engine, home):
     log = Claude().turn().call("a")
     asking = json.dumps(log.payload("PermissionRequest", tool_name="Bash"))
     assert headway.ok("hook", "claude-code", input=asking) == ""
-    assert not watcher_state(home).running
+    assert not watcher_state(home).running and engine.store.state.all(HOOKS) == {}
     set_watching(engine, True)
     headway.ok("hook", "claude-code", input=asking)
     assert watcher_state(home).running
     assert [session["phase"] for session in headway.json("agents")["sessions"]] == ["waiting"]
+
+
+def test_a_hook_creates_no_home(headway, home):
+    assert headway.ok("hook", "codex", input=EVENT) == "" and not os.path.exists(home.path)
 
 
 @pytest.mark.parametrize(
@@ -34,7 +38,7 @@ def test_a_hook_starts_the_watcher_only_if_agents_are_watched(headway, engine, h
         (["codex"], " " * (33 << 20), "over 32 MiB"),
         (["codex"], '{"session_id": "s", "hook_event_name": ["Stop"], "cwd": 5}', ""),
         (["codex", '{"type": "agent-turn-complete", "thread-id": "title"}'], "", ""),
-        (["codex", "--home", "/dev/null/home"], EVENT, "HEADWAY_HOME"),
+        (["codex", "--home", "/dev/null/home"], EVENT, ""),
         (["emacs"], EVENT, "unknown client"),
         ([], EVENT, "CLIENT"),
     ],
@@ -48,6 +52,7 @@ def test_it_never_fails_or_speaks_to_the_agent(headway, engine, words, given, co
 
 
 def test_it_gives_up_on_an_open_stdin_and_a_locked_store(headway, engine):
+    set_watching(engine, True)
     with engine.store.database:
         hook = headway.start("hook", "codex", stdin=subprocess.PIPE, stderr=subprocess.PIPE)
         hook.stdin.write(EVENT.encode())
