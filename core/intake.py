@@ -96,12 +96,13 @@ def fresh_tag(job: Job, digits: int) -> str:
 
 
 def _with_command(job: Job, command: Sequence[str]) -> Job:
-    shown = " ".join(word if word and " " not in word else f"'{word}'" for word in command)
+    from .text.arguments import mask_arguments, shown_command
+
     return job.replace(
         runner_pid=os.getpid(),
         runner_started=identity.start_time(os.getpid()),
-        program=shorten(safe(os.path.basename(command[0])), 100),
-        command=shorten(safe(shown[: 2 * SHOWN_COMMAND]), SHOWN_COMMAND),
+        program=shorten(safe(os.path.basename(next(mask_arguments(command)))), 100),
+        command=shown_command(command, SHOWN_COMMAND),
         command_key=command_key(command),
     )
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from .printable import ESCAPE
+from .secrets import mask_beginning
 
 WIDTH = 1000  # longer lines wrap, which bounds the work and memory for any line
 HEIGHT = 200
@@ -14,9 +15,22 @@ _COLOUR = re.compile(r"\x1b\[[\d;:]*+m")
 _UNFINISHED_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+|[\]PX^_][^\x07\x1b\n]*+\x1b?|[ -/]*+)\Z")
 
 
+class Wrapped(str):
+    """A row of a line that is wider than the screen. The wrap may have parted a secret from its name."""
+
+    first_row: str
+
+
+def quotable(row: str) -> str:
+    """A row as it may be passed on to be masked and shown: a wrapped line is given by its beginning."""
+    return mask_beginning(row.first_row) if isinstance(row, Wrapped) else row
+
+
 class Screen:
-    def __init__(self, height: int = HEIGHT) -> None:
+    def __init__(self, height: int = HEIGHT, *, mid_line: bool = False) -> None:
+        """With `mid_line`, the text that comes first has lost its beginning."""
         self._height = height
+        self._first_rows = {0: ""} if mid_line else {}  # for each row of a wrapped line
         self._rows = [""]
         self._row = self._column = 0
         self._saved = (0, 0)
@@ -36,30 +50,46 @@ class Screen:
                 self._control(piece)
             elif piece:
                 self._write(piece.expandtabs())
-        rows = self._scrolled + [self._rows[row] for row in sorted(self._touched)]
+        rows = self._scrolled + [self._text(row) for row in sorted(self._touched)]
         self._scrolled, self._touched = [], set()
-        return [row.rstrip() for row in rows if row.strip()]
+        return [row for row in rows if row]
 
     @property
     def open_line(self) -> str:
         """The row that the cursor is on, which may not be finished."""
-        return self._rows[self._row].rstrip()
+        return self._text(self._row)
 
     def offer_open_line_again(self) -> None:
         """Have the next feed return the cursor's row, even if it adds nothing to it."""
         self._touched.add(self._row)
 
     def lines(self) -> list[str]:
-        rows = [row.rstrip() for row in self._rows]
+        """What is on the screen, with one entry for a wrapped line."""
+        firsts = self._first_rows
+        starts = [row for row in range(len(self._rows)) if row not in firsts or firsts.get(row - 1) is not firsts[row]]
+        rows = [quotable(self._text(row)) for row in starts]
         while rows and not rows[-1]:
             rows.pop()
         return rows
+
+    def rows_above(self, count: int) -> list[str]:
+        """The rows before the cursor's."""
+        return self._rows[max(0, self._row - count) : self._row]
+
+    def _text(self, row: int) -> str:
+        text = self._rows[row].rstrip()
+        if row in self._first_rows:
+            text = Wrapped(text)
+            text.first_row = self._first_rows[row]
+        return text
 
     def _write(self, text: str) -> None:
         start = 0
         while start < len(text):
             if self._column >= WIDTH:
+                first_row = self._first_rows.setdefault(self._row, self._rows[self._row])
                 self._move(self._row + 1, 0)
+                self._first_rows[self._row] = first_row
             piece = text[start : start + WIDTH - self._column]
             row, end = self._rows[self._row], self._column + len(piece)
             self.redrew |= self._column < len(row)
@@ -82,6 +112,7 @@ class Screen:
             self._move(self._row - 1, self._column)
         elif code in ("\x1bc", "\x1b[2J", "\x1b[?1049h", "\x1b[?1049l"):
             self._rows, self._touched, self._row, self._column, self.redrew = [""], set(), 0, 0, True
+            self._first_rows = {}
         elif code.startswith("\x1b["):
             first, _, second = code[2:-1].partition(";")
             self._command(code[-1], _parameter(first), _parameter(second))
@@ -114,9 +145,12 @@ class Screen:
             elif final == "K":
                 text = " " * column + text[column:] if first == 1 else ""
             self._rows[row] = text
+            if not text:
+                self._first_rows.pop(row, None)
             if final == "J" and first == 0:
                 del self._rows[row + 1 :]
                 self._touched = {touched for touched in self._touched if touched <= row}
+                self._first_rows = {at: first for at, first in self._first_rows.items() if at <= row}
 
     def _move(self, row: int, column: int) -> None:
         self._row, self._column = max(0, row), min(max(0, column), WIDTH - 1)
@@ -124,8 +158,9 @@ class Screen:
         if len(self._rows) > 2 * self._height:
             # Scrolling in batches keeps the cost of a line constant.
             gone = len(self._rows) - self._height
-            self._scrolled += [self._rows[touched] for touched in sorted(self._touched) if touched < gone]
+            self._scrolled += [self._text(touched) for touched in sorted(self._touched) if touched < gone]
             self._touched = {touched - gone for touched in self._touched if touched >= gone}
+            self._first_rows = {at - gone: first for at, first in self._first_rows.items() if at >= gone}
             del self._rows[:gone]
             self._row -= gone
             self._saved = (max(0, self._saved[0] - gone), self._saved[1])

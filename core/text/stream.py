@@ -9,7 +9,7 @@ from .masks import mask
 from .novelty import Novelty
 from .numbers import amount_in
 from .printable import shorten
-from .screen import Screen
+from .screen import Screen, Wrapped, quotable
 from .secrets import mask_secrets
 
 TYPE_CHECKING = False
@@ -25,21 +25,21 @@ RANK = {"noise": 0, "weak": 1, "progress": 2, "failure": 3}
 
 def excerpt(line: str) -> str:
     """Masked before it is cut, since half of a secret is no longer recognised."""
-    return shorten(mask_secrets(" ".join(line.split())), SHOWN_CHARACTERS)
+    return shorten(mask_secrets(" ".join(quotable(line).split())), SHOWN_CHARACTERS)
 
 
 class TextStream:
     """Judges one stream of bytes, piece by piece, as a terminal would show it."""
 
-    def __init__(self, source: str, novelty: Novelty | None = None) -> None:
+    def __init__(self, source: str, novelty: Novelty | None = None, *, mid_line: bool = False) -> None:
         self._source = source
         self._novelty = novelty or Novelty()
         self._flowing = False
-        self.restart()
+        self.restart(mid_line=mid_line)
 
-    def restart(self) -> None:
-        """What comes next does not continue what came before."""
-        self._screen = Screen(height=50)
+    def restart(self, *, mid_line: bool = False) -> None:
+        """What comes next does not continue what came before. With `mid_line`, it has lost its beginning."""
+        self._screen = Screen(height=50, mid_line=mid_line)
         self._decoder = getincrementaldecoder("utf-8-sig")(errors="replace")
 
     @property
@@ -69,7 +69,7 @@ class TextStream:
         if self._screen.redrew or "\r" in text.rpartition("\n")[2]:
             return False
         letters = _letters(rows[-1])
-        return len(rows) > 1 or any(_letters(row).startswith(letters) for row in self._screen.lines()[-33:-1])
+        return len(rows) > 1 or any(_letters(row).startswith(letters) for row in self._screen.rows_above(32))
 
     def _judge_rows(self, rows: list[str], wall: float) -> Observation | None:
         skipped = max(0, len(rows) - ROWS_WHILE_FLOWING) if self._flowing else 0
@@ -91,7 +91,9 @@ class TextStream:
         judged: Judged = ("weak", "the line only grew by a mark")
         if len(set(added) - {" "}) > 2 or any(map(str.isdigit, added)):
             judged = self._novelty.judge(added, wall)
-        return self._observation(mask_secrets(self._screen.open_line)[-SHOWN_CHARACTERS:], judged, 1, wall)
+        row = self._screen.open_line
+        shown = row if isinstance(row, Wrapped) else mask_secrets(row)[-SHOWN_CHARACTERS:]
+        return self._observation(shown, judged, 1, wall)
 
     def _observation(self, row: str, judged: Judged, count: int, wall: float) -> Observation:
         verdict, reason = judged

@@ -5,12 +5,15 @@ import hashlib
 import subprocess
 import sys
 import textwrap
+import time
 from itertools import product
 
 import pytest
 
 from headway.core.ledger import safe
-from headway.core.text.secrets import mask_secrets
+from headway.core.text.screen import WIDTH, Screen
+from headway.core.text.secrets import mask_output, mask_secrets
+from headway.core.text.stream import TextStream
 
 WORD = "zq7" + "Vx9wk"
 LONG = "Zq7" + "vX9wk4" * 6
@@ -40,6 +43,9 @@ AROUND_A_WORD = [
     "deploy --token {} --verbose",
     "deploy --db-password={} --verbose",
     "curl -u ann:{} https://example.test",
+    "curl -su ann:{} https://example.test",
+    "openssl rsa -passin pass:{} -in key",
+    "dsn ann:{}@tcp(db:3306)/app",
     "mysql -u root -p{} app",
     "sshpass -p {} ssh host",
     "docker login -u ann -p {} example.test",
@@ -202,3 +208,54 @@ def test_plain_text_compiles_no_pattern():
         "mask_secrets('12 passed, 90 tokens; got through the key stage'); print(len(re._cache))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "0\n"
+
+
+@pytest.mark.parametrize("line", AROUND_A_WORD)
+def test_raw_output_loses_the_secret_and_no_other_byte(line):
+    def output(secret):
+        coloured = line.format(f"\x1b[1m{secret}\x1b[0m").encode()
+        return b"\xff\xfe caf\xe9\r\n\x1b[2K50%\r" + coloured + b"\r\n\xc3\xa0 next\x1b[?25h\xc3"
+
+    assert mask_output(output(f"{WORD[:3]}\x1b[31m{WORD[3:]}")) == output("***\x1b[31m")
+    assert mask_output(output(WORD)) == output("***")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "\x1b[1mpass\x1b[0mword\x1b[K=\x1b[32m{}\x1b[0m\n",
+        "\x1b]0;deploy --token {}\x07ready\n",
+        "\x1b]8;;https://ann:{}@example.test\x1b\\link\x1b]8;;\x1b\\\n",
+        "deploy --token\x1b[1C{}\n",
+        "token={0} and password={0}\x1b[0m\n",
+    ],
+)
+def test_no_escape_hides_a_secret_in_raw_output(line):
+    assert mask_output(line.format(WORD).encode()) == line.format("***").encode()
+
+
+def test_a_key_in_raw_output_goes_but_its_header_alone_takes_nothing_with_it():
+    lines = key_lines(64)
+    assert mask_output("\r\n".join(lines).encode()).decode() == f"{lines[0]}\r\n***\r\n{lines[-1]}"
+    complaint = f"expected {lines[0]}\nin a.pem\n".encode()
+    assert mask_output(complaint) == complaint
+
+
+@pytest.mark.parametrize("unit", ["token=", "://a:", "-----BEGIN PRIVATE KEY-----", "pass\x1b[m", "\x1b]", "pwd=a \0"])
+def test_masking_takes_linear_time(unit):
+    def seconds(size):
+        started = time.process_time()
+        mask_output((unit * (size // len(unit)) + "@").encode())
+        return time.process_time() - started
+
+    assert seconds(400_000) < 30 * seconds(40_000) + 0.1
+
+
+@pytest.mark.parametrize("secret", [f"password={WORD * 3}", f"https://ann:{WORD * 3}@host"])
+@pytest.mark.parametrize("filler", ["x ", " "])
+def test_wrapping_never_parts_a_secret_from_what_marks_it(secret, filler):
+    for before in range(WIDTH - 40, WIDTH + 2):
+        line, screen = f"{(filler * WIDTH)[: before - 1]} {secret}\n", Screen(height=2)
+        screen.feed(line)
+        quoted = [TextStream("output").feed(line.encode(), 0).text, *map(mask_secrets, screen.lines())]
+        assert len(quoted) == 2 and not any(part in text for text in quoted for part in (WORD[:2], WORD[-2:]))
