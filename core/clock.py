@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 
 from .record import Record
-from .system.identity import boot_id
+from .system.identity import boot_id, clock_offset
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,7 +23,12 @@ class Moment(Record):
 
 
 def now() -> Moment:
-    return Moment(wall=time.time(), mono=time.monotonic(), boot=boot_id())
+    return Moment(wall=time.time(), mono=monotonic(), boot=boot_id())
+
+
+def monotonic() -> float:
+    """The machine's own monotonic clock, which is the same in every time namespace."""
+    return time.monotonic() - clock_offset("monotonic") / 1e9
 
 
 def iso(wall: float) -> str:

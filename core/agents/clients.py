@@ -72,6 +72,7 @@ def _age(process: psutil.Process) -> float:
     if not identity.LINUX:
         return time.time() - process.create_time()
     # On Linux, `create_time` rests on a boot time in whole seconds.
-    if (ticks := identity.start_time(process.pid)) is None:
+    if not (ticks := identity.start_time(process.pid)):
         raise psutil.NoSuchProcess(process.pid)
-    return time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK")
+    uptime = time.clock_gettime(time.CLOCK_BOOTTIME) - identity.clock_offset("boottime") / 1e9
+    return uptime - abs(ticks) / os.sysconf("SC_CLK_TCK")

@@ -84,23 +84,18 @@ def _path(value: object) -> str:
 
 def _client_process(client: str) -> dict[str, Any] | None:
     """The process that runs the hook, if it bears the client's name: a wrapper's exit is not the client's."""
-    pid, wanted = os.getppid(), os.fsencode(client.partition("-")[0])
-    try:
-        for _ in range(4):
-            name, fields = identity.split_stat(identity.read_small(f"/proc/{pid}/stat"))
-            if name not in _SHELLS:
-                words = identity.read_small(f"/proc/{pid}/cmdline").split(b"\0")
-                program = [part for part in words if not part.startswith(b"-")][:2]
-                parts = [part for path in program for part in path.split(b"/")[-4:]]
-                if not any(
-                    part.removesuffix(b".js") in (wanted, wanted + b"-cli", wanted + b"-code") for part in parts
-                ):
-                    return None
-                place = {"boot": identity.boot_id(), "namespace": identity.namespace()}
-                return {"pid": pid, "started": int(fields[19]), **place}
-            pid = int(fields[1])
-    except OSError:
-        pass
+    pid, wanted = os.getppid(), client.partition("-")[0]
+    for _ in range(4):
+        if not (found := identity.parent_and_command(pid)):
+            break
+        if identity.name(pid) not in _SHELLS:
+            program = [word for word in found[1] if not word.startswith("-")][:2]
+            parts = {part.removesuffix(".js") for path in program for part in path.split("/")[-4:]}
+            if parts.isdisjoint((wanted, f"{wanted}-cli", f"{wanted}-code")):
+                break
+            place = {"boot": identity.boot_id(), "namespace": identity.namespace()}
+            return {"pid": pid, "started": identity.start_time(pid), **place}
+        pid = found[0]
     return None
 
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections import deque
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from ..model import Observation
 from .base import Sampling, Source
-from .loops import Loop
+from .loops import Loop, program_name
 from .tree import Member, Tree
 
 if TYPE_CHECKING:
@@ -31,9 +30,13 @@ class Cpu(Source):
         self.loop = Loop(tree)
         self._bursts: deque[tuple[float, float]] = deque(maxlen=64)
         self._runnable: dict[int, int] = {}
+        self._tree_changes = -1
 
     def sample(self, sampling: Sampling) -> Iterable[Observation]:
         tree, loop = self._tree, self.loop
+        if self._tree_changes != tree.changes or sampling.final:
+            self._tree_changes = tree.changes
+            self.blind = next((f"{one}: {one.stat.blind}" for one in tree.members.values() if one.stat.blind), None)
         if tree.quiet or not (tree.moved or tree.reaped or self._runnable or self._may_starve(sampling)):
             return ()
         loop.update(sampling)
@@ -41,8 +44,7 @@ class Cpu(Source):
             self._runnable = {}
             return ()
         if loop.new_command:
-            program = os.path.basename(loop.new_command[0])
-            return [self._seen("weak", f"ran {program} with new arguments")]
+            return [self._seen("weak", f"ran {program_name(loop.new_command)} with new arguments")]
         polling = loop.is_polling(sampling)
         seen = self._working(sampling, polling and loop.is_repeating(sampling)) or self._starved(sampling)
         if polling and sampling.job.state == "armed" and (seen or self._silent_share(sampling) > 0.2):
@@ -57,7 +59,7 @@ class Cpu(Source):
         workers = [
             m for m in tree.moved if not repeating or (m.age and m.pid not in loop.repeats and m is not loop.driver)
         ]
-        unseen = 0.0 if repeating else tree.reaped
+        unseen = 0.0 if repeating else tree.reaped or self._estimate_reaped()
         used = sum(member.used for member in workers) + unseen
         floor = WORKING_SHARE_BESIDE_NOISE if sampling.noisy(*NOISY_SOURCES) else WORKING_SHARE
         if used < floor * tree.interval:
@@ -69,6 +71,12 @@ class Cpu(Source):
         busiest = max(workers, key=lambda member: member.used, default=None)
         who = str(busiest) if busiest and busiest.used >= unseen else "short-lived workers"
         return self._seen("weak", f"{used / tree.interval:.0%} CPU, mostly {who}", "CPU use alone shows no result")
+
+    def _estimate_reaped(self) -> float:
+        """Where the system keeps no account of ended workers, a new one that is caught running stands for them."""
+        tree = self._tree
+        fresh = (m for m in tree.moved if m.age == 0 and m.stat.state == "running" and m.stat.name != "sleep")
+        return tree.interval if not tree.system.counts_reaped_cpu and any(fresh) else 0.0
 
     def _starved(self, sampling: Sampling) -> Observation | None:
         """A thread that wanted the CPU at two samples, and never slept between them."""

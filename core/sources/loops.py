@@ -21,6 +21,11 @@ SPOTTING_STEP = 0.003
 _spotters = threading.BoundedSemaphore(4)
 
 
+def program_name(command: list[str]) -> str:
+    """All that is quoted of a command line. A process that sets its title has its arguments in the first word too."""
+    return os.path.basename(command[0].partition(" ")[0])
+
+
 class Loop:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
@@ -107,7 +112,7 @@ class Loop:
         if pid in self._met:
             return
         remember(self._met, pid, None, REMEMBERED_COMMANDS)
-        program, arguments = os.path.basename(command[0]), " ".join(command[1:])[-1000:]
+        program, arguments = program_name(command), " ".join([command[0].partition(" ")[2], *command[1:]])[-1000:]
         # Bare numbers are a script's arithmetic or the length of a sleep.
         key = f"{program} {gist(arguments, sampling.now.wall) if any(map(str.isalpha, arguments)) else ''}"
         if key in self._commands:

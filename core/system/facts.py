@@ -21,6 +21,7 @@ class Stat(NamedTuple):
     session: int = 0
     terminal: int = 0  # the device number of its controlling terminal
     foreground: bool = False
+    blind: str | None = None  # why some of these, or its CPU time, cannot be read
 
 
 class Io(NamedTuple):

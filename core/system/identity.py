@@ -7,6 +7,37 @@ import sys
 from functools import cache
 
 LINUX = sys.platform == "linux"
+_SECOND = 10**9
+
+
+class Start(int):
+    """When a process started, in ticks. It equals every reading that may be of the same start, stored ones too.
+
+    A process that is hidden from the reader may have started at any time, and a negative start is known only to within
+    a tick. `HIDDEN` is stored as 0, which matches no visible process, so none is signalled in its place.
+    """
+
+    __slots__ = ()
+    __hash__ = int.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, int):
+            return NotImplemented
+        if self is HIDDEN or other is HIDDEN:
+            return True
+        return abs(abs(self) - abs(other)) <= (min(int(self), int(other)) < 0)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __lt__(self, other: int) -> bool:
+        return self != other and abs(self) < abs(other)
+
+    def __gt__(self, other: int) -> bool:
+        return self != other and abs(self) > abs(other)
+
+
+HIDDEN = Start(0)
 
 
 def read_small(path: str) -> bytes:
@@ -28,10 +59,45 @@ def split_stat(raw: bytes) -> tuple[str, list[bytes]]:
 def boot_id() -> str:
     if LINUX:
         return read_small("/proc/sys/kernel/random/boot_id").decode().strip()
+    # The boot time follows corrections of the wall clock, but the first process's start time does not.
+    return str(steady_create_time(1))
+
+
+def steady_create_time(pid: int) -> float:
+    """psutil's `create_time`, without the shift by which it follows a clock correction. Raises psutil's errors."""
     import psutil
 
-    # Where boot time follows the wall clock, the first process's start time does not.
-    return str(psutil.Process(1).create_time())
+    process = psutil.Process(pid)
+    try:
+        return process._proc.create_time(monotonic=True)  # pyright: ignore[reportAttributeAccessIssue]
+    except (AttributeError, TypeError):  # a release or a system in which psutil does not shift it
+        return process.create_time()
+
+
+@cache
+def clock_offset(clock: str) -> int:
+    """The nanoseconds that this process's time namespace adds to the `monotonic` or `boottime` clock."""
+    try:
+        words = read_small("/proc/self/timens_offsets").decode().split()
+        at = words.index(clock)
+        offset = int(words[at + 1]) * _SECOND + int(words[at + 2])
+        # The file tells of the namespace for children, which after `unshare` need not be this process's own.
+        is_own = not offset or os.readlink("/proc/self/ns/time") == os.readlink("/proc/self/ns/time_for_children")
+    except (OSError, ValueError, IndexError):
+        return 0
+    return offset if is_own else 0
+
+
+def start_of(stat_fields: list[bytes]) -> Start:
+    """The kernel shifts a start time by its reader's time namespace. This undoes that."""
+    ticks = int(stat_fields[19])
+    if not (offset := clock_offset("boottime")):
+        return Start(ticks)
+    tick = _SECOND // os.sysconf("SC_CLK_TCK")
+    if ticks * tick >= 1 << 63:  # before the namespace's own boot, where the kernel's unsigned sum wraps
+        offset += 1 << 64
+    whole, part = divmod(offset, tick)
+    return Start(whole - ticks if part else ticks - whole)
 
 
 @cache
@@ -49,8 +115,35 @@ def start_time(pid: int) -> int | None:
     try:
         fields = split_stat(read_small(f"/proc/{pid}/stat"))[1]
     except (FileNotFoundError, ProcessLookupError, PermissionError):
-        return None  # any other error says nothing about the process, and must not end its job
-    return None if has_exited(fields) else int(fields[19])
+        # Any other error says nothing about the process, and must not end its job.
+        return HIDDEN if runs_hidden(pid) else None
+    return None if has_exited(fields) else start_of(fields)
+
+
+def runs_hidden(pid: int) -> bool:
+    """Whether a process that /proc does not show runs all the same, as it may under `hidepid`. Sends no signal."""
+    if pid <= 0:
+        return False
+    try:
+        os.kill(pid, 0)
+    except PermissionError:
+        pass
+    except (OSError, OverflowError):
+        return False
+    try:
+        handle = os.pidfd_open(pid)
+    except ProcessLookupError:
+        return False
+    except (OSError, AttributeError):
+        return True  # without a handle, one that has exited is told only once it has been reaped
+    import select
+
+    try:
+        exits = select.poll()
+        exits.register(handle, select.POLLIN)
+        return not exits.poll(0)
+    finally:
+        os.close(handle)
 
 
 def has_exited(stat_fields: list[bytes]) -> bool:
@@ -60,7 +153,7 @@ def has_exited(stat_fields: list[bytes]) -> bool:
 
 def is_running(pid: int | None, started: int | None) -> bool:
     """Whether that very process still runs. The caller has checked its boot and namespace."""
-    return pid is not None and started is not None and start_time(pid) == started
+    return pid is not None and started is not None and start_time(pid) == (started or HIDDEN)
 
 
 def name(pid: int) -> str:
@@ -72,3 +165,16 @@ def name(pid: int) -> str:
         return split_stat(read_small(f"/proc/{pid}/stat"))[0]
     except OSError:
         return "?"
+
+
+def parent_and_command(pid: int) -> tuple[int, list[str]] | None:
+    """None if the process cannot be read."""
+    if not LINUX:
+        from .portable import System
+
+        return (stat.parent, System().command(pid)) if (stat := System().stat(pid)) else None
+    try:
+        parent = int(split_stat(read_small(f"/proc/{pid}/stat"))[1][1])
+        return parent, os.fsdecode(read_small(f"/proc/{pid}/cmdline")).split("\0")
+    except OSError:
+        return None

@@ -14,7 +14,7 @@ from contextlib import suppress
 from ..memory import remember
 from . import procfs
 from .facts import Blind, Io, Lock, OpenFile, Socket, Stat, Wait
-from .identity import read_small
+from .identity import HIDDEN, read_small, runs_hidden
 from .netlink import read_sockets
 from .portable import System
 
@@ -22,10 +22,14 @@ MOST_DESCRIPTORS = 1024
 MOST_THREADS = 512
 _PTS_MAJOR = 136
 _DENIED = "permission denied; it is another user's process, or not dumpable"
+_HIDDEN = "/proc hides it (hidepid); it is another user's process, or not dumpable"
+_HIDDEN_STAT = Stat(
+    parent=0, name="?", state="sleeping", started=HIDDEN, threads=1, children_cpu=0.0, memory_bytes=0, blind=_HIDDEN
+)
 
 
 class Linux(System):
-    exact_cpu = True
+    exact_cpu = counts_reaped_cpu = True
 
     def __init__(self) -> None:
         super().__init__()
@@ -42,7 +46,7 @@ class Linux(System):
             return None
 
     def stat(self, pid: int) -> Stat | None:
-        return procfs.parse_stat(_read(f"/proc/{pid}/stat"))
+        return procfs.parse_stat(_read(f"/proc/{pid}/stat")) or (_HIDDEN_STAT if runs_hidden(pid) else None)
 
     def children(self, pid: int, threads: int) -> list[int]:
         if not self._lists_children:
@@ -57,6 +61,8 @@ class Linux(System):
         return _read(f"/proc/{pid}/cmdline")[:4096].decode(errors="replace").split("\0")[:-1]
 
     def signal(self, pid: int, started: int, number: int) -> None:
+        if self.stat(pid) is _HIDDEN_STAT:
+            raise PermissionError(errno.EPERM, _HIDDEN)  # its PID may be another process's by now
         try:
             handle = os.pidfd_open(pid)
         except ProcessLookupError:
@@ -117,6 +123,8 @@ class Linux(System):
         except PermissionError:
             raise Blind(_DENIED) from None
         except OSError:
+            if self.stat(pid) is _HIDDEN_STAT:
+                raise Blind(_HIDDEN) from None
             return {}
         if len(names) > MOST_DESCRIPTORS:
             names = names[: MOST_DESCRIPTORS // 2] + names[-MOST_DESCRIPTORS // 2 :]
@@ -174,17 +182,11 @@ class Linux(System):
 
     def _holders_of_all(self) -> dict[str, list[tuple[int, int]]]:
         holders = defaultdict(list)
-        for pid in self.pids() if self.only_below is None else self._descendants(self.only_below):
+        for pid in self._searched():
             with suppress(Blind):
                 for fd, target in self.descriptors(pid).items():
                     holders[target].append((pid, fd))
         return holders
-
-    def _descendants(self, pid: int) -> list[int]:
-        found = [pid]
-        for parent in found:
-            found += self.children(parent, threads=0)
-        return found
 
     def _parent(self, pid: int) -> int | None:
         return stat.parent if (stat := self.stat(pid)) else None

@@ -48,6 +48,8 @@ def parse_inet(message: bytes, family: str) -> tuple[int, Socket] | None:
     info = dict(_attributes(message[_INET.size :])).get(_INET_DIAG_INFO, b"")
     sent, received, segments_in, segments_out = _TCP_COUNTS.unpack_from(info.ljust(_TCP_COUNTS.size, b"\0"))
     name = _STATES.get(state, "listening" if family == "udp" else "closed")
+    if state == _CLOSE_WAIT and unsent:
+        name = "connected"  # the other end has finished sending, but this one has not
     ends = _address(version, local, local_port), _address(version, remote, remote_port)
     return (
         (inode, Socket(family, name, *ends, None, received, sent, segments_in, segments_out, unsent)) if inode else None

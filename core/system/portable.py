@@ -12,6 +12,7 @@ from contextlib import suppress
 from typing import Any, NoReturn, TypeVar
 
 from .facts import Blind, Io, Lock, OpenFile, Socket, Stat, Wait
+from .identity import steady_create_time
 
 T = TypeVar("T")
 ORPHANS_SECONDS = 1.0
@@ -29,6 +30,7 @@ class System:
     """Tables of the whole machine are read at most once between calls of `new_pass`."""
 
     exact_cpu = False  # whether `cpu` moves whenever a process runs at all, and not only in whole ticks
+    counts_reaped_cpu = sys.platform != "darwin"  # whether `Stat.children_cpu` is known
 
     only_below: int | None = None  # a process among whose descendants alone `holders` looks, for speed
 
@@ -52,17 +54,19 @@ class System:
 
     def stat(self, pid: int) -> Stat | None:
         def read(process: Any) -> Stat:
-            facts = process.as_dict(
-                ["ppid", "name", "status", "num_threads", "cpu_times", "memory_info", "create_time"]
-            )
+            facts = process.as_dict(["ppid", "name", "status", "num_threads", "cpu_times", "memory_info"])
+            exited = _STATES.get(facts["status"]) == "exited"
             return Stat(
                 parent=facts["ppid"] or 0,
                 name=facts["name"] or "?",
                 state=_STATES.get(facts["status"], "sleeping"),
-                started=round((facts["create_time"] or 0) * 100),
+                started=round((_ask(pid, lambda _: steady_create_time(pid)) or 0) * 100),
                 threads=facts["num_threads"] or 1,
                 children_cpu=sum(facts["cpu_times"][2:4]) if facts["cpu_times"] else 0.0,
                 memory_bytes=facts["memory_info"].rss if facts["memory_info"] else 0,
+                group=_id_of(os.getpgid, pid),
+                session=_id_of(os.getsid, pid),
+                blind=None if facts["cpu_times"] or exited else "its CPU time cannot be read; it is another user's",
             )
 
         return _ask(pid, read)
@@ -109,12 +113,11 @@ class System:
 
     def writer_of(self, path: str) -> int | None:
         """A process that has the file open for writing."""
-        import psutil
-
-        for process in psutil.process_iter(["open_files"]):
-            files = process.info["open_files"] or ()
-            if any(file.path == path and getattr(file, "mode", "w") != "r" for file in files):
-                return process.pid
+        for pid in self._searched():
+            files = _ask(pid, lambda process: process.open_files()) or ()
+            modes = {getattr(file, "mode", None) for file in files if file.path == path}
+            if modes - {"r", None} or (None in modes and _lsof_shows_writing(pid, path)):
+                return pid
         return None
 
     def still_refers(self, pid: int, fd: int, target: str) -> bool:
@@ -167,6 +170,15 @@ class System:
     def locks(self) -> list[Lock]:
         _linux_only()
 
+    def _searched(self) -> list[int]:
+        """The processes among which to look for a file's holders."""
+        if self.only_below is None:
+            return self.pids()
+        found = [self.only_below]
+        for parent in found:
+            found += self.children(parent, threads=0)
+        return found
+
     def _children_of_all(self) -> dict[int, list[int]]:
         children = defaultdict(list)
         for pid in self.pids():
@@ -187,6 +199,26 @@ def _ask(pid: int, question: Callable[[Any], T], denied: T | None = None) -> T |
         return denied
     except psutil.Error:
         return None
+
+
+def _id_of(ask: Callable[[int], int], pid: int) -> int:
+    try:
+        return ask(pid)
+    except OSError:
+        return 0
+
+
+def _lsof_shows_writing(pid: int, path: str) -> bool:
+    """Off Linux, psutil does not say how a file was opened. Without lsof, an item's being stable has to do."""
+    import shutil
+    import subprocess
+
+    command = [shutil.which("lsof") or "/usr/sbin/lsof", "-w", "-Fa", "-a", "-p", str(pid), "--", path]
+    try:
+        listed = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=2, check=False)
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+    return not {b"aw", b"au"}.isdisjoint(listed.stdout.split())
 
 
 def _linux_only() -> NoReturn:

@@ -6,7 +6,7 @@ import os
 import re
 
 from .facts import Io, Lock, OpenFile, Stat, Wait
-from .identity import has_exited, split_stat
+from .identity import has_exited, split_stat, start_of
 
 _TICKS = os.sysconf("SC_CLK_TCK")
 _PAGE = os.sysconf("SC_PAGE_SIZE")
@@ -52,7 +52,7 @@ def parse_stat(raw: bytes) -> Stat | None:
             parent=int(fields[1]),
             name=name,
             state="exited" if has_exited(fields) else _STATES.get(fields[0], "sleeping"),
-            started=int(fields[19]),
+            started=start_of(fields),
             threads=int(fields[17]),
             children_cpu=(int(fields[13]) + int(fields[14])) / _TICKS,
             memory_bytes=int(fields[21]) * _PAGE,
@@ -66,18 +66,19 @@ def parse_stat(raw: bytes) -> Stat | None:
 
 
 def parse_io(raw: bytes) -> Io | None:
-    values = dict(re.findall(rb"(\w+): (\d{1,20})", raw))
-    names = (b"rchar", b"wchar", b"read_bytes", b"write_bytes", b"syscw")
+    values = dict(re.findall(rb"(\w+): (\d{1,20})", raw.replace(b"rchar", b"char")))  # older gVisor writes "char"
+    names = (b"char", b"wchar", b"read_bytes", b"write_bytes", b"syscw")
     return Io(*(int(values[name]) for name in names)) if all(name in values for name in names) else None
 
 
 def parse_fdinfo(raw: bytes) -> OpenFile | None:
-    if not (head := re.match(rb"pos:\s*(-?\d{1,20})\s+flags:\s*([0-7]{1,20})", raw)):
+    # Older gVisor gives no position. A file's growth still shows.
+    if not (head := re.match(rb"(?:pos:\s*(-?\d{1,20})\s+)?flags:\s*([0-7]{1,20})", raw)):
         return None
     mode = int(head[2], 8) & os.O_ACCMODE
     polled = tuple(map(int, re.findall(rb"tfd:\s*(\d{1,10})", raw)))
     locks = tuple(lock.file for lock in parse_locks(raw))
-    return OpenFile(int(head[1]), mode != os.O_WRONLY, mode != os.O_RDONLY, polled, locks)
+    return OpenFile(int(head[1] or 0), mode != os.O_WRONLY, mode != os.O_RDONLY, polled, locks)
 
 
 def parse_locks(raw: bytes) -> list[Lock]:
@@ -91,6 +92,11 @@ def parse_wait(thread: int, stat: Stat, wchan: bytes, syscall: bytes, machine: s
     kind = next((kind for names, kind in _WCHANS if any(name in function for name in names)), None)
     if stat.state != "sleeping" and not (stat.state == "disk" and kind == "child"):
         return Wait(thread, stat.name, "unknown" if stat.state == "exited" else stat.state)
+    # Older kernels have one function for both ends of a pipe, and NFS waits for a lock in a general one.
+    if (kind, call) == ("pipe_read", "write"):
+        kind = "pipe_write"
+    elif (kind, call) == ("stream", "lock"):
+        kind = "lock"
     wait = Wait(thread, stat.name, kind or (_KIND_OF_CALL.get(call, call) if call else "unknown"))
     if call in ("read", "write", "lock"):
         return wait._replace(fd=arguments[0], writing=call == "write")
@@ -108,8 +114,9 @@ def parse_wait(thread: int, stat: Stat, wchan: bytes, syscall: bytes, machine: s
 
 def _parse_syscall(raw: bytes, machine: str) -> tuple[str | None, list[int]]:
     column = {"x86_64": 0, "aarch64": 1}.get(machine)
-    found = re.match(rb"(\d{1,6})((?: 0x[\da-f]{1,16}){6})", raw)
-    if column is None or not found:
+    found = re.match(rb"(\d{1,6})((?: 0x[\da-f]{1,16}){6})( 0x[\da-f]{1,8} 0x[\da-f]{1,8}\b)?", raw)
+    # A 32-bit process, told by its stack pointer and program counter, numbers its calls differently.
+    if column is None or not found or found[3]:
         return None, []
     call = next((name for name, numbers in _CALLS.items() if int(found[1]) in numbers[column]), None)
     return call, [int(word, 16) for word in found[2].split()]

@@ -32,6 +32,9 @@ def test_locks():
     ("wchan", "syscall", "machine", "expected"),
     [
         ("anon_pipe_read", "0 0x4 0x0 0x0 0x0 0x0 0x0", "x86_64", ("pipe_read", 4, None)),
+        ("pipe_wait", "1 0x1 0x0 0x0 0x0 0x0 0x0 0x7ffc00000000 0x401000", "x86_64", ("pipe_write", 1, None)),
+        ("wait_woken", "73 0x3 0x2 0x0 0x0 0x0 0x0", "x86_64", ("lock", 3, None)),
+        ("do_wait", "7 0xffffffff 0x0 0x0 0x0 0x0 0x0 0xffd01000 0xf7f01549", "x86_64", ("child", None, None)),
         ("pipe_write", "", "x86_64", ("pipe_write", None, None)),
         ("futex_wait_queue", "98 0x1 0x0 0x0 0x0 0x0 0x0", "aarch64", ("futex", None, False)),
         ("do_epoll_wait", "232 0x3 0x0 0x0 0x1f4 0x0 0x0", "x86_64", ("epoll", 3, True)),
@@ -54,6 +57,21 @@ def test_socket_counts_match_what_was_sent():
             found = wait_until(lambda: (one := netlink.read_sockets("tcp")[inode]).received and one)
             assert (found.received, found.segments_in, found.peer) == (1234, 1, os.fstat(accepted.fileno()).st_ino)
             assert found.remote == "{}:{}".format(*server.getsockname())
+
+
+def test_a_socket_that_still_sends_to_a_half_closed_peer_is_connected():
+    with socket.create_server(("127.0.0.1", 0)) as server, socket.create_connection(server.getsockname()) as client:
+        with server.accept()[0] as accepted:
+            inode = os.fstat(client.fileno()).st_ino
+            accepted.shutdown(socket.SHUT_WR)
+            wait_until(lambda: netlink.read_sockets("tcp")[inode].state == "closed")
+            client.send(bytes(32 << 20), socket.MSG_DONTWAIT)
+            assert netlink.read_sockets("tcp")[inode].state == "connected"
+
+
+def test_older_gvisor():
+    assert procfs.parse_fdinfo(b"flags:\t0100001\n")[:3] == (0, False, True)
+    assert procfs.parse_io(b"char: 1\nwchar: 2\nsyscw: 5\nread_bytes: 3\nwrite_bytes: 4\n") == (1, 2, 3, 4, 5)
 
 
 def test_sd_notify_verdicts():
