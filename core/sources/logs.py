@@ -28,7 +28,7 @@ class TailSource(Source):
         return [self._tail.inode, self._tail.offset]
 
     def restore(self, baseline: Any) -> None:
-        self._tail.inode, self._tail.offset = baseline
+        self._tail.restore(*baseline)
 
 
 class Log(TailSource):
@@ -54,6 +54,6 @@ class Log(TailSource):
             return ()
         sampling.text_bytes += len(data)
         if self._tail.jumped:
-            self._stream.restart()
+            self._stream.restart(mid_line=self._tail.mid_line)
         seen = self._stream.feed(data, wall)
         return [seen] if seen else ()
