@@ -1,4 +1,7 @@
-"""What a change to a file shows. Shared by every source that looks at files."""
+"""What a change to a file shows. Shared by every source that looks at files.
+
+Every file is judged by its content, but only one that the user named is quoted.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,7 @@ from ..text.masks import gist
 from ..text.novelty import Novelty
 from ..text.stream import RANK, TextStream
 from ..text.units import size
-from .tail import read_range
+from .tail import from_line_start, read_range
 
 if TYPE_CHECKING:
     from ..model import Verdict
@@ -35,8 +38,8 @@ class _Known:
 
 
 class FileChanges:
-    def __init__(self, source: str) -> None:
-        self._source = source
+    def __init__(self, source: str, *, quotes: bool = False) -> None:
+        self._source, self._quotes = source, quotes
         self._files: dict[str, _Known] = {}
         self._streams: dict[str, TextStream] = {}
         self._novelty = Novelty()
@@ -93,7 +96,7 @@ class FileChanges:
         grown = length - known.size if known and same_head else 0
         as_text = b"\0" not in head + end and (grown > 0 or length <= READ_BYTES or known is None)
         if as_text and (grown > 0 or content_is_new):
-            return self._judge_text(name, end, grown, known is None, wall)
+            return self._judge_text(name, end, length, grown, known is None, wall)
         if not as_text:
             if known is None or (same_head and length > known.highest):
                 return self._seen("progress", name, f"grew to {size(length)}")
@@ -106,8 +109,10 @@ class FileChanges:
                 return self._seen("weak", name, "was written over", "it did not grow")
         return self._seen("noise", name, "was touched" if touched else "was written again", "its content is the same")
 
-    def _judge_text(self, name: str, end: bytes, grown: int, first_sight: bool, wall: float) -> Observation | None:
-        stream = self._streams.get(name)
+    def _judge_text(
+        self, name: str, end: bytes, length: int, grown: int, first_sight: bool, wall: float
+    ) -> Observation | None:
+        stream, mid_line = self._streams.get(name), length > len(end)
         if 0 < grown < len(end):
             earlier, added = end[:-grown], end[-grown:]
         elif first_sight:
@@ -115,14 +120,18 @@ class FileChanges:
             cut = end.rstrip().rfind(b"\n") + 1
             earlier, added = end[:cut], end[cut:]
         else:
-            earlier, added, stream = b"", (end.partition(b"\n")[2] or end) if len(end) == READ_BYTES else end, None
+            earlier, stream = b"", None
+            added, mid_line = from_line_start(end) if mid_line else (end, False)
         if len(added) >= 1024 and b"\n" not in added and b"\r" not in added and grown > 0:
             return self._seen("progress", name, f"grew by {size(grown)}")
         if stream is None:
-            stream = TextStream(self._source, self._novelty)
+            stream = TextStream(self._source, self._novelty, mid_line=mid_line)
             stream.feed(earlier, wall)
         remember(self._streams, name, stream, FOLLOWED_TEXTS)
         seen = stream.feed(added, wall)
+        if seen and not self._quotes:
+            what = f"grew to {size(length)}" if grown > 0 else f"was written, {size(length)}"
+            return self._seen(seen.verdict, name, what, seen.reason).replace(count=seen.count)
         return seen and seen.replace(text=f"{os.path.basename(name)}: {seen.text}")
 
     def _learn(self, name: str, path: str, length: int, wall: float) -> None:

@@ -1,18 +1,23 @@
 """Logs, paths and patterns, sampled step by step on a clock that the test moves."""
 
+import glob
 import os
+import subprocess
 import threading
 import time
+from contextlib import suppress
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import watchfiles
 
 from headway.core.model import ArmRequest
-from headway.core.sources import paths, tail
-from headway.core.system.identity import start_time
+from headway.core.sources import folder_events, paths, tail, walk
+from headway.core.system.identity import LINUX, start_time
 from headway.core.watcher import job_watch
 from headway.core.watcher.watcher import Watcher
-from support import wait_until
+from support import python, wait_until
 
 
 @pytest.fixture
@@ -209,7 +214,7 @@ def test_a_large_folder_is_followed_with_and_without_events(watching, monkeypatc
         append(f"out/{number}", "")
     if inotify == "exhausted":
         monkeypatch.setattr(watchfiles, "watch", exhausted)
-    monkeypatch.setattr(paths, "REST_WITH_EVENTS", 1e9 if inotify == "works" else 100)
+    monkeypatch.setattr(paths, "REST", 1e9 if inotify == "works" else 100)
     look = watching(watch=["out"])
     look()
     names = iter(range(9999))
@@ -220,6 +225,70 @@ def test_a_large_folder_is_followed_with_and_without_events(watching, monkeypatc
         look()
         clock.advance(300)
         assert look() == [] and engine.job("job").state == "stalled"
+
+
+def inotify_watches():
+    infos = []
+    for path in glob.glob("/proc/self/fdinfo/*"):
+        with suppress(OSError):
+            infos.append(Path(path).read_text())
+    return "".join(infos).count("inotify wd:")
+
+
+@pytest.mark.skipif(not LINUX, reason="inotify is Linux's")
+def test_a_large_tree_takes_few_watches_and_is_walked_once_the_job_is_silent(watching, monkeypatch, clock):
+    for number in range(paths.LARGE_ENTRIES + 1):
+        os.makedirs(f"out/{number}")
+    monkeypatch.setattr(paths, "REST", 1e9)
+    wait_until(lambda: not inotify_watches())
+    look = watching(watch=["out"], timeout_seconds=300)
+    look()
+    wait_until(lambda: inotify_watches() == folder_events.most_folders() <= 64)
+    append("out/0/new", "x")  # the oldest folder, which has no watch
+    assert look() == []
+    clock.advance(100)
+    monkeypatch.setattr(paths, "time", SimpleNamespace(time=time.time, monotonic=lambda: time.monotonic() + 100))
+    assert verdicts(look()) == ["progress"]
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_growth_shows_though_the_file_systems_clock_lags(watching, monkeypatch, restart):
+    os.mkdir("out")
+    append("out/data", b"\0")
+    monkeypatch.setattr(paths, "time", SimpleNamespace(time=lambda: time.time() + 60, monotonic=time.monotonic))
+    look = watching(watch=["out"])
+    look()
+    for _ in range(3):
+        time.sleep(3 * walk.CLOCK_LAG)
+        append("out/data", bytes(999))
+        assert verdicts(look(restart)) == ["progress"]
+    assert look(restart) == []
+
+
+def test_a_file_that_nobody_named_is_judged_by_its_content_but_never_quoted(watching, spawn, tmp_path):
+    copier = (
+        "import sys\nout = open('private', 'ab', 0)\nfor line in sys.stdin.buffer: out.write(line); print(flush=True)"
+    )
+    job = spawn(python(copier), stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+    look = watching(pid=job.pid)
+
+    def write(line):
+        job.stdin.write(line)
+        job.stdout.readline()
+        return [seen for seen in look() if "private" in seen[1]]
+
+    write(b"start\n")
+    assert write(b"10:00 diary\n") == [("progress", "private grew to 18 Bytes")]
+    assert write(b"10:01 diary\n") == [("noise", "private grew to 30 Bytes")]
+    job.stdin.close()
+
+
+def test_a_log_in_utf_16_is_judged_as_text(watching):
+    look = watching(logs=["log"])
+    append("log", "\ufeff10:00 été\r\n".encode("utf-16-le"))
+    assert look() == [("progress", "10:00 été")]
+    append("log", "10:01 été\r\n".encode("utf-16-le"))
+    assert look(restart=True) == [("noise", "10:01 été")]
 
 
 def test_an_orphan_that_was_never_seen_as_a_child_is_found_before_expiry(engine, clock, spawn, tmp_path):
