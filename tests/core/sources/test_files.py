@@ -275,7 +275,7 @@ def test_a_file_that_nobody_named_is_judged_by_its_content_but_never_quoted(watc
     def write(line):
         job.stdin.write(line)
         job.stdout.readline()
-        return [seen for seen in look() if "private" in seen[1]]
+        return [seen for seen in look() if "diary" in seen[1] or "grew" in seen[1]]
 
     write(b"start\n")
     assert write(b"10:00 diary\n") == [("progress", "private grew to 18 Bytes")]
