@@ -39,7 +39,7 @@ def bundle(engine: Engine, job: Job, look: Look) -> str:
         "Diagnosis": _block(_diagnosis(job, look)),
         "Process tree": _block(_processes(look) if job.live else ()),
         "Timeline": _block(_timeline(store, job)),
-        "Last output": _block(output_tail(engine.home, job, MOST_LINES)),
+        "Last output": _block(output_tail(engine.home, job, MOST_LINES, with_data=False)),
         "Audit entries": _block(_audit(store, job)),
     }
     heading = f"# Headway review of `{mask_secrets(job.tag)}`"

@@ -34,7 +34,7 @@ class Ledger:
 
     def __init__(self, store: Store, interface: str) -> None:
         self._store = store
-        self._interface = interface
+        self._actor = f"{user_name()} via {interface}"  # now, as it may ask a directory server
 
     def write(self, before: Job | None, decision: Decision, now: Moment) -> Job:
         job = decision.job
@@ -54,8 +54,7 @@ class Ledger:
         self, action: str, tag: str | None, detail: str, now: Moment, refused: bool = False, **facts: Any
     ) -> None:
         """`facts` must already be safe."""
-        actor = f"{user_name()} via {self._interface}"
-        self._store.audit.append(iso(now.wall), actor, action, tag, refused, safe(detail), facts)
+        self._store.audit.append(iso(now.wall), self._actor, action, tag, refused, safe(detail), facts)
 
     def _reconcile_incidents(self, job: Job, was_open: list[str], decision: Decision, now: Moment) -> None:
         for incident in self._store.incidents.open_of_job(job.id):

@@ -9,13 +9,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
+from . import clock
 from .diagnosis.peers import Peers
 from .errors import HeadwayError
 from .liveness import process_runs
 from .model import Job
 from .sources.assembly import tree_of
 from .sources.tree import Member, Tree
-from .system import identity
 from .system.facts import Blind
 from .system.portable import this_system
 
@@ -44,19 +44,21 @@ def find_processes(job: Job, baselines: Mapping[str, Any]) -> Processes:
         return Processes([], [])
     if baseline := baselines.get(tree.key):
         tree.restore(baseline)
-    known = {(job.pid, job.pid_started), *((pid, started) for pid, started, _ in job.stopped)}
-    tree.include({pid: started for pid, started, _ in job.stopped})
+    reached = {pid: started for pid, started, _ in job.stopped}
+    tree.include(reached)
     for _ in range(2):  # orphans are looked for from the second time on
-        tree.refresh(time.monotonic(), thorough=True)
+        tree.refresh(clock.monotonic(), thorough=True)
+    starts = reached | {job.pid: job.pid_started}
+    known = {pid for pid, member in tree.members.items() if pid in starts and member.stat.started == starts[pid]}
     children: dict[int | None, list[Member]] = defaultdict(list)
     for member, depth in tree.walk():
         children[member.stat.parent if depth else None].append(member)
     own, daemons, tops = [], [], children[None]
     sessions = {session for _, _, session in job.stopped}
-    while found := [one for one in tops if (one.pid, one.stat.started) in known or one.stat.session in sessions]:
+    while found := [one for one in tops if one.pid in known or one.stat.session in sessions]:
         tops = [member for member in tops if member not in found]
         for member in found:
-            if (member.pid, member.stat.started) not in known and _serves(member, tree):
+            if member.pid not in known and _serves(member, tree):
                 daemons.append(member)
                 continue
             own.append(member)
@@ -69,7 +71,7 @@ def signal_job(job: Job, baselines: Mapping[str, Any], found: Processes, force: 
     """Parents go first, so that a script cannot answer its child's death by starting its next command."""
     denied: dict[int, Member] = {}
     if force:
-        _kill(job, baselines, found, denied)
+        _kill(job, baselines, denied)
     else:
         for number in (signal.SIGTERM, signal.SIGCONT):
             _send(found.own, number, denied)
@@ -96,31 +98,36 @@ def names(members: Iterable[Member]) -> str:
     return ", ".join(listed[:MOST_NAMED]) + more
 
 
-def _kill(job: Job, baselines: Mapping[str, Any], found: Processes, denied: dict[int, Member]) -> None:
+def _kill(job: Job, baselines: Mapping[str, Any], denied: dict[int, Member]) -> None:
     """Goes round until no new process turns up.
 
-    `run` adopts the children of those that are killed. Without it they would be lost, so all are first held still.
+    A child that is forked just before its parent is killed becomes an orphan. `run` adopts it; otherwise it is known
+    as a new process in one of the job's groups whose parent is outside that group.
     """
-    adopted = identity.LINUX and identity.is_running(job.runner_pid, job.runner_started)
-    reached: dict[tuple[int, int], Member] = {}
-    deadline = time.monotonic() + FORCE_SECONDS
-    try:
-        while True:
-            new = [member for member in found.own if (member.pid, member.stat.started) not in reached]
-            reached |= {(member.pid, member.stat.started): member for member in new}
-            _send(new, signal.SIGKILL if adopted else signal.SIGSTOP, denied)
-            # A fork that was under way when the signal came still completes.
-            busy = any(member.stat.state == "running" and member.pid not in denied for member in found.own)
-            if not new and not busy and found.settled:
-                return
-            if time.monotonic() > deadline:
-                if new or not found.settled:
-                    raise HeadwayError(f"{job.tag} still starts new processes; run this command again")
-                return
-            job = job.replace(stopped=[*job.stopped, *Processes(new, []).identities])
-            found = find_processes(job, baselines)
-    finally:
-        _send(reached.values(), signal.SIGKILL, denied)
+    system, reached, groups = this_system(), set(), set()
+    older, deadline = set(system.pids()), time.monotonic() + FORCE_SECONDS
+    while True:
+        found = find_processes(job, baselines)
+        new = [member for member in found.own if member.pid not in reached]
+        _send(new, signal.SIGKILL, denied)
+        reached |= {member.pid for member in new}
+        groups |= {member.stat.group for member in new}
+        orphans = [
+            [pid, stat.started, stat.session]
+            for pid in set(system.pids()) - older - reached
+            if (stat := system.stat(pid)) and stat.group in groups and stat.state != "exited"
+            if not (parent := system.stat(stat.parent)) or parent.group != stat.group
+        ]
+        # A fork that was under way when the signal came still completes.
+        dying = any(member.stat.state == "running" and member.pid not in denied for member in found.own)
+        forking = new or orphans or not found.settled
+        if not forking and not dying:
+            return
+        if time.monotonic() > deadline:
+            if forking:
+                raise HeadwayError(f"{job.tag} still starts new processes; run this command again")
+            return
+        job = job.replace(stopped=[*job.stopped, *Processes(new, []).identities, *orphans])
 
 
 def _send(members: Iterable[Member], number: int, denied: dict[int, Member]) -> None:

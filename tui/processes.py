@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import psutil
 
-from ..core.ledger import safe
 from ..core.sources.tree import is_headways_own
 from ..core.system import identity
+from ..core.text.arguments import shown_command
 
 
 class Candidate(NamedTuple):
@@ -26,7 +26,7 @@ def running_processes() -> list[Candidate]:
     for process in psutil.process_iter(["uids", "cmdline", "create_time", "cpu_times"]):
         uids, words, times = (process.info[name] for name in ("uids", "cmdline", "cpu_times"))
         if uids and uids.real == os.getuid() and words and process.pid != os.getpid() and not is_headways_own(words):
-            command = safe(" ".join([os.path.basename(words[0]), *words[1:]])[:1000])
+            command = shown_command([os.path.basename(words[0]), *words[1:]], 1000)
             cpu = times.user + times.system if times else 0.0
             started_at = process.info["create_time"] or 0.0
             found.append(Candidate(process.pid, identity.start_time(process.pid), command, started_at, cpu))

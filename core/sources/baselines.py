@@ -15,12 +15,11 @@ ITEMS_KEY = "Items"
 
 def at_arming(job: Job) -> dict[str, Any]:
     baselines: dict[str, Any] = {}
-    for path in job.logs:
-        if found := stat_or_none(path):
-            baselines[log_key(path)] = baselines[pattern_key(path)] = [found.st_ino, found.st_size]
-    for file in job.output_files:
-        if file.start and (found := stat_or_none(file.path)):
-            baselines[log_key(file.path)] = baselines[pattern_key(file.path)] = [found.st_ino, file.start]
+    for path in (*job.logs, *(file.path for file in job.output_files if file.start)):
+        from .tail import end_position
+
+        if position := end_position(path):
+            baselines[log_key(path)] = baselines[pattern_key(path)] = position
     if stale := {path: signature(found) for path in job.expect if (found := stat_or_none(path))}:
         baselines[ITEMS_KEY] = {"stale": stale}
     return baselines

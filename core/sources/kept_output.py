@@ -7,7 +7,7 @@ import time
 
 from ..home import open_private
 from ..liveness import relay_runs
-from ..text.secrets import mask_secrets
+from ..text.secrets import mask_output
 from .spool import DATA, KEPT, KEPT_BYTES, LOCK, NOTIFY, OUTPUT, REPORTS, STATUS, STDOUT, tail_bytes
 
 TYPE_CHECKING = False
@@ -35,6 +35,12 @@ def keep_log(home: Home, job: Job, *, is_recorded: bool = True) -> None:
     _keep_log(home, job.spool_name, job.output_files, is_recorded)
 
 
+def sweep_once(home: Home, store: Store) -> None:
+    """Cheap enough for every command, of which the first after an upgrade has the work to do."""
+    if os.path.isdir(home.spools) and not os.path.exists(os.path.join(home.spools, SWEPT)):
+        sweep(home, store)
+
+
 def sweep(home: Home, store: Store) -> None:
     """See to the spools of jobs that nobody saw end, and remove those of jobs that ended long ago."""
     try:
@@ -60,7 +66,7 @@ def _keep_log(home: Home, name: str, files: Sequence[OutputFile], is_recorded: b
     try:
         tails = _tails(home, name, files, KEPT_BYTES + CONTEXT_BYTES, with_data=False)
         if tails:
-            masked = [mask_secrets(tail.decode(errors="replace")).encode() for tail in tails]
+            masked = [mask_output(tail) for tail in tails]
             with open(home.spool(name, KEPT), "xb", opener=open_private) as kept:
                 kept.write(_joined(masked, KEPT_BYTES))
     except OSError:

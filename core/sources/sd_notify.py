@@ -37,7 +37,7 @@ class SdNotify(TailSource):
 def judge_messages(data: bytes, novelty: Novelty, wall: float) -> list[Observation]:
     """The best of the messages, and the last failure among them."""
     lines = data.decode(errors="replace").split("\n")[-MOST_MESSAGES:]
-    judged = [seen for line in lines if (seen := _judge(line[:WIDTH], novelty, wall))]
+    judged = [seen for line in lines if (seen := _judge(line, novelty, wall))]
     failures = [seen for seen in judged if seen.verdict == "failure"]
     others = sorted((seen for seen in judged if seen.verdict != "failure"), key=lambda seen: RANK[seen.verdict])
     return others[-1:] + failures[-1:]
@@ -51,6 +51,8 @@ def _judge(line: str, novelty: Novelty, wall: float) -> Observation | None:
     if name in KEEP_ALIVES:
         return seen.replace(verdict="noise", reason="a keep-alive shows life, not progress")
     if name in MILESTONES or (name == "STATUS" and value.strip()):
-        verdict, reason = novelty.judge(line, wall)
-        return seen.replace(verdict=verdict, reason=reason, amount=amount_in(value) if verdict == "progress" else None)
+        verdict, reason = novelty.judge(line[:WIDTH], wall)
+        return seen.replace(
+            verdict=verdict, reason=reason, amount=amount_in(value[:WIDTH]) if verdict == "progress" else None
+        )
     return None

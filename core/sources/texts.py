@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from ..model import OutputFile
 from .base import Sampling
 from .logs import Log
@@ -31,9 +33,12 @@ def output_files(job: Job, home: Home) -> list[OutputFile]:
 
 
 def text_sources(job: Job, home: Home, tree: Tree | None = None, seconds: float | None = None) -> list[Source]:
-    """`seconds` bounds each search for `--fail-on`."""
+    """`seconds` bounds the whole search for `--fail-on`."""
     sources: list[Source] = []
-    for file in output_files(job, home):
+    files = output_files(job, home)
+    if seconds:
+        seconds /= max(1, sum(map(os.path.exists, [*(file.path for file in files), *job.logs])))
+    for file in files:
         for source in _readers("output", file.path, job, seconds):
             source = Unquoted(source) if file.is_data else source
             sources.append(SharedFile(source, tree) if file.is_shared and tree else source)
@@ -63,4 +68,4 @@ def _readers(name: str, path: str, job: Job, seconds: float | None) -> Iterator[
     if job.fail_on:
         from .patterns import FailurePatterns
 
-        yield FailurePatterns(name, path, job.fail_on)
+        yield FailurePatterns(name, path, job.fail_on, seconds)

@@ -182,7 +182,7 @@ class Linux(System):
 
     def _holders_of_all(self) -> dict[str, list[tuple[int, int]]]:
         holders = defaultdict(list)
-        for pid in self._searched():
+        for pid in self.pids():
             with suppress(Blind):
                 for fd, target in self.descriptors(pid).items():
                     holders[target].append((pid, fd))

@@ -32,8 +32,6 @@ class System:
     exact_cpu = False  # whether `cpu` moves whenever a process runs at all, and not only in whole ticks
     counts_reaped_cpu = sys.platform != "darwin"  # whether `Stat.children_cpu` is known
 
-    only_below: int | None = None  # a process among whose descendants alone `holders` looks, for speed
-
     def __init__(self) -> None:
         self._tables: dict[str, Any] = {}
         self._orphans: dict[int, list[int]] = {}
@@ -113,7 +111,7 @@ class System:
 
     def writer_of(self, path: str) -> int | None:
         """A process that has the file open for writing."""
-        for pid in self._searched():
+        for pid in self.pids():
             files = _ask(pid, lambda process: process.open_files()) or ()
             modes = {getattr(file, "mode", None) for file in files if file.path == path}
             if modes - {"r", None} or (None in modes and _lsof_shows_writing(pid, path)):
@@ -169,15 +167,6 @@ class System:
 
     def locks(self) -> list[Lock]:
         _linux_only()
-
-    def _searched(self) -> list[int]:
-        """The processes among which to look for a file's holders."""
-        if self.only_below is None:
-            return self.pids()
-        found = [self.only_below]
-        for parent in found:
-            found += self.children(parent, threads=0)
-        return found
 
     def _children_of_all(self) -> dict[int, list[int]]:
         children = defaultdict(list)

@@ -88,7 +88,7 @@ def parse_locks(raw: bytes) -> list[Lock]:
 def parse_wait(thread: int, stat: Stat, wchan: bytes, syscall: bytes, machine: str) -> Wait:
     """`wchan` names the kind of wait. `syscall`, which Yama may withhold, adds the descriptor and the timeout."""
     function = wchan.decode(errors="replace")
-    call, arguments = _parse_syscall(syscall, machine)
+    call, arguments = parse_syscall(syscall, machine)
     kind = next((kind for names, kind in _WCHANS if any(name in function for name in names)), None)
     if stat.state != "sleeping" and not (stat.state == "disk" and kind == "child"):
         return Wait(thread, stat.name, "unknown" if stat.state == "exited" else stat.state)
@@ -112,7 +112,7 @@ def parse_wait(thread: int, stat: Stat, wchan: bytes, syscall: bytes, machine: s
     return wait
 
 
-def _parse_syscall(raw: bytes, machine: str) -> tuple[str | None, list[int]]:
+def parse_syscall(raw: bytes, machine: str) -> tuple[str | None, list[int]]:
     column = {"x86_64": 0, "aarch64": 1}.get(machine)
     found = re.match(rb"(\d{1,6})((?: 0x[\da-f]{1,16}){6})( 0x[\da-f]{1,8} 0x[\da-f]{1,8}\b)?", raw)
     # A 32-bit process, told by its stack pointer and program counter, numbers its calls differently.

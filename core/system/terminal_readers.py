@@ -13,7 +13,7 @@ from collections.abc import Iterator
 
 from .identity import read_small
 from .portable import System
-from .procfs import _parse_syscall as parse_syscall
+from .procfs import parse_syscall
 
 _OWN_TERMINAL = os.makedev(5, 0)  # /dev/tty
 _POLL_ENTRY = struct.Struct("ih2x")

@@ -27,7 +27,7 @@ def export(engine, clock, home):
 
     def export(text, output=""):
         job = engine.arm(ArmRequest(tag="a", label=text, why=text, command=["tool", text], watch=[text])).job
-        spool = Spool(home.spool(job.id))
+        spool = Spool(home.spool(job.spool_name))
         spool.write(f"{output}{text}\n".encode())
         spool.close()
         engine.report("a", phase=text)

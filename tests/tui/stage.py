@@ -56,7 +56,7 @@ class Stage:
             self.expire(tag)
 
     def print(self, tag, text):
-        spool = Spool(self.home.spool(self.engine.job(tag).id))
+        spool = Spool(self.home.spool(self.engine.job(tag).spool_name))
         spool.write(text.encode())
         spool.close()
 

@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+import signal
 import termios
 
 import pytest
@@ -148,3 +149,130 @@ def test_a_prompt_raises_needs_input_until_it_is_answered(shell, headway):
     assert headway("--check").returncode == 1 and headway.json("show", "job")["state"] == "armed"
     shell.type("y\n")
     wait_until(lambda: headway.json("incidents") == [])
+
+
+def test_output_and_dev_tty_keep_their_order_and_raw_newlines_stay_raw(spawn):
+    script = "for i in $(seq 200); do echo o$i; echo t$i >/dev/tty; done; stty raw; printf 'a\\nb'; stty -raw; echo"
+
+    def shown(*prefix):
+        with Terminal(spawn, [*prefix, "sh", "-c", script]) as terminal:
+            return terminal.finish()
+
+    assert shown(HEADWAY, "run", "--") == shown()
+
+
+@pytest.mark.parametrize("redirection", ["", ">log 2>&1", "2>&1 | cat"])
+def test_timeout_keeps_the_terminal(shell, redirection):
+    shell.type(f"{RUN} timeout 15 sh -c 'touch up; stty sane; read x; echo $x >got' {redirection}; echo rc$?\n")
+    wait_until(lambda: os.path.exists(f"/proc/{shell.process.pid}/cwd/up"))
+    shell.type("typed\n")
+    shell.expect("rc0")
+    shell.type("tr a-z A-Z <got\n")
+    shell.expect("TYPED")
+
+
+@pytest.mark.parametrize("line", ["{} bash --norc", "sh -c '{} bash --norc; echo $((6 * 7))y'"])
+def test_a_nested_shell_has_job_control(shell, line):
+    shell.type(line.format(f"{RUN} env PS1=inner:$((1 + 1))") + "\n")
+    shell.expect("inner:2")
+    shell.type("sh -c 'echo up | tr a-z A-Z; exec sleep 99'\n")
+    shell.expect("UP")
+    shell.type("\x1a")
+    shell.expect("Stopped")
+    shell.expect("inner:2")
+    shell.type("disown %1; exit\n")
+    shell.expect("ready> ")
+    assert (b"42y" in shell.shown) == line.startswith("sh")
+
+
+@pytest.mark.parametrize("kill", ["-STOP $$", "-TSTP 0", "-STOP 0"])
+@pytest.mark.parametrize("redirection", ["", ">/dev/null 2>&1"])
+def test_a_command_that_stops_itself_gives_the_prompt_back(shell, kill, redirection):
+    shell.type(f"{RUN} sh -c 'kill {kill}; exit 9' {redirection}\n")
+    shell.expect("Stopped")
+    shell.type("fg; echo rc$?\n")
+    shell.expect("rc9")
+
+
+def test_a_command_that_another_process_continues_takes_run_along(headway, engine):
+    run = headway.start("run", "--tag=job", "--", "sh", "-c", "kill -STOP $$; exit 9")
+    assert os.WIFSTOPPED(os.waitpid(run.pid, os.WUNTRACED)[1])
+    os.kill(engine.job("job").pid, signal.SIGCONT)
+    assert run.wait(20) == 9
+
+
+READERS = {
+    "read": "print(input().upper())",
+    "select": "import select; select.select([0], [], []); print(input().upper())",
+    "poll": "import select; p = select.poll(); p.register(0, select.POLLIN); p.poll(); print(input().upper())",
+    "epoll": "import select; p = select.epoll(); p.register(0, select.EPOLLIN); p.poll(); print(input().upper())",
+    "/dev/tty": "print(open('/dev/tty').readline().upper())",
+}
+
+
+@pytest.mark.parametrize("reader", READERS)
+def test_a_command_gets_the_line_that_it_waits_for_and_the_shell_gets_the_next(spawn, reader):
+    # Where keys cannot be put back, only a command that is seen to wait gets any.
+    code = "from headway.cli.run import witness; witness._can_type = lambda _: False; from headway.cli.main import start; start()"
+    command = python(f"print('up'.upper()); {READERS[reader]}; import select; select.select([], [], [], 0.3)")
+    with Terminal(spawn, ["sh", "-c", '"$@"; read x; echo "[$x]"', "sh", *python(code), "run", *command]) as terminal:
+        terminal.expect("UP\r\n")
+        terminal.type("first\nsecond\n")
+        assert terminal.finish()[1].split() == [b"UP", b"first", b"second", b"FIRST", b"[second]"]
+
+
+def test_a_line_that_is_edited_and_the_end_of_input_arrive_as_typed(shell):
+    run(shell, "import sys; print('up'.upper()); print(repr(sys.stdin.read()).upper())")
+    shell.type("ab\x7fc\n" + "line\n" * 200 + "end\n\x04")
+    shell.expect("'AC\\N" + "LINE\\N" * 200 + "END\\N'")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="an ordinary user may not be allowed to put keys back")
+def test_a_command_that_only_glances_at_its_input_gets_it_and_what_it_leaves_goes_back(shell):
+    glance = "[time.sleep(0.01) for _ in iter(lambda: bool(select.select([0], [], [], 0)[0]), True)]"
+    run(shell, f"import select, time; print('up'.upper()); {glance}; print(input().upper()); {glance}")
+    shell.type("first\necho $((6 * 7))\necho $((7 * ")
+    shell.expect("FIRST")
+    shell.expect("42")
+    shell.type("7))\n")
+    shell.expect("49")
+    assert shell.shown.count(b"6 * 7") == 1
+
+
+def test_ctrl_c_discards_what_was_typed_ahead(shell):
+    run(
+        shell,
+        "import select, time; print('up'.upper()); select.select([0], [], []); print('seen'.upper()); time.sleep(99)",
+    )
+    shell.type("echo $((6 * 7))\n")
+    shell.expect("SEEN")
+    shell.type("\x03")
+    shell.expect("ready> ")
+    shell.type("echo $((7 * 7))\n")
+    shell.expect("49")
+    assert b"42" not in shell.shown
+
+
+@pytest.mark.skipif(not shutil.which("less"), reason="less is not installed")
+@pytest.mark.parametrize("redirection", ["", "2>&1"])
+def test_a_pager_beside_the_command_gets_its_keys(shell, redirection):
+    shell.type(f"{RUN} seq 999999 {redirection} | less\n")
+    shell.expect("\n23\r")
+    shell.type(" ")
+    shell.expect("\n45\r")
+    shell.type("q")
+    shell.expect("ready> ")
+
+
+def test_a_hang_up_reaches_the_command_once(spawn, tmp_path):
+    script = "trap 'echo hup >>heard' HUP; echo UP; read x; sleep 0.3; echo end >>heard"
+    with Terminal(spawn, [HEADWAY, "run", "--", "sh", "-c", script]) as terminal:
+        terminal.expect("UP")
+    assert terminal.process.wait(20) == 0 and (tmp_path / "heard").read_text() == "hup\nend\n"
+
+
+def test_a_background_child_outlives_the_command_and_is_still_shown(shell, tmp_path):
+    shell.type(f"{RUN} sh -c '(until [ -e go ]; do sleep 0.05; done; echo $((6 * 7))) &'\n")
+    shell.expect("ready> ")
+    (tmp_path / "go").touch()
+    shell.expect("42")

@@ -140,7 +140,7 @@ HEALTHY = {
             "beside": "touch ready; " + COUNTING.format("echo row $i >>log; [ $((i % 3)) = 0 ] && mv log log.1"),
         },
     ),
-    "sd_notify": (notifying("f'STATUS=row {n}'"), "reports", {}),
+    "sd_notify": (notifying("f'STATUS=row {n}'"), "reports", {"flags": ["--sd-notify"]}),
 }
 # name: (the job, its cause, options)
 STUCK = {

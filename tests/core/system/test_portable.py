@@ -40,6 +40,6 @@ def test_a_reader_is_no_writer(tmp_path, monkeypatch, mode, writer):
     open_files, path, system = psutil.Process.open_files, tmp_path / "item", System()
     monkeypatch.setattr(psutil.Process, "open_files", lambda p: [SimpleNamespace(path=f.path) for f in open_files(p)])
     path.touch()
-    system.only_below = os.getpid()
+    monkeypatch.setattr(system, "pids", lambda: [os.getpid()])
     with open(path, mode):
         assert system.writer_of(str(path)) == (os.getpid() if writer else None)
