@@ -54,7 +54,7 @@ class NotifySocket:
     def close(self) -> None:
         while self._receive():
             pass
-        if not LINUX:
+        if not LINUX and os.path.exists(self.address):
             os.unlink(self.address)
 
     def forward_as_main(self) -> None:

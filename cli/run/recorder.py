@@ -5,6 +5,7 @@ Nothing else in the relay waits for the store, and no error here reaches the com
 
 from __future__ import annotations
 
+import time
 from threading import Event
 
 from ...core import settings
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from .voice import Voice
 
 BUSY_SECONDS = 5.0
+LOCKED_SECONDS = 60.0  # for which the end is offered to a locked store, before it is left to the watcher
 SEARCH_SECONDS = 1.0  # for `--fail-on` in what the watcher has not read
 FIRST_LOOK_SECONDS = 0.1
 # How long stderr is kept after the command has closed it: always, and if its end is likely to bring a notice.
@@ -128,17 +130,20 @@ class Recorder:
                 self._voice.unwatched(error)
 
     def _record_end(self, job: Job) -> None:
-        try:
-            self._check_store()
-            self._engine.store.database.check_version()
-            ended = self._job = self._exit(self._engine.store.jobs.by_id(job.id) or job)
-        except Exception as error:
-            spool.leave_status(self._home, job, self._status)
-            self._voice.unwatched(error)
-            # The watcher may yet record the end, and needs the text only for `--fail-on`.
-            if not job.fail_on:
-                self._close_spool(job, is_recorded=False)
-            return
+        deadline = time.monotonic() + LOCKED_SECONDS
+        while True:
+            try:
+                ended = self._job = self._exit(job)
+                break
+            except Exception as error:
+                spool.leave_status(self._home, job, self._status)
+                if isinstance(error, StoreError) and error.passing and time.monotonic() < deadline:
+                    continue
+                self._voice.unwatched(error)
+                # The watcher may yet record the end, and needs the text only for `--fail-on`.
+                if not job.fail_on:
+                    self._close_spool(job, is_recorded=False)
+                return
         try:
             self._close_spool(ended)
             self._tell_end(ended)
@@ -147,7 +152,9 @@ class Recorder:
             self._voice.unwatched(error)
 
     def _exit(self, job: Job) -> Job:
-        found, blind = [], []
+        self._check_store()
+        self._engine.store.database.check_version()
+        job, found, blind = self._engine.store.jobs.by_id(job.id) or job, [], []
         if self._messages:
             self._messages.close()
         has_text = job.logs or job.outputs or self._options.sd_notify or any(tap.used for tap in self._taps)

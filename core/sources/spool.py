@@ -88,6 +88,8 @@ def tail_bytes(path: str, limit: int = KEPT_BYTES, start: int | None = None) -> 
 
 def leave_status(home: Home, job: Job, status: int) -> None:
     """For the watcher to record, when `run` could not write the store."""
+    if left_status(home, job) is not None:
+        return
     note = Spool(home.spool(job.spool_name, STATUS))
     note.write(b"%d" % status)
     note.close()

@@ -276,3 +276,9 @@ def test_a_background_child_outlives_the_command_and_is_still_shown(shell, tmp_p
     shell.expect("ready> ")
     (tmp_path / "go").touch()
     shell.expect("42")
+
+
+@pytest.mark.skipif(not shutil.which("pv"), reason="pv is not installed")
+def test_pv_finds_itself_in_the_foreground_and_draws_its_bar(shell):
+    shell.type(f"head -c 3000 /dev/zero | {RUN} pv -i 0.1 -L 10000 -s 3000 >/dev/null\n")
+    shell.expect("100%")

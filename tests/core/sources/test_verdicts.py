@@ -166,7 +166,7 @@ STUCK = {
         {"beside": f"touch ready; ({COUNTING.format('echo row $i')}) >other.log"},
     ),
     "rereading": (py("open('big', 'wb').write(bytes(99999))\n" + every("open('big', 'rb').read()")), "polling", {}),
-    "a watchdog ping": (notifying("'WATCHDOG=1'"), "polling", {}),
+    "a watchdog ping": (notifying("'WATCHDOG=1'"), "polling", {"flags": ["--sd-notify"]}),
     "a silent server": (py(CONNECT + "select.select([link], [], [])"), "network", {"beside": server("time.sleep(99)")}),
     "keep-alives": (
         py(CONNECT + "while link.recv(99): pass"),
