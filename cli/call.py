@@ -6,7 +6,7 @@ import os
 import sys
 from itertools import islice
 
-from ..core.errors import UsageError
+from ..core.errors import HeadwayError, UsageError
 from ..core.home import locate
 from ..core.text.printable import printable
 
@@ -16,15 +16,23 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
 
     from ..core.engine import Engine
+    from ..core.home import Home
     from ..core.policy.decision import Decision
 
 
 class Call:
     def __init__(self, args: Namespace) -> None:
         self.args = args
-        self.home = locate(getattr(args, "home", None))
         self.json: bool = getattr(args, "json", False)
+        self.warns = True  # on stderr, as it closes, if jobs are not watched
+        self._home: Home | None = None
         self._engine: Engine | None = None
+
+    @property
+    def home(self) -> Home:
+        if self._home is None:
+            self._home = locate(getattr(self.args, "home", None))
+        return self._home
 
     @property
     def engine(self) -> Engine:
@@ -37,9 +45,13 @@ class Call:
         return self._engine
 
     def close(self) -> None:
-        if self._engine:
-            self._engine.close()
+        if engine := self._engine:
             self._engine = None
+            try:
+                if self.warns and (warning := watcher_warning(engine)):
+                    complain(f"warning: {warning}")
+            finally:
+                engine.close()
 
     def own_tag(self) -> str:
         """The TAG argument, or that of the job that this command runs in."""
@@ -62,6 +74,23 @@ class Call:
             return decision_view(decision, self.engine.clock())
 
         return self.answer(data, lambda: [decision.reply])
+
+
+def watcher_warning(engine: Engine) -> str | None:
+    """What to add to an answer while jobs are not watched."""
+    try:
+        if engine.store.database.is_gone() or not engine.needs_watcher():
+            return None
+        from ..core.watcher.health import await_start, watcher_health
+
+        await_start(engine.home, unless_proven=True)
+        if (health := watcher_health(engine)).state == "down":
+            engine.ensure_watcher()  # it may have been killed since the command began
+            await_start(engine.home)
+            health = watcher_health(engine)
+    except (HeadwayError, OSError):
+        return None  # the command has its own answer to a store that cannot be read
+    return health.problem and f"jobs may go unwatched: {health.problem}"
 
 
 def print_json(data: object) -> None:

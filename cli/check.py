@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 import time
 
@@ -10,13 +9,14 @@ from ..core import VERSION
 from ..core.engine import Engine
 from ..core.errors import UsageError
 from ..core.model import RECENT_FAILURE_SECONDS
-from ..core.system import identity
-from ..core.watcher.launch import watcher_state
+from ..core.watcher.health import await_start, watcher_health
+from ..core.watcher.lock import running_watchers, touch, watcher_state
 from .call import print_json, print_lines
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ..core.model import Incident, Job
+    from ..core.watcher.lock import WatcherState
     from .call import Call
 
 STATUSES = ("OK", "WARNING", "CRITICAL", "UNKNOWN")
@@ -49,8 +49,7 @@ def _check(call: Call, engine: Engine) -> int:
         _look_at_agents_if_nobody_does(engine)
     agents = store.incidents.open_of_agents() if call.args.agents else []
     named_ids = [engine.job(tag).id for tag in tags if not any(one.tag == tag for one in agents)]
-    unobserved = _look_if_nobody_does(engine)
-    engine.ensure_watcher()
+    unobserved, problem = _look_if_nobody_does(engine)
     now = engine.clock()
     if tags:
         named = [job for job_id in named_ids if (job := store.jobs.by_id(job_id))]
@@ -65,9 +64,9 @@ def _check(call: Call, engine: Engine) -> int:
     reviews, warnings = (
         len({one.tag for one in incidents if one.severity == level}) for level in ("review", "warning")
     )
-    code = 2 if reviews or (tags and failed) else 1 if warnings else 0
+    code = 2 if reviews or (tags and failed) else 1 if warnings or problem else 0
     counts = {"armed": armed, "stalled": stalled, "reviews": reviews, "warnings": warnings, "failed": failures}
-    summary = _summary(counts, unobserved)
+    summary = _summary(counts, unobserved, problem)
     if call.json:
         from ..core.views import incident_view, job_view
 
@@ -81,32 +80,42 @@ def _check(call: Call, engine: Engine) -> int:
             "jobs": [job_view(job, now) for job in jobs + failed],
         }
         status = {"status": STATUSES[code], "exit_code": code, "summary": summary}
-        print_json(status | counts | {"unobserved_seconds": round(unobserved, 3)} | details)
+        print_json(status | counts | {"unobserved_seconds": round(unobserved, 3), "watcher_problem": problem} | details)
         return code
     perfdata = " ".join(f"{name}={count};;;0" for name, count in counts.items()) + f" unobserved={unobserved:.0f}s;;;0"
-    print_lines([f"HEADWAY {STATUSES[code]}: {summary} | {perfdata}", *_details(incidents, failed, failures)])
+    print_lines([f"HEADWAY {STATUSES[code]}: {_plain(summary)} | {perfdata}", *_details(incidents, failed, failures)])
     return code
 
 
-def _look_if_nobody_does(engine: Engine) -> float:
-    """Sample the jobs here if no watcher does. Returns for how long nobody had looked."""
-    jobs, watcher = engine.store.jobs, watcher_state(engine.home)
-    if watcher.responsive(time.time()):
-        deadline = time.monotonic() + WATCHER_PATIENCE_SECONDS
-        while (due := jobs.any_due(engine.clock().mono)) and time.monotonic() < deadline:
-            time.sleep(0.02)
-        if not due:
-            return 0.0
-    elif not jobs.any_live():
-        return 0.0
+def _look_if_nobody_does(engine: Engine) -> tuple[float, str | None]:
+    """Sample the jobs here unless watchers do. Returns for how long nobody had looked, and the watcher's problem."""
+    jobs, unobserved = engine.store.jobs, 0.0
+    if not engine.needs_watcher():
+        return 0.0, None
+    own = watcher_state(engine.home)
+    is_up = own.running and watcher_health(engine).up
+    deadline = time.monotonic() + WATCHER_PATIENCE_SECONDS
+    while (due := jobs.any_due(engine.clock().mono)) and is_up and time.monotonic() < deadline:
+        time.sleep(0.02)
+    if due or not is_up:
+        unobserved = _stand_in(engine, own)
+    elif not own.starting:
+        return 0.0, None
+    engine.ensure_watcher()
+    await_start(engine.home)
+    return unobserved, watcher_health(engine).problem
+
+
+def _stand_in(engine: Engine, own: WatcherState) -> float:
+    from ..core.store.readable import readable_live_jobs
     from ..core.watcher.watcher import Watcher
 
-    last = max(watcher.looked_at or 0.0, min((job.armed_at for job in jobs.live()), default=0.0))
+    last = max(own.looked_at or 0.0, min((job.armed_at for job in readable_live_jobs(engine.store)), default=0.0))
     if not Watcher(engine).stand_in():
         return 0.0
     try:
-        if not watcher.running:
-            os.utime(engine.home.watcher_lock(identity.namespace()))
+        if not own.running:
+            touch(engine.home.watcher_lock(own.name))
     except OSError:
         pass
     return max(0.0, time.time() - last)
@@ -115,21 +124,22 @@ def _look_if_nobody_does(engine: Engine) -> float:
 def _look_at_agents_if_nobody_does(engine: Engine) -> None:
     from ..core.agents.sessions import watching_agents
 
-    if watching_agents(engine.store) and not watcher_state(engine.home).running:
+    if watching_agents(engine.store) and not running_watchers(engine.home):
         from ..core import settings
         from ..core.agents.monitor import Monitor
 
         Monitor(engine).look(settings.load(engine.home))
 
 
-def _summary(counts: dict[str, int], unobserved: float) -> str:
+def _summary(counts: dict[str, int], unobserved: float, problem: str | None) -> str:
     words = {"reviews": "to review", "warnings": "waiting", "failed": "failed"}
     parts = [f"{counts[name]} {word}" for name, word in words.items() if counts[name]] + [f"{counts['armed']} armed"]
-    if not unobserved:
-        return ", ".join(parts)
-    from ..core.text.units import duration
+    clauses = [", ".join(parts), problem]
+    if unobserved:
+        from ..core.text.units import duration
 
-    return f"{', '.join(parts)}; nobody looked for {duration(unobserved)}"
+        clauses.append(f"nobody looked for {duration(unobserved)}")
+    return "; ".join(filter(None, clauses))
 
 
 def _details(incidents: list[Incident], failed: list[Job], failures: int) -> list[str]:

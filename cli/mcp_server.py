@@ -19,6 +19,7 @@ from ..core.home import Home
 from ..core.model import ArmRequest
 from ..core.policy.classes import THRESHOLDS
 from ..core.waiting import DEFAULT_SECONDS, wait_for
+from .call import watcher_warning
 
 Json = dict[str, Any]
 JobClass = Annotated[
@@ -168,7 +169,8 @@ def _with_engine(verb: Callable[..., Json], home: Home) -> Callable[..., Json]:
         try:
             with closing(Engine(home, "mcp")) as engine:
                 engine.ensure_watcher()
-                return verb(engine, **arguments)
+                answer = verb(engine, **arguments)
+                return answer | {"warning": warning} if (warning := watcher_warning(engine)) else answer
         except HeadwayError as error:
             raise ToolError(str(error)) from None
 

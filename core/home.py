@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 
+from .private_files import make_private_folder as make_private_folder
+from .private_files import open_private as open_private
 from .record import Record
 
 
@@ -31,8 +33,9 @@ class Home(Record):
         """Where `run` keeps the tail of a job's `output`, or of its sd_notify messages (`notify`)."""
         return os.path.join(self.spools, f"{name}.{stream}")
 
-    def watcher_lock(self, namespace: str) -> str:
-        return os.path.join(self.path, f"watcher-{namespace}.lock")
+    def watcher_lock(self, name: str) -> str:
+        """`name` is that of the watcher's place."""
+        return os.path.join(self.path, f"watcher-{name}.lock")
 
     @property
     def watcher_log(self) -> str:
@@ -43,12 +46,10 @@ def locate(explicit: str | os.PathLike[str] | None = None) -> Home:
     if chosen := explicit or os.environ.get("HEADWAY_HOME"):
         path = os.path.abspath(os.path.expanduser(chosen))
         return Home(path=path, settings_folder=path)
-    return Home(path=_xdg("XDG_STATE_HOME", "~/.local/state"), settings_folder=_xdg("XDG_CONFIG_HOME", "~/.config"))
+    from .hosts import own_folder
 
-
-def open_private(path: str, flags: int) -> int:
-    """Open a file that only its owner may read. Fits `open(..., opener=)`."""
-    return os.open(path, flags | os.O_CLOEXEC, 0o600)
+    path = own_folder(_xdg("XDG_STATE_HOME", "~/.local/state"))
+    return Home(path=path, settings_folder=_xdg("XDG_CONFIG_HOME", "~/.config"))
 
 
 def _xdg(variable: str, default: str) -> str:

@@ -10,8 +10,9 @@ from prometheus_client.registry import Collector
 from .model import RECENT_FAILURE_SECONDS
 from .notify.health import notifier_failures
 from .pace import pace
+from .store.readable import readable_live_jobs
 from .text.printable import shorten
-from .watcher.launch import watcher_state
+from .watcher.health import await_start, watcher_health
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -23,7 +24,7 @@ MOST_FAILED = 200
 LONGEST_LABEL = 120
 GAUGES = {
     "metrics_timestamp_seconds": "When these metrics were taken.",
-    "watcher_up": "1 if a watcher runs and has looked lately. None runs while there is nothing to watch.",
+    "watcher_up": "1 if a watcher runs and all that run do their rounds. None runs while there is nothing to watch.",
     "jobs": "Live jobs in each state.",
     "job_stalled": "1 if the job's threshold has expired and its review is due.",
     "job_silent_seconds": "Time since the job's last progress.",
@@ -43,10 +44,11 @@ class Metrics(Collector):
         # Keyed by labels: a series that appeared twice would be an error in every scrape.
         self._series: dict[str, dict[tuple[tuple[str, str], ...], float]] = {name: {} for name in GAUGES}
         self._owner = owner
+        await_start(engine.home)
         store, now = engine.store, engine.clock()
-        jobs = store.jobs.live()
+        jobs = readable_live_jobs(store)
         self._set("metrics_timestamp_seconds", now.wall)
-        self._set("watcher_up", self._is_watched(engine, jobs))
+        self._set("watcher_up", watcher_health(engine).up)
         for state in ("armed", "stalled"):
             self._set("jobs", sum(job.state == state for job in jobs), state=state)
         for job in jobs:
@@ -77,13 +79,6 @@ class Metrics(Collector):
 
     def _set(self, name: str, value: float, **labels: str) -> None:
         self._series[name][(("owner", self._owner), *labels.items())] = value
-
-    @staticmethod
-    def _is_watched(engine: Engine, jobs: Iterable[Job]) -> bool:
-        """Each PID namespace that has jobs needs a watcher of its own."""
-        now = engine.clock()
-        namespaces = {job.namespace if job.pid and job.boot == now.boot else None for job in jobs} or {None}
-        return all(watcher_state(engine.home, namespace).responsive(now.wall) for namespace in namespaces)
 
 
 def _names(subject: Job | Incident) -> dict[str, str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from .errors import SettingsError
-from .home import open_private
+from .home import make_private_folder, open_private
 from .settings import read_toml
 
 TYPE_CHECKING = False
@@ -25,7 +25,7 @@ def save(home: Home, **changes: Any) -> None:
     text = tomli_w.dumps({**load(home), **changes})
     temporary = f"{home.preferences}.{os.getpid()}"
     try:
-        os.makedirs(home.settings_folder, mode=0o700, exist_ok=True)
+        make_private_folder(home.settings_folder, parents=True)
         with open(temporary, "w", encoding="utf-8", opener=open_private) as file:
             file.write(text)
         os.replace(temporary, home.preferences)

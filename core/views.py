@@ -84,9 +84,10 @@ def status_view(engine: Engine) -> Json:
     from . import VERSION, settings
     from .errors import SettingsError
     from .notify.health import notifier_failures
-    from .watcher.launch import watcher_state
+    from .watcher.health import await_start, watcher_health
 
-    watcher, (armed, stalled) = watcher_state(engine.home), engine.store.jobs.counts()
+    await_start(engine.home)
+    watcher, (armed, stalled) = watcher_health(engine), engine.store.jobs.counts()
     try:
         settings.load(engine.home)
         settings_error = None
@@ -96,7 +97,8 @@ def status_view(engine: Engine) -> Json:
         "home": engine.home.path,
         "version": VERSION,
         "watcher_pid": watcher.pid,
-        "watcher_responsive": watcher.responsive(engine.clock().wall),
+        "watcher_responsive": watcher.up,
+        "watcher_problem": watcher.problem,
         "armed": armed,
         "stalled": stalled,
         "open_incidents": len(engine.store.incidents.open()),

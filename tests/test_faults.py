@@ -38,7 +38,7 @@ def namespaces():
 def watchers(home):
     commands = ((process.pid, process.info["cmdline"] or []) for process in psutil.process_iter(["cmdline"]))
     return [
-        pid for pid, words in commands if is_detached(words) and words[3].endswith("watcher") and home.path in words
+        pid for pid, words in commands if is_detached(words) and "headway.core.watcher" in words and home.path in words
     ]
 
 

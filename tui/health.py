@@ -6,8 +6,7 @@ from ..core import settings
 from ..core.clock import Moment
 from ..core.engine import Engine
 from ..core.errors import SettingsError, StoreError
-from ..core.text.units import duration
-from ..core.watcher.launch import watcher_state
+from ..core.watcher.health import watcher_health
 from .frame import Frame, Health
 
 RESTART_EVERY_SECONDS = 3.0
@@ -21,7 +20,7 @@ class HealthCheck:
         self._failed_probes = 0
 
     def check(self, engine: Engine, frame: Frame, now: Moment) -> Health:
-        watcher, watcher_problem = self._watcher(engine, frame, now)
+        watcher, watcher_problem = self._watcher(engine, now)
         problems = list(filter(None, (self._write_problem(engine), watcher_problem)))
         try:
             chosen = settings.load(engine.home)
@@ -29,26 +28,19 @@ class HealthCheck:
             return Health(watcher=watcher, problems=[*problems, str(error)])
         return Health(watcher=watcher, problems=problems, thresholds=chosen.classes, rings=chosen.notify["terminal"])
 
-    def _watcher(self, engine: Engine, frame: Frame, now: Moment) -> tuple[str, str | None]:
-        own = watcher_state(engine.home)
-        # A job is left to the watcher of its own PID namespace, where one runs.
-        theirs = [
-            watcher_state(engine.home, namespace) for namespace in {job.namespace for job in frame.jobs if job.live}
-        ]
-        needed = [state if state.running else own for state in theirs] + [own] * frame.watching_agents
-        state = next((state for state in needed if not state.responsive(now.wall)), None)
-        if state is None:
-            return "ok" if needed else "idle", None
-        if state.running:
-            lapse = duration(now.wall - (state.looked_at or now.wall))
-            return (
-                "stuck",
-                f"The watcher (pid {state.pid or 'unknown'}) has not looked for {lapse}; no review can open.",
-            )
+    def _watcher(self, engine: Engine, now: Moment) -> tuple[str, str | None]:
+        health = watcher_health(engine)
+        if health.problem is None:
+            return health.state, None
+        sentence = (
+            health.problem[0].upper() + health.problem[1:] if health.problem.startswith("the ") else health.problem
+        )
+        if health.state == "stuck":
+            return "stuck", f"{sentence}; no review can open."
         if now.mono - self._restarted_at >= RESTART_EVERY_SECONDS:
             self._restarted_at = now.mono
             engine.ensure_watcher()
-        return "down", "The watcher is not running, so no review can open. Starting it again…"
+        return "down", f"{sentence}, so no review can open. Starting it again…"
 
     def _write_problem(self, engine: Engine) -> str | None:
         """A lock stops no reader, so only an empty write shows one. A store that others write to needs no probe."""

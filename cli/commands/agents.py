@@ -33,7 +33,7 @@ def _switch(call: Call, enabled: bool) -> int:
     set_watching(call.engine, enabled)
     if not enabled:
         return call.answer(lambda: {"enabled": False}, lambda: ["Coding agents are no longer watched."])
-    _start_watcher(call)
+    call.engine.ensure_watcher()
     folders = {client: home for client, home, _ in own_folders()}
     lines = ["Coding agents are watched. Their logs are only read, and no prompt, reply or output is stored."]
     lines += [f"  {client:<12} {home}" for client, home in folders.items()]
@@ -47,7 +47,7 @@ def _list(call: Call) -> int:
     if not follow_preference(call.engine):
         return call.answer(lambda: {"enabled": False, "sessions": []}, lambda: [_NOT_WATCHED])
     rows, wall = live_sessions(call.engine), call.engine.clock().wall
-    _start_watcher(call)
+    call.engine.ensure_watcher()
     return call.answer(
         lambda: {"enabled": True, "sessions": [session_view(row, wall) for row in rows]},
         lambda: _table(rows, wall) if rows else ["No live sessions."],
@@ -61,14 +61,6 @@ def _read_file(call: Call) -> int:
 
     row = read_alone(call.args.what, time.time())
     return call.answer(lambda: session_view(row, time.time()), lambda: _table([row], time.time()))
-
-
-def _start_watcher(call: Call) -> None:
-    from ...core.watcher.launch import ensure_watcher
-    from ..call import complain
-
-    if not ensure_watcher(call.home):
-        complain("no watcher could be started, so nobody will be told of an agent's trouble; run headway watch")
 
 
 def _table(rows: list[SessionRow], wall: float) -> Iterator[str]:

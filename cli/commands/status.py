@@ -17,12 +17,14 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(call: Call) -> int:
-    status = status_view(call.engine)
+    status, call.warns = status_view(call.engine), False
 
     def lines() -> Iterator[str]:
         watcher = "not running; it starts when there is something to watch"
-        if status["watcher_pid"]:
-            watcher = f"pid {status['watcher_pid']}" + ", not responding" * (not status["watcher_responsive"])
+        if status["watcher_problem"]:
+            watcher = f"{'not responding' if status['watcher_pid'] else 'down'}: {status['watcher_problem']}"
+        elif status["watcher_pid"]:
+            watcher = f"pid {status['watcher_pid']}"
         yield f"home:      {status['home']}"
         yield f"watcher:   {watcher}"
         yield f"jobs:      {status['armed']} armed, {status['stalled']} stalled"

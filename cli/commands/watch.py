@@ -26,15 +26,17 @@ def execute(call: Call) -> int:
     from ...core.engine import Engine
     from ...core.watcher.daemon import BUSY_SECONDS, Daemon
     from ...core.watcher.launch import take_over
+    from ...core.watcher.upgrade import load_code
 
+    load_code()
     engine = Engine(call.home, "watcher", starts_watcher=False, busy_seconds=BUSY_SECONDS)
     lock = take_over(call.home)
     logging.basicConfig(format="headway: %(message)s")
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     call.answer(lambda: {"home": call.home.path, "watcher_pid": os.getpid()}, lambda: [f"watching {call.home.path}"])
     sys.stdout.flush()
-    ending = Daemon(engine, lock, resident=True).run()
-    if ending == "upgraded":
+    ending = Daemon(engine, None, resident=True).run(lock)
+    if ending in ("upgraded", "unlocked"):
         os.execv(sys.executable, sys.orig_argv)
     engine.store.database.check_version()
     raise HeadwayError(f"the home {call.home.path} is gone")

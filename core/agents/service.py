@@ -7,71 +7,76 @@ import logging
 import os
 import threading
 import time
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ..engine import Engine
 from ..errors import HeadwayError, SettingsError
 from ..home import open_private
+from ..place import settings_folder_of
+from ..watcher.background import Repeated, with_own_engine
+from ..watcher.duty import Duty
 from .sessions import watching_agents
-from .switch import follow_preference
+from .switch import agents_place, follow_preference
 
 if TYPE_CHECKING:
     from ..clock import Moment
     from ..settings import Settings
 
 PASS_SECONDS = 0.5
-_PREFERENCE_SECONDS = 2.0
+PREFERENCE_SECONDS = 2.0
 _RETRY_SECONDS = 10.0
 
 log = logging.getLogger(__package__)
 
 
 class AgentService:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-        self._enabled = watching_agents(engine.store)
+    def __init__(self, engine: Engine, duty: Duty | None = None) -> None:
+        self._engine, self._duty = engine, duty or Duty(engine.home)
+        self._place: str | None = None  # where agents were enabled; None if they are not
+        self._enabled = self._has_asked = False
         self._preference_time: int | None = -1
-        self._check_at = self._start_at = 0.0
+        self._preference = Repeated(self._follow_preference, PREFERENCE_SECONDS)
+        self._start_at = 0.0
         self._thread: threading.Thread | None = None
 
     def tick(self, now: Moment, settings: Settings, changed: bool) -> bool:
-        self._settings = settings
-        if now.mono >= self._check_at:
-            self._check_at, changed = now.mono + _PREFERENCE_SECONDS, self._follow_preference() or changed
-        if changed:
-            self._enabled = watching_agents(self._engine.store)
-        if not self._enabled:
+        self._preference.keep_going()
+        if changed or not self._has_asked:
+            store = self._engine.store
+            self._place, self._has_asked = agents_place(store) if watching_agents(store) else None, True
+        self._enabled = self._place is not None and self._duty.serves(self._place)
+        if self._place is None or not self._enabled:
             self._start_at = 0.0
-        elif not (self._thread and self._thread.is_alive()) and now.mono >= self._start_at:
+            return False
+        is_own = settings_folder_of(self._place, self._engine.home) == self._engine.home.settings_folder
+        self._settings = settings if is_own else self._duty.settings_of(self._place) or settings
+        if not (self._thread and self._thread.is_alive()) and now.mono >= self._start_at:
             self._start_at = now.mono + _RETRY_SECONDS
             self._thread = threading.Thread(target=self._watch, name="agents", daemon=True)
             self._thread.start()
-        return self._enabled
+        return True
 
-    def _follow_preference(self) -> bool:
-        """Whether the file had changed."""
+    def _follow_preference(self) -> None:
         try:
             modified = os.stat(self._engine.home.preferences).st_mtime_ns
         except OSError:
             modified = None
-        if modified == self._preference_time:
-            return False
-        try:
-            follow_preference(self._engine)
-        except SettingsError:
-            pass  # a broken file stops no watch; `headway agents` names the fault
-        self._preference_time = modified
-        return True
+        if modified != self._preference_time:
+            with suppress(SettingsError):  # a broken file stops no watch; `headway agents` names the fault
+                with_own_engine(self._engine, follow_preference)
+            self._preference_time = modified
 
     def _watch(self) -> None:
         from .monitor import Monitor
 
         home = self._engine.home
-        # A home can have a watcher in each PID namespace. One of them reads the logs, or they would undo each other.
+        # While one watcher takes over from another, only one reads the logs, or they would undo each other.
         with open(os.path.join(home.path, "agents.lock"), "w", opener=open_private) as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
+                self._start_at = self._engine.clock().mono + 1
                 return
             engine = Engine(home, "watcher", self._engine.clock, starts_watcher=False)
             try:

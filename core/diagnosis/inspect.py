@@ -41,7 +41,7 @@ def _inspect(job: Job, home: Home, system: System) -> Look:
     job = job.replace(state="armed", timeout_seconds=span, window_seconds=span, reset_mono=now.mono - span)
     watch = JobWatch(job, home, system, {})
     looks = []
-    for turn in range(SAMPLES if watch.tree else 1):
+    for turn in range(SAMPLES):
         time.sleep(STEP_SECONDS if turn else 0)
         system.new_pass()
         watch.begin(clock.now(), final=False)
@@ -50,6 +50,8 @@ def _inspect(job: Job, home: Home, system: System) -> Look:
         sampler.start()
         sampler.join(PATIENCE_SECONDS)
         looks.append(watch.look())
+        if not watch.tree:
+            break
     watch.close()
     # The first sample takes all earlier output for new. After it, work at any sample means that it is working.
     working = [look for look in looks[1:] if look.diagnosis and look.diagnosis.cause == "working"]

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import json
 import os
+import pwd
 import re
 import signal
 import subprocess
-import sys
 import tempfile
 from zlib import crc32
 
+from .. import detach
 from ..ledger import safe
 from ..record import Record
 from ..text.printable import shorten
@@ -21,7 +22,10 @@ if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
     from typing import Any, Literal
 
+    from ..home import Home
     from .notice import Notice
+
+    Author = Mapping[str, Any]  # arguments of Popen
 
 SEND_SECONDS = 15.0
 ERROR_BYTES = 4096
@@ -53,14 +57,30 @@ def configured(notify: Mapping[str, Any]) -> list[Channel]:
     return channels
 
 
-def send(channel: Channel, notice: Notice, seconds: float = SEND_SECONDS) -> str | None:
-    """Deliver one notice. Returns what went wrong, safe to store, or None."""
+def send(channel: Channel, notice: Notice, seconds: float = SEND_SECONDS, author: Author | None = None) -> str | None:
+    """Deliver one notice. Returns what went wrong, safe to store, or None. A command is run as `author`."""
     if channel.kind == "desktop":
         return _run(desktop.command(notice), None, seconds)
     if channel.kind == "command":
-        return _run(channel.target, notice, seconds)
+        return _run(channel.target, notice, seconds, **author or {})
     # The URL goes by stdin, since other users can read a process's arguments.
-    return _run([sys.executable, "-P", "-m", f"{__package__}.url_sender"], [channel.target[0], notice], seconds, True)
+    sender = detach.command("notify.url_sender", [])
+    return _run(sender, [channel.target[0], notice], seconds, explains_itself=True, env=detach.environment())
+
+
+def config_author(home: Home) -> Author | None:
+    """For root, the user who owns `config.toml`: their command must not get root's rights, or leave root's files."""
+    try:
+        owner = os.stat(home.config)
+    except OSError:
+        return None
+    if os.geteuid() or not owner.st_uid:
+        return None
+    try:
+        user = pwd.getpwuid(owner.st_uid)
+    except KeyError:
+        return {"user": owner.st_uid, "group": owner.st_gid, "extra_groups": []}
+    return {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": os.getgrouplist(user.pw_name, user.pw_gid)}
 
 
 def is_excused(channel: Channel) -> bool:
@@ -68,12 +88,14 @@ def is_excused(channel: Channel) -> bool:
     return channel.kind == "desktop" and not desktop.in_session()
 
 
-def _run(argv: Sequence[str], message: object, seconds: float, explains_itself: bool = False) -> str | None:
+def _run(
+    argv: Sequence[str], message: object, seconds: float, *, explains_itself: bool = False, **options: Any
+) -> str | None:
     try:
         # A file, unlike a pipe, does not make us wait for what the notifier leaves running in the background.
         with tempfile.TemporaryFile() as errors:
-            process = subprocess.Popen(
-                argv, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=errors, start_new_session=True
+            process: subprocess.Popen[Any] = subprocess.Popen(
+                argv, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=errors, start_new_session=True, **options
             )
             try:
                 process.communicate(json.dumps(message).encode() + b"\n", seconds)

@@ -1,7 +1,7 @@
-"""The process that delivers one channel's letters, and then exits.
+"""The process that delivers one place's letters for one channel, and then exits.
 
 It outlives a watcher that is killed, and records each delivery itself, so a restart repeats nothing. A lock for each
-channel keeps couriers of different watchers apart.
+channel and settings folder keeps couriers of different watchers apart.
 """
 
 from __future__ import annotations
@@ -12,9 +12,11 @@ import os
 import subprocess
 import sys
 
+from .. import detach
+from ..digest import digest
 from ..engine import Engine
 from ..home import Home, open_private
-from .channels import Channel, is_excused, send
+from .channels import Channel, config_author, is_excused, send
 from .health import record_attempt
 from .notice import compose, first_bundle
 from .outbox import Outbox
@@ -23,31 +25,32 @@ MOST_TRIES = 3
 TRY_LATER = os.EX_TEMPFAIL
 
 
-def dispatch(home: Home, channel: Channel) -> subprocess.Popen[bytes]:
-    """Start a courier, without waiting for it."""
+def dispatch(home: Home, place: str, channel: Channel) -> subprocess.Popen[bytes]:
+    """Start a courier, without waiting for it. `home` has the settings folder of the place."""
     reader, writer = os.pipe()
     with open(reader, "rb") as orders, open(writer, "w") as pipe:
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", f"{__package__}.courier"],
+            detach.command("notify.courier", []),
+            env=detach.environment(),
             stdin=orders,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
-        json.dump([home.as_dict(), channel.as_dict()], pipe)
+        json.dump([home.as_dict(), place, channel.as_dict()], pipe)
     return process
 
 
-def deliver(engine: Engine, channel: Channel) -> bool:
+def deliver(engine: Engine, place: str, channel: Channel) -> bool:
     """Send all that waits for the channel. False if some is left for another try."""
-    outbox = Outbox(engine.store)
-    while waiting := list(outbox.letters(channel.key).items()):
+    outbox, author = Outbox(engine.store), config_author(engine.home)
+    while waiting := list(outbox.letters(place, channel.key).items()):
         letters = dict(waiting[position] for position in first_bundle([letter["news"] for _, letter in waiting]))
         notice = compose([letter["news"] for letter in letters.values()])
         tries = min(letter["tries"] for letter in letters.values()) + 1
         # Counted first: where the store cannot record a delivery, the notice must not go out over and over.
         outbox.count_try(letters)
-        error = send(channel, notice) if tries <= MOST_TRIES else "its delivery was cut short each time"
+        error = send(channel, notice, author=author) if tries <= MOST_TRIES else "its delivery was cut short each time"
         # A command that failed may have done part of its work, so only a URL is tried again.
         again = error is not None and channel.kind == "url" and tries < MOST_TRIES
         with engine.store.database:
@@ -60,14 +63,15 @@ def deliver(engine: Engine, channel: Channel) -> bool:
 
 
 def main() -> int:
-    home_fields, channel_fields = json.load(sys.stdin)
+    home_fields, place, channel_fields = json.load(sys.stdin)
     home, channel = Home(**home_fields), Channel(**channel_fields)
     # Opening the lock first also keeps a home that was deleted from being made again.
-    with open(os.path.join(home.path, f"notify-{channel.key}.lock"), "w", opener=open_private) as lock:
+    name = f"notify-{channel.key}-{digest(os.fsencode(home.settings_folder))[:8]}.lock"
+    with open(os.path.join(home.path, name), "w", opener=open_private) as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         engine = Engine(home, "watcher", starts_watcher=False)
         try:
-            return 0 if deliver(engine, channel) else TRY_LATER
+            return 0 if deliver(engine, place, channel) else TRY_LATER
         finally:
             engine.close()
 

@@ -5,11 +5,13 @@ Nothing is kept in memory, so any watcher of the home reaches the same answer, w
 
 from __future__ import annotations
 
+from ..store.readable import readable_job
 from .notice import SEVERITY_RANK, news
 from .schedule import NEVER, reminder_wait
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from ..model import Incident
@@ -29,9 +31,12 @@ def note_finished_turn(store: Store, review: Incident, wall: float) -> None:
 
 
 class Survey:
-    """`news` is what to tell, in order; `quiet_seconds` is how long until a reminder adds to it."""
+    """`news` is what to tell, in order; `quiet_seconds` is how long until a reminder adds to it.
 
-    def __init__(self, store: Store, wall: float, reminder_seconds: float) -> None:
+    `reminder_seconds` gives the setting for an incident, or NEVER if its reminders are another watcher's to send.
+    """
+
+    def __init__(self, store: Store, wall: float, reminder_seconds: Callable[[Incident], float]) -> None:
         self._store, self._wall, self._reminder_seconds = store, wall, reminder_seconds
         self._changes: dict[tuple[str, str], Any] = {}  # None deletes
         self._reviewed: dict[str, int] = store.state.all(REVIEWED)
@@ -79,10 +84,12 @@ class Survey:
             self._close(key, incident)
         elif SEVERITY_RANK[incident.severity] > SEVERITY_RANK[told["severity"]]:
             self._tell("escalated", incident, 1)
-        elif (wait := reminder_wait(incident, told["times"], told["at"], self._wall, self._reminder_seconds)) <= 0:
-            self._tell("reminder", incident, told["times"] + 1)
         else:
-            self.quiet_seconds = min(self.quiet_seconds, wait)
+            wait = reminder_wait(incident, told["times"], told["at"], self._wall, self._reminder_seconds(incident))
+            if wait <= 0:
+                self._tell("reminder", incident, told["times"] + 1)
+            else:
+                self.quiet_seconds = min(self.quiet_seconds, wait)
 
     def _tell(self, event: str, incident: Incident, times: int) -> None:
         self.news.append(news(event, incident, incident.opened_at if event == "opened" else self._wall))
@@ -100,7 +107,7 @@ class Survey:
                 continue
             met_only_now = (REVIEWED, key) in self._changes
             self._changes[REVIEWED, key] = None
-            job, incident = self._store.jobs.by_id(int(key)), self._store.incidents.by_id(incident_id)
+            job, incident = readable_job(self._store, int(key)), self._store.incidents.by_id(incident_id)
             if not job or not incident or (met_only_now and self._wall - (job.ended_at or 0) >= STALE_SECONDS):
                 continue
             own = {each.id for each in self._store.incidents.of_job(job.id)}

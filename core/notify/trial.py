@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 from ..record import Record
 from . import desktop
-from .channels import configured, is_excused, send
+from .channels import config_author, configured, is_excused, send
 from .health import forget_failures, record_attempt
 
 if TYPE_CHECKING:
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from ..engine import Engine
+    from ..home import Home
     from .channels import Channel
     from .notice import Notice
 
@@ -28,19 +29,19 @@ class Trial(Record):
 def try_channels(engine: Engine, notify: Mapping[str, Any], notice: Notice) -> list[Trial]:
     """All at once, so that one that hangs delays no other. What is found shows in `status`."""
     channels = configured(notify)
-    forget_failures(engine.store, except_of=[channel.key for channel in channels])
+    forget_failures(engine.store, engine.home.settings_folder, except_of=[channel.key for channel in channels])
     with ThreadPoolExecutor(len(channels) or 1) as pool:
-        trials = list(pool.map(lambda channel: _try(channel, notice), channels))
+        trials = list(pool.map(lambda channel: _try(channel, notice, engine.home), channels))
     for channel, trial in zip(channels, trials, strict=True):
         if trial.result != "skipped":
             record_attempt(engine, channel, trial.reason)
     return trials
 
 
-def _try(channel: Channel, notice: Notice) -> Trial:
+def _try(channel: Channel, notice: Notice, home: Home) -> Trial:
     if not channel.reachable:
         return Trial(channel=channel.name, result="skipped", reason=f"{desktop.PROGRAM} is not installed")
-    error = send(channel, notice)
+    error = send(channel, notice, author=config_author(home))
     if error and is_excused(channel):
         return Trial(channel=channel.name, result="skipped", reason="there is no desktop here")
     return Trial(channel=channel.name, result="failed" if error else "sent", reason=error)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 import sqlite3
+import sys
 import time
 
 from ..errors import StoreError
-from ..home import open_private
+from ..home import make_private_folder, open_private
 from .schema import MIGRATIONS, VERSION
 
 TYPE_CHECKING = False
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 BUSY_SECONDS = 10.0
 WAL_LIMIT_BYTES = 4 << 20
+_BEFORE_THE_STORE = ("themes", "hosts", "hosts.txt")
 
 
 class Database:
@@ -112,11 +114,12 @@ class Database:
         # Closing any descriptor of the file would drop this process's SQLite locks, so an existing one is not opened.
         if os.path.exists(self.home.store):
             return
-        os.makedirs(self.home.path, mode=0o700, exist_ok=True)
-        if all(name.endswith(".toml") or name == "themes" for name in os.listdir(self.home.path)):
+        make_private_folder(self.home.path, parents=True)
+        if all(name.endswith(".toml") or name in _BEFORE_THE_STORE for name in os.listdir(self.home.path)):
             # A folder that holds other things is the user's, and keeps its mode.
             os.chmod(self.home.path, os.stat(self.home.path).st_mode & 0o700)
         try:
+            # SQLite gives its other files this one's owner and mode.
             os.close(open_private(self.home.store, os.O_CREAT | os.O_EXCL | os.O_WRONLY))
         except FileExistsError:
             pass
@@ -124,6 +127,9 @@ class Database:
     def _prepare(self, busy_seconds: float) -> None:
         version = self.check_version()
         self.rows("PRAGMA foreign_keys = ON")
+        if sys.platform == "darwin":
+            # There, fsync leaves the data in the drive's cache.
+            self.rows("PRAGMA fullfsync = ON")
         self.rows(f"PRAGMA journal_size_limit = {WAL_LIMIT_BYTES}")
         if version == VERSION:
             return

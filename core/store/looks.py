@@ -20,8 +20,11 @@ class LookTable:
 
     def get(self, job_id: int) -> Look:
         fields = self._read("look", job_id)
-        diagnosis = Diagnosis(**fields["diagnosis"]) if fields.get("diagnosis") else None
-        processes = [ProcessRow(**row) for row in fields.get("processes", ())]
+        try:
+            diagnosis = Diagnosis(**fields["diagnosis"]) if fields.get("diagnosis") else None
+            processes = [ProcessRow(**row) for row in fields.get("processes", ())]
+        except TypeError:
+            return Look()
         return Look(**{**fields, "diagnosis": diagnosis, "processes": processes})
 
     def save(self, job_id: int, look: Look) -> None:
@@ -34,7 +37,12 @@ class LookTable:
         self._write("baselines", job_id, baselines)
 
     def _read(self, column: str, job_id: int) -> dict[str, Any]:
-        return json.loads(self._database.value(f"SELECT {column} FROM looks WHERE job_id = ?", (job_id,)) or "{}")
+        """Empty if what is stored cannot be read: the next look writes it anew."""
+        try:
+            value = json.loads(self._database.value(f"SELECT {column} FROM looks WHERE job_id = ?", (job_id,)) or "{}")
+        except ValueError:
+            return {}
+        return value if isinstance(value, dict) else {}
 
     def _write(self, column: str, job_id: int, value: object) -> None:
         sql = f"INSERT INTO looks (job_id, {column}) VALUES (?1, ?2) ON CONFLICT (job_id) DO UPDATE SET {column} = ?2"

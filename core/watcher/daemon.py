@@ -2,72 +2,81 @@
 
 from __future__ import annotations
 
-import logging
 import os
 import time
-from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
-from .. import settings
 from ..agents.service import AgentService
-from ..clock import Moment
 from ..engine import Engine
-from ..errors import SettingsError, StoreError
+from ..errors import StoreError
+from ..ledger import safe
 from ..notify.service import NoticeService
 from ..sources import spool
-from ..sources.baselines import signature, stat_or_none
 from ..system import identity
-from .launch import watcher_state
+from .background import complain, with_own_engine
+from .duty import Duty
+from .launch import install_mark
+from .legacy import take_old_lock
+from .lock import claim, release, touch, watcher_names, watcher_state, write_note
 from .service import Service
+from .upgrade import Upgrade
 from .watcher import Watcher
 
 TICK_SECONDS = 0.25
 CHORES_SECONDS = 1.0
 LINGER_SECONDS = 2.0  # so that a script's next command finds it still there
+GRACE_SECONDS = 1.5  # for another place's own watcher to start
 PAUSE_SECONDS = 1.0  # a gap this long between two ticks means that the watcher, and perhaps all else, stood still
 BUSY_SECONDS = 0.5  # it does not wait long for a locked store, but tries again at the next tick
+SUCCESSOR_SECONDS = 10.0  # for which it waits for new code that can read a store of a newer format
 KEPT_DAYS = 30
 PRUNED_AT_ONCE = 200
 
-log = logging.getLogger(__package__)
-
 
 class Daemon:
-    """`lock` is the descriptor from `launch.claim`."""
+    """`here` is the place of whoever started it."""
 
-    def __init__(self, engine: Engine, lock: int, *, resident: bool) -> None:
-        self._engine, self._lock, self._resident = engine, lock, resident
+    def __init__(self, engine: Engine, here: str | None, *, resident: bool) -> None:
+        self._engine, self._resident = engine, resident
         self._database = engine.store.database
         self._database.trade_flushing_for_speed()  # it commits every few seconds, and what it saw can be seen again
-        self._watcher = Watcher(engine)
-        self._services: list[Service] = [AgentService(engine), NoticeService(engine)]
-        self._settings, self._config = settings.Settings(), ()
-        self._code = _signature(__file__)
+        self._duty = Duty(engine.home, here, GRACE_SECONDS)
+        self._watcher = Watcher(engine, duty=self._duty)
+        self._services: list[Service] = [AgentService(engine, self._duty), NoticeService(engine, self._duty)]
+        self._upgrade, self._install = Upgrade(engine.home), install_mark()
+        self._old_lock: int | None = None
         self._version: int | None = None
         self._ticked = self._needed = engine.clock().mono
         self._chores_at = self._prune_at = self._unexcused = 0.0
-        self._complaint = ""
+        self._looked = time.time(), time.monotonic()
+        self._note: dict[str, Any] = {}
 
-    def run(self) -> str:
-        """Returns why it ended: "idle", "gone" (its home), "newer" (the store) or "upgraded" (its own code)."""
+    def run(self, lock: int) -> str:
+        """`lock` is the descriptor from `lock.claim`. Returns why it ended; it can be called again.
+
+        That is "idle", "gone" (the store), "unlocked" (the lock file), "newer" (the store) or "upgraded" (its code).
+        """
+        self._needed, self._note = self._engine.clock().mono, {}
         while True:
             pause = TICK_SECONDS
             try:
-                if ending := self._chores():
-                    self._watcher.close()
+                if ending := self._chores(lock):
+                    self._drop_old_lock()
                     return ending
-                pause = self._tick()
+                pause, failure = self._tick()
             except Exception as error:
-                self._complain(error)
-                self._version, self._ticked = None, self._engine.clock().mono
+                failure, self._version, self._ticked = error, None, self._engine.clock().mono
+            with suppress(OSError):
+                self._record_round(lock, failure)
             time.sleep(pause)
 
     def has_work(self) -> bool:
         self._watcher.reload()
-        return self._watcher.has_jobs
+        return self._watcher.has_jobs or self._duty.is_undecided
 
-    def _tick(self) -> float:
-        """Returns how long to sleep."""
+    def _tick(self) -> tuple[float, Exception | None]:
+        """Returns how long to sleep, and what kept the round from being a good one."""
         watcher, now = self._watcher, self._engine.clock()
         if now.mono - self._ticked > PAUSE_SECONDS:
             self._unexcused += now.mono - self._ticked
@@ -81,70 +90,93 @@ class Daemon:
             self._unexcused = 0.0
         under_way = watcher.step()
         changed, watcher.wrote = changed or watcher.wrote, False
-        busy = [self._guarded(service.tick, now, changed) for service in self._services]
+        busy, failure = self._serve(changed)
         now = self._engine.clock()
-        if watcher.has_jobs or any(busy):
+        if watcher.tasks.advance() or watcher.has_jobs or busy or self._duty.is_undecided:
             self._needed = now.mono
-        return 0.0 if under_way else max(0.0, min(TICK_SECONDS, watcher.next_at - now.mono))
+        pause = 0.0 if under_way else max(0.0, min(TICK_SECONDS, watcher.next_at - now.mono))
+        return pause, watcher.failure or failure
 
-    def _chores(self) -> str | None:
-        now, home = self._engine.clock(), self._engine.home
+    def _serve(self, changed: bool) -> tuple[bool, Exception | None]:
+        """Returns whether a service keeps the watcher alive, and the error of one that failed."""
+        busy, failure = False, None
+        if (settings := self._duty.settings_of(self._duty.here)) is None:
+            return True, TimeoutError(f"{self._engine.home.config} has not been read yet")
+        for service in self._services:
+            try:
+                busy |= service.tick(self._engine.clock(), settings, changed)
+            except Exception as error:
+                busy, failure = True, error
+        return busy, failure
+
+    def _record_round(self, lock: int, failure: Exception | None) -> None:
+        """The lock's time moves only after a good round; a bad one leaves its cause in the note."""
+        note: dict[str, Any] = {"install": self._install, "skipped": self._watcher.skipped}
+        if isinstance(failure, TimeoutError):
+            note |= {"failure": safe(str(failure)), "passing": True}
+        elif failure:
+            note |= {"failure": safe(complain(failure)), "passing": isinstance(failure, StoreError) and failure.passing}
+        elif note != self._note or time.monotonic() - self._looked[1] >= CHORES_SECONDS:
+            self._looked, self._note = (time.time(), time.monotonic()), {}
+            if self._old_lock is not None:
+                touch(self._old_lock)
+        if note != self._note:
+            write_note(lock, self._looked[0], looked_mono=self._looked[1], **note)
+            self._note = note
+
+    def _chores(self, lock: int) -> str | None:
+        now, engine = self._engine.clock(), self._engine
+        if self._upgrade.is_ready():
+            self._watcher.tasks.finish(PAUSE_SECONDS)
+            return "upgraded"
         if now.mono < self._chores_at:
             return None
         self._chores_at = now.mono + CHORES_SECONDS
-        if self._database.is_gone() or not os.fstat(self._lock).st_nlink:
+        if self._database.is_gone():
             return "gone"
-        if _signature(__file__) != self._code:
-            return "upgraded"
+        if not os.fstat(lock).st_nlink:
+            time.sleep(CHORES_SECONDS)  # the whole home may be on its way out
+            return "gone" if self._database.is_gone() else "unlocked"
         if self._database.is_newer():
-            return "newer"
-        with suppress(OSError):
-            os.utime(self._lock)
-        if (config := _signature(home.config)) != self._config:
-            self._config = config
-            try:
-                self._settings = settings.load(home)
-            except SettingsError as error:
-                self._complain(error)
-        if self._watcher.shares_home:
-            self._version = None  # another namespace's watcher may have come or gone
+            return "upgraded" if self._await_successor() else "newer"
+        if self._old_lock is None and (old_lock := take_old_lock(engine.home)) is not None:
+            self._old_lock, self._version = old_lock, None
+            self._duty.held.add(identity.namespace())
+        if self._duty.may_change:
+            self._version = None
         if now.mono >= self._prune_at:
             self._prune_at = now.mono + 3600
-            if prune(self._engine):
-                self._prune_at, self._needed = 0.0, now.mono
+            self._watcher.tasks.add(lambda: with_own_engine(engine, prune))
         return "idle" if not self._resident and now.mono - self._needed > LINGER_SECONDS else None
 
-    def _guarded(self, tick: Callable[[Moment, settings.Settings, bool], bool], now: Moment, changed: bool) -> bool:
-        try:
-            return tick(now, self._settings, changed)
-        except Exception as error:
-            self._complain(error)
-            return False
+    def _await_successor(self) -> bool:
+        deadline = time.monotonic() + SUCCESSOR_SECONDS
+        while not (is_ready := self._upgrade.is_ready()) and self._upgrade.is_due() and time.monotonic() < deadline:
+            time.sleep(TICK_SECONDS)
+        return is_ready
 
-    def _complain(self, error: Exception) -> None:
-        if str(error) != self._complaint:
-            self._complaint = str(error)
-            log.error("%s", error, exc_info=not isinstance(error, StoreError | SettingsError))
+    def _drop_old_lock(self) -> None:
+        if self._old_lock is not None:
+            release(self._old_lock)
+            self._old_lock = None
+            self._duty.held.discard(identity.namespace())
 
 
-def prune(engine: Engine) -> bool:
-    """Forget some of the jobs that ended long ago. Returns whether more are left. Audit entries stay."""
+def prune(engine: Engine) -> None:
+    """Forget the jobs that ended long ago, and the locks of places that are long out of use. Audit entries stay."""
     cutoff, home = engine.clock().wall - KEPT_DAYS * 86400, engine.home
-    with engine.store.database:
-        removed = engine.store.jobs.delete_ended_before(cutoff, PRUNED_AT_ONCE)
-        engine.store.incidents.delete_agents_resolved_before(cutoff)
-    for job_id in removed:
-        spool.remove(home, job_id)
-    # Each sandbox has a PID namespace of its own, and leaves a lock file behind.
-    for name in os.listdir(home.path):
-        namespace = name.removeprefix("watcher-").removesuffix(".lock")
-        if namespace.isdecimal() and namespace != identity.namespace():
-            state = watcher_state(home, namespace)
-            if not state.running and (state.looked_at or 0) < time.time() - 86400:
-                with suppress(OSError):
-                    os.unlink(home.watcher_lock(namespace))
-    return len(removed) == PRUNED_AT_ONCE
-
-
-def _signature(path: str) -> list[int] | None:
-    return signature(found) if (found := stat_or_none(path)) else None
+    while True:
+        with engine.store.database:
+            removed = engine.store.jobs.delete_ended_before(cutoff, PRUNED_AT_ONCE)
+            engine.store.incidents.delete_agents_resolved_before(cutoff)
+        for job_id in removed:
+            spool.remove(home, job_id)
+        if len(removed) < PRUNED_AT_ONCE:
+            break
+        time.sleep(0.1)  # the turn of other writers
+    for name in watcher_names(home):
+        if (watcher_state(home, name).looked_at or 0) < time.time() - 86400:
+            with suppress(OSError):
+                if (lock := claim(home, name)) is not None:
+                    os.unlink(home.watcher_lock(name))
+                    release(lock)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from ..clock import Moment
@@ -16,9 +16,11 @@ from ..ledger import safe
 from ..model import Diagnosis, Job, Look, Observation
 from ..sources.assembly import ignored_paths, named_sources, process_sources, tree_of
 from ..sources.base import Sampling, Source
+from ..sources.tree import Tree
 from ..system import identity
 from ..system.facts import Blind
 from ..system.portable import System
+from .background import complain
 
 PATIENCE_SECONDS = 2.0
 MOST_UNRECORDED = 20_000
@@ -28,21 +30,33 @@ def sampling_interval(job: Job) -> float:
     return min(2.0, max(0.05, job.window_seconds / 8))
 
 
+class _Assembly(Source):
+    """Stands for a job's sources until they are built, so that building them may hang or fail as sampling may."""
+
+    name = "sources"
+
+    def __init__(self, build: Callable[[Sampling], None]) -> None:
+        self._build = build
+
+    def sample(self, sampling: Sampling) -> Iterable[Observation]:
+        self._build(sampling)
+        return ()
+
+
 class JobWatch:
-    def __init__(self, job: Job, home: Home, system: System, baselines: Mapping[str, Any]) -> None:
+    """`unlike` is the parts in which the job's place differs from that of this process; see `place.differences`."""
+
+    def __init__(
+        self, job: Job, home: Home, system: System, baselines: Mapping[str, Any], unlike: Collection[str] = ()
+    ) -> None:
         self.job, self.pid = job, job.pid  # `job` is kept up to date, and `run` names its PID only after arming
-        self.tree = tree_of(job, system)
-        self.sources = named_sources(job, home, system)
-        self._waiting = None
-        if self.tree:
-            ignored = ignored_paths(job, home)
-            sources, cpu = process_sources(self.tree, ignored)
-            self._waiting = Waiting(self.tree, cpu, ignored)
-            self.sources += [*sources, self._waiting]
-        for source in self.sources:
-            if (baseline := baselines.get(source.key)) is not None:
-                source.restore(baseline)
+        self._home, self._system, self._unlike = home, system, unlike
+        self.tree: Tree | None = None
+        self.sources: list[Source] = [_Assembly(self._build)]
+        self._waiting: Waiting | None = None
         self._baselines = dict(baselines)
+        self._untried: set[Source] = set()  # restored from a baseline, and not sampled since
+        self._rebuild = self._closed = False
         self.sampling: Sampling | None = None
         self.began = 0.0
         self.unrecorded: deque[Observation] = deque(maxlen=MOST_UNRECORDED)
@@ -53,6 +67,12 @@ class JobWatch:
         self._noise_at: dict[str, float] = {}
 
     def begin(self, now: Moment, final: bool) -> None:
+        if self._rebuild and not self._busy:
+            self.baselines()
+            _close(self.sources)
+            self.sources = [_Assembly(self._build)]
+            self._rebuild = False
+            self._failed.clear()
         self.sampling, self.began = Sampling(self.job, now, final, self._noise_at), time.monotonic()
         self._to_sample = deque(
             [source for source in self.sources if source not in self._busy] if self._busy else self.sources
@@ -72,10 +92,16 @@ class JobWatch:
                     self.unrecorded.append(seen)
                 if self._failed:
                     self._failed.pop(source, None)
+                if self._untried:
+                    self._untried.discard(source)
             except Exception as error:
                 self._note_failure(source, error)
             finally:
                 busy.pop(source, None)
+
+    def owes_a_look(self) -> bool:
+        """Whether its sources are about to be built anew, so that this look must not be its last."""
+        return self._rebuild and not self._busy
 
     def is_held_up(self) -> bool:
         """Whether sources wait behind one that is being sampled."""
@@ -100,7 +126,7 @@ class JobWatch:
         )
 
     def look(self) -> Look:
-        blind = {}
+        blind = self._out_of_sight()
         for source in self.sources:
             hanging = f"it did not answer within {PATIENCE_SECONDS:g} s" if source in self._busy else None
             if reason := hanging or self._failed.get(source) or source.blind:
@@ -116,13 +142,57 @@ class JobWatch:
 
     def baselines(self) -> dict[str, Any]:
         for source in self.sources:
-            if source not in self._busy and (baseline := source.baseline()) is not None:
-                self._baselines[source.key] = baseline
-        return self._baselines
+            if source in self._busy or source in self._untried:
+                continue
+            try:
+                if (baseline := source.baseline()) is not None:
+                    self._baselines[source.key] = baseline
+            except Exception as error:
+                complain(error, f"{self.job.tag}: the baseline of {source.key}")
+        return dict(self._baselines)
 
     def close(self) -> None:
-        for source in self.sources:
-            source.close()
+        self._closed = True
+        _close(self.sources)
+
+    def _build(self, sampling: Sampling) -> None:
+        while True:
+            tree, waiting = tree_of(self.job, self._system), None
+            sources = named_sources(self.job, self._home, self._system)
+            if tree:
+                ignored = ignored_paths(self.job, self._home)
+                of_process, cpu = process_sources(tree, ignored)
+                sources += [*of_process, waiting := Waiting(tree, cpu, ignored)]
+            # Built anew after a baseline that was dropped, since a part of it may have been taken up.
+            if not [source for source in sources if not self._restore(source)]:
+                break
+            _close(sources)
+        with self._lock:
+            self._untried = {source for source in sources if self._baselines.get(source.key) is not None}
+            self.tree, self._waiting, self.sources = tree, waiting, sources
+            if time.monotonic() - self.began < PATIENCE_SECONDS and sampling is self.sampling and not self._closed:
+                self._to_sample.extend(sources)
+
+    def _restore(self, source: Source) -> bool:
+        try:
+            if (baseline := self._baselines.get(source.key)) is not None:
+                source.restore(baseline)
+        except Exception as error:
+            complain(error, f"{self.job.tag}: the baseline of {source.key} is dropped")
+            del self._baselines[source.key]
+            return False
+        return True
+
+    def _out_of_sight(self) -> dict[str, str]:
+        """What is sampled from another place than the job's, and so may not be what the job itself sees."""
+        job, blind = self.job, {}
+        if "files" in self._unlike:
+            named = {"output": job.outputs, "logs": job.logs, "paths": job.watch, "items": job.expect}
+            reason = "it was armed among other mounts, where no watcher runs; the files here may not be its own"
+            blind = {name: reason for name, paths in (named | {"open files": self.tree}).items() if paths}
+        if "network" in self._unlike and self.tree:
+            blind["network"] = "it is in another network namespace, where no watcher runs"
+        return blind
 
     def _diagnosis(self) -> Diagnosis | None:
         if self._waiting:
@@ -143,5 +213,14 @@ class JobWatch:
         else:
             reason = f"an error in Headway ({type(error).__name__}); see watcher.log"
             if self._failed.get(source) != reason:
-                logging.getLogger(__package__).error("sampling %s failed", source.key, exc_info=error)
+                complain(error, f"{self.job.tag}: sampling {source.key}")
+            # A baseline of another shape may restore, and fail only when it is used.
+            if source in self._untried and self._baselines.pop(source.key, None) is not None:
+                self._rebuild = True
         self._failed[source] = reason
+
+
+def _close(sources: Iterable[Source]) -> None:
+    for source in sources:
+        with suppress(Exception):
+            source.close()

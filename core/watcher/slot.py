@@ -4,24 +4,33 @@ from __future__ import annotations
 
 import time
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
 
 from ..catch_up import observing
 from ..engine import Engine
+from ..errors import StoreError
 from ..liveness import has_ended_unseen
 from ..model import Job, Look, Observation
 from ..policy import progress
+from .background import Task, Tasks, complain, with_own_engine
 from .job_watch import JobWatch
 
-RUNNER_SECONDS = 5.0
+ENDING_SECONDS = 5.0  # for which a job whose process is gone is left to whoever records its end
 BASELINE_SECONDS = 5.0  # how often a baseline is stored that only noise has moved
+MOST_AT_ONCE = 200  # observations in one write, which bounds the time for which the store is locked
 
 
-class Written(NamedTuple):
-    job: Job | None
-    observations: int
-    mark: object
+class Update(NamedTuple):
+    """All that one write needs, gathered before the store is locked."""
+
+    found: list[Observation]
+    taken: int  # how many unrecorded observations it accounts for
     look: Look
+    mark: object
+    final: bool
+    baselines: dict[str, Any] | None
+    whole: bool = True  # it is the last of this look
 
 
 @dataclass
@@ -30,6 +39,7 @@ class Slot:
     turn_at: float
     expires_from: float
     handed_over_at: float = 0.0
+    _ending: Task | None = None
     _mark: object = None
     _look: Look | None = None
     _save_at: float = 0.0
@@ -41,12 +51,64 @@ class Slot:
         due = self.watch.job.due_mono
         return self.turn_at if due is None else min(self.turn_at, max(due, self.expires_from))
 
-    def has_news(self) -> bool:
-        watch = self.watch
+    def update(self, engine: Engine, tasks: Tasks, save: bool) -> Update | None:
+        """What to write of the look that is done, if anything. A job that has ended is handed to `tasks`."""
+        watch, has_ended = self.watch, False
         assert watch.sampling is not None
         if self._may_have_ended():
-            return True
-        self._ran_at = time.monotonic()
+            if has_ended := has_ended_unseen(watch.job):
+                self._end(engine, tasks)
+            if time.monotonic() - self._ran_at < ENDING_SECONDS:
+                self.expires_from = self.turn_at
+                return None
+            # `run` is stuck or stopped, or the job's files cannot be read, so it comes up for review like any other.
+        else:
+            self._ran_at = time.monotonic()
+            if not (save or self._has_news()):
+                return None
+        with_backlog = len(watch.unrecorded) > MOST_AT_ONCE
+        taken = list(islice(watch.unrecorded.copy(), MOST_AT_ONCE))
+        found = _without_items(taken) if has_ended else taken
+        final = watch.sampling.final and not with_backlog and not watch.owes_a_look()
+        urgent = save or final or watch.job.expect or any(one.verdict != "noise" for one in found)
+        # A baseline must not run ahead of the evidence that it accounts for.
+        saves = not with_backlog and (urgent or time.monotonic() >= self._save_at)
+        mark, look = watch.mark(), watch.look()
+        return Update(found, len(taken), look, mark, final, watch.baselines() if saves else None, not with_backlog)
+
+    def blind_update(self, error: Exception) -> Update:
+        """For when an error in Headway keeps a look from being recorded: the job is blind, and still expires."""
+        watch = self.watch
+        complain(error, f"{watch.job.tag}: recording its look")
+        look = Look(blind=[["watcher", f"an error in Headway ({type(error).__name__}); see watcher.log"]])
+        return Update([], len(watch.unrecorded), look, None, bool(watch.sampling and watch.sampling.final), None)
+
+    def write(self, engine: Engine, update: Update) -> Job | None:
+        """Call it inside a transaction, and `confirm` once that has been committed. It reads no file."""
+        look, looks = update.look, engine.store.looks
+        rules = [*observing(update.found), lambda job, now: progress.note_input_wait(job, look, now)]
+        if update.final:
+            rules.append(lambda job, now: progress.expire(job, look, now))
+        job = engine.apply(self.watch.job.id, rules)
+        if job and job.live:
+            if look != self._look:
+                looks.save(job.id, look)
+            if update.baselines is not None:
+                looks.save_baselines(job.id, update.baselines)
+        return job
+
+    def confirm(self, update: Update, job: Job | None) -> None:
+        for _ in range(update.taken):
+            self.watch.unrecorded.popleft()
+        self._mark, self._look = update.mark, update.look
+        self._unsaved = update.baselines is None
+        if not self._unsaved:
+            self._save_at = time.monotonic() + BASELINE_SECONDS
+        self.watch.job = job or self.watch.job
+
+    def _has_news(self) -> bool:
+        watch = self.watch
+        assert watch.sampling is not None
         if watch.unrecorded or watch.sampling.final or self._mark != watch.mark():
             return True
         if self._unsaved and time.monotonic() >= self._save_at:
@@ -56,44 +118,28 @@ class Slot:
             progress.note_input_wait(watch.job, self._look, watch.sampling.now).entry
         )
 
-    def write(self, engine: Engine, save: bool) -> Written:
-        """Call it inside a transaction, and `confirm` once that has been committed."""
-        watch, found = self.watch, list(self.watch.unrecorded)
-        mark, look = watch.mark(), watch.look()
-        if not self._may_have_ended():
-            job = self._write_look(engine, found, look, save)
-        elif has_ended_unseen(watch.job):
-            # An item that the process's end has closed is left to the engine, which knows how it ended.
-            job = engine.exited(watch.job.id, None, [seen for seen in found if seen.item is None])
-        elif time.monotonic() - self._ran_at < RUNNER_SECONDS:
-            job, self.expires_from = watch.job, self.turn_at  # `run` is about to record the end and the last words
-        else:
-            job = self._write_look(engine, found, look, save)  # `run` itself is stuck or stopped
-        return Written(job, len(found), mark, look)
-
-    def confirm(self, written: Written) -> None:
-        for _ in range(written.observations):
-            self.watch.unrecorded.popleft()
-        self._mark, self._look = written.mark, written.look
-        self.watch.job = written.job or self.watch.job
-
-    def _write_look(self, engine: Engine, found: list[Observation], look: Look, save: bool) -> Job | None:
-        watch, looks = self.watch, engine.store.looks
-        rules = observing(found)
-        rules.append(lambda job, now: progress.note_input_wait(job, look, now))
-        if watch.sampling and watch.sampling.final:
-            rules.append(lambda job, now: progress.expire(job, look, now))
-        job = engine.apply(watch.job.id, rules)
-        if job and job.live:
-            if look != self._look:
-                looks.save(job.id, look)
-            urgent = save or job.expect or job.state != watch.job.state or any(one.verdict != "noise" for one in found)
-            self._unsaved = not urgent and time.monotonic() < self._save_at
-            if not self._unsaved:
-                looks.save_baselines(job.id, watch.baselines())
-                self._save_at = time.monotonic() + BASELINE_SECONDS
-        return job
+    def _end(self, engine: Engine, tasks: Tasks) -> None:
+        if self._ending is None or self._ending.done:
+            job, found = self.watch.job, _without_items(list(self.watch.unrecorded))
+            self._ending = tasks.add(lambda: with_own_engine(engine, lambda own: _record_end(own, job, found)))
 
     def _may_have_ended(self) -> bool:
         tree = self.watch.tree
         return has_ended_unseen(self.watch.job) if tree is None else tree.has_lost_root()
+
+
+def _without_items(found: list[Observation]) -> list[Observation]:
+    """An item that the process's end has closed is left to the engine, which knows how it ended."""
+    return [seen for seen in found if seen.item is None]
+
+
+def _record_end(engine: Engine, job: Job, found: list[Observation]) -> None:
+    try:
+        engine.exited(job.id, None, found)
+    except (StoreError, OSError):
+        raise
+    except Exception as error:
+        complain(error, f"{job.tag}: recording its end, so its baselines are dropped")
+        with engine.store.database:
+            engine.store.looks.save_baselines(job.id, {})
+        engine.exited(job.id, None, found)

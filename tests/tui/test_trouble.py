@@ -77,7 +77,7 @@ def test_a_stuck_or_dead_watcher_never_looks_calm(stage):
 
 def test_a_job_that_another_namespace_watches_needs_no_watcher_here(stage):
     stage.arm("sandboxed")
-    stage.apply("sandboxed", lambda job, _: Decision(job=job.replace(namespace="1")))
+    stage.apply("sandboxed", lambda job, _: Decision(job=job.replace(namespace="1", place="")))
     stage.stop_watcher()
 
     async def script(user):

@@ -19,6 +19,7 @@ def readers():
 @pytest.fixture
 def tick(engine, clock, monkeypatch):
     monkeypatch.setattr(service, "PASS_SECONDS", 0.01)
+    monkeypatch.setattr(service, "PREFERENCE_SECONDS", 0.01)
     agents = service.AgentService(engine)
 
     def tick():
@@ -36,7 +37,7 @@ def test_nothing_is_read_until_the_preference_says_so(tick, engine, clock, home)
     Codex(clock).turn()
     assert (tick(), readers()) == (False, [])
     Path(home.preferences).write_text("agents = true\n")
-    assert tick()
+    wait_until(tick)
     assert wait_until(lambda: stored_sessions(engine.store))[0].phase == "model"
     Path(home.preferences).write_text("agents = ")
     assert tick(), "a broken file stops no watch"

@@ -211,9 +211,9 @@ def test_without_a_desktop_the_watcher_is_let_go_and_the_pop_up_lapses(engine, m
     running = watcher(desktop=True, reminder_seconds=10_000)
     stall("a")
     running.settle()
-    assert len(Outbox(engine.store).letters("desktop")) == 1
+    assert len(Outbox(engine.store).letters(engine.job("a").place, "desktop")) == 1
     running.settle(600)
-    assert Outbox(engine.store).letters("desktop") == {}
+    assert Outbox(engine.store).letters(engine.job("a").place, "desktop") == {}
     assert notifier_failures(engine.store) == []
 
 

@@ -10,7 +10,7 @@ from headway.core.notify.survey import Survey, note_finished_turn
 def told(engine, clock):
     def told():
         with engine.store.database:
-            survey = Survey(engine.store, clock.wall, 180)
+            survey = Survey(engine.store, clock.wall, lambda _: 180)
             survey.mark_told()
         return [f"{item['event']} {item['tag']}" for item in survey.news]
 
