@@ -24,7 +24,7 @@ class Call:
     def __init__(self, args: Namespace) -> None:
         self.args = args
         self.json: bool = getattr(args, "json", False)
-        self.warns = True  # on stderr, as it closes, if jobs are not watched
+        self.warns = True  # on stderr, as it closes without an error, if jobs are not watched
         self._home: Home | None = None
         self._engine: Engine | None = None
 
@@ -48,7 +48,7 @@ class Call:
         if engine := self._engine:
             self._engine = None
             try:
-                if self.warns and (warning := watcher_warning(engine)):
+                if self.warns and sys.exception() is None and (warning := watcher_warning(engine)):
                     complain(f"warning: {warning}")
             finally:
                 engine.close()

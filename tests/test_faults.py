@@ -117,7 +117,7 @@ def test_the_watcher_keeps_nothing_of_its_starter_and_leaves_when_idle(headway, 
     relay = headway.start("run", "--", "sh", "-c", GATED, pass_fds=[theirs], stdout=subprocess.DEVNULL)
     os.close(theirs)
     watcher = psutil.Process(wait_until(lambda: watcher_state(home).pid))
-    assert watcher.cwd() == "/" and os.getsid(watcher.pid) != os.getsid(relay.pid)
+    wait_until(lambda: watcher.cwd() == "/" and os.getsid(watcher.pid) == watcher.pid)
     wait_until(lambda: relay.pid not in [parent.pid for parent in watcher.parents()])
     (tmp_path / "go").touch()
     assert relay.wait(20) == 5 and os.read(ours, 1) == b"" and is_alive(watcher.pid)

@@ -11,6 +11,7 @@ import json
 import os
 import subprocess
 import sys
+import threading
 
 from .. import detach
 from ..digest import digest
@@ -22,11 +23,48 @@ from .notice import compose, first_bundle
 from .outbox import Outbox
 
 MOST_TRIES = 3
-TRY_LATER = os.EX_TEMPFAIL
+FAILED, TRY_LATER = 1, os.EX_TEMPFAIL
 
 
-def dispatch(home: Home, place: str, channel: Channel) -> subprocess.Popen[bytes]:
-    """Start a courier, without waiting for it. `home` has the settings folder of the place."""
+class Courier:
+    """A delivery under way. `home` has the settings folder of the place.
+
+    Where the process cannot do it, as while Headway is being reinstalled, a thread of the watcher does. A URL needs a
+    Python process in any case, so its letters wait for another try.
+    """
+
+    def __init__(self, home: Home, place: str, channel: Channel) -> None:
+        self._orders, self.channel = (home, place, channel), channel
+        self._process: subprocess.Popen[bytes] | None = None
+        self._status: int | None = None
+        try:
+            self._process = _start(home, place, channel)
+        except OSError:
+            if not self._deliver_here():
+                raise
+
+    def poll(self) -> int | None:
+        """The exit status, once it has ended."""
+        if self._process and (status := self._process.poll()) is not None:
+            self._process = None
+            if status != FAILED or not self._deliver_here():
+                self._status = status
+        return self._status
+
+    def _deliver_here(self) -> bool:
+        def work() -> None:
+            status = FAILED
+            try:
+                status = serve(*self._orders)
+            finally:
+                self._status = status
+
+        if can := self.channel.kind != "url":
+            threading.Thread(target=work, daemon=True).start()
+        return can
+
+
+def _start(home: Home, place: str, channel: Channel) -> subprocess.Popen[bytes]:
     reader, writer = os.pipe()
     with open(reader, "rb") as orders, open(writer, "w") as pipe:
         process = subprocess.Popen(
@@ -62,9 +100,7 @@ def deliver(engine: Engine, place: str, channel: Channel) -> bool:
     return True
 
 
-def main() -> int:
-    home_fields, place, channel_fields = json.load(sys.stdin)
-    home, channel = Home(**home_fields), Channel(**channel_fields)
+def serve(home: Home, place: str, channel: Channel) -> int:
     # Opening the lock first also keeps a home that was deleted from being made again.
     name = f"notify-{channel.key}-{digest(os.fsencode(home.settings_folder))[:8]}.lock"
     with open(os.path.join(home.path, name), "w", opener=open_private) as lock:
@@ -77,4 +113,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    home_fields, its_place, channel_fields = json.load(sys.stdin)
+    sys.exit(serve(Home(**home_fields), its_place, Channel(**channel_fields)))

@@ -19,7 +19,6 @@ from .survey import Survey
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
-    from subprocess import Popen
     from typing import Any
 
     from ..clock import Moment
@@ -42,7 +41,7 @@ class NoticeService:
         self._notify: Mapping[str, Any] = {}
         self._places: dict[int, str] = {}  # by job id
         # By place and channel key.
-        self._couriers: dict[tuple[str, str], tuple[Popen[bytes], Channel]] = {}
+        self._couriers: dict[tuple[str, str], courier.Courier] = {}
         self._retry_at: dict[tuple[str, str], float] = {}
         self._look_at = self._rest_until = -NEVER
         self._own_writes = 0
@@ -139,7 +138,7 @@ class NoticeService:
             if now.mono >= self._retry_at.get(route, -NEVER) and channel.reachable:
                 home = self._engine.home.replace(settings_folder=self._folder_of(place))
                 try:
-                    self._couriers[route] = courier.dispatch(home, place, channel), channel
+                    self._couriers[route] = courier.Courier(home, place, channel)
                 except OSError as error:
                     self._fail(place, channel, f"cannot start its courier: {error.strerror}", now)
             if now.mono < self._retry_at.get(route, -NEVER):
@@ -147,15 +146,15 @@ class NoticeService:
         return retry_at
 
     def _collect_couriers(self, now: Moment) -> None:
-        for (place, key), (process, channel) in list(self._couriers.items()):
-            if (status := process.poll()) is None:
+        for (place, key), delivery in list(self._couriers.items()):
+            if (status := delivery.poll()) is None:
                 continue
             del self._couriers[place, key]
             self._look_at = -NEVER
             if status == courier.TRY_LATER:
                 self._retry_at[place, key] = now.mono + RETRY_SECONDS
             elif status:
-                self._fail(place, channel, f"its courier ended with status {status}", now)
+                self._fail(place, delivery.channel, f"its courier ended with status {status}", now)
 
     def _fail(self, place: str, channel: Channel, error: str, now: Moment) -> None:
         self._retry_at[place, channel.key] = now.mono + RETRY_SECONDS

@@ -15,7 +15,7 @@ from ..place import name_of
 from .background import complain, log
 from .daemon import BUSY_SECONDS, Daemon
 from .legacy import start_for_old_release
-from .lock import claim, sign
+from .lock import claim
 from .upgrade import TRIAL_FLAG, load_code
 
 LOG_BYTES = 256 << 10
@@ -51,7 +51,6 @@ def main(path: str, settings_folder: str, here: str | None = None) -> None:
             return engine.close()
         os.dup2(lock, HANDED_FD, inheritable=False)
         os.close(lock)
-        sign(HANDED_FD)
 
 
 def trial(path: str, settings_folder: str) -> None:

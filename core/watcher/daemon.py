@@ -18,7 +18,7 @@ from .background import complain, with_own_engine
 from .duty import Duty
 from .launch import install_mark
 from .legacy import take_old_lock
-from .lock import claim, release, touch, watcher_names, watcher_state, write_note
+from .lock import claim, release, sign, touch, watcher_names, watcher_state, write_note
 from .service import Service
 from .upgrade import Upgrade
 from .watcher import Watcher
@@ -57,6 +57,7 @@ class Daemon:
 
         That is "idle", "gone" (the store), "unlocked" (the lock file), "newer" (the store) or "upgraded" (its code).
         """
+        sign(lock)
         self._needed, self._note = self._engine.clock().mono, {}
         while True:
             pause = TICK_SECONDS
