@@ -23,7 +23,7 @@ def own_folder(shared: str) -> str:
     """One small read, except the first time in each boot."""
     host, path = _this_host(), os.path.join(shared, "hosts.txt")
     try:
-        with open(path, encoding="ascii", errors="replace") as file:
+        with open(path, encoding="utf-8", errors="replace") as file:
             text = file.read()
     except OSError:
         text = ""
@@ -48,7 +48,7 @@ def _this_host() -> tuple[str, str, str]:
 
 def _register(shared: str, path: str, host: tuple[str, str, str]) -> str:
     make_private_folder(shared, parents=True)
-    with open(path, "a+", encoding="ascii", errors="replace", opener=open_private) as file:
+    with open(path, "a+", encoding="utf-8", errors="replace", opener=open_private) as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         file.seek(0)
         text = file.read()

@@ -12,7 +12,7 @@ from .background import Repeated
 from .lock import running_watchers, watcher_state
 
 ASK_AGAIN_SECONDS = 0.5
-REREAD_SECONDS = 0.5
+REREAD_SECONDS = 1.0
 
 
 class Duty:
