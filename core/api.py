@@ -20,6 +20,8 @@ from .policy.classes import THRESHOLDS
 from .report_file import WORDS_BYTES
 from .reporter import PATIENT_SECONDS, Reporter
 from .store.database import BUSY_SECONDS
+from .watcher.health import await_start
+from .watcher.launch import watcher_problem
 
 if TYPE_CHECKING:
     import asyncio
@@ -53,8 +55,10 @@ class Options(TypedDict, total=False):
 def arm(label: str | None = None, *, pid: int | None = None, **options: Unpack[Options]) -> Handle:
     """Watch some work until it is disarmed, or until process `pid` exits. Raises a HeadwayError if it cannot."""
     request = _request(label, options).replace(pid=pid, api="arm")
-    if isinstance(armed := attempt(lambda: _arm(request, options.get("home"), None)), Exception):
+    warnings: list[str] = []
+    if isinstance(armed := attempt(lambda: _arm(request, options.get("home"), warnings)), Exception):
         raise armed
+    _log(warnings)
     return Handle(*armed, raises=True)
 
 
@@ -129,8 +133,7 @@ class _Block:
         if isinstance(tag, Exception):
             warnings.append(f"{self._request.label or 'this block'} runs unwatched: {tag}")
             tag = ""
-        for warning in warnings:
-            log.warning("headway: %s", warning)
+        _log(warnings)
         return Handle(tag, self._reporter, raises=False)
 
     def abandon(self, error: BaseException) -> None:
@@ -180,19 +183,27 @@ def _request(label: str | None, options: Options) -> ArmRequest:
     return ArmRequest(label=label, **fields)
 
 
-def _arm(request: ArmRequest, home_path: Path | None, warnings: list[str] | None) -> tuple[str, Reporter]:
-    """Trouble that leaves a job to arm is added to `warnings`, or raised if that is None."""
+def _arm(request: ArmRequest, home_path: Path | None, warnings: list[str]) -> tuple[str, Reporter]:
+    """Trouble that leaves a job to arm is added to `warnings`, for the program's own thread to log."""
     home = locate(home_path)
     try:
         thresholds = settings.load(home).classes
     except SettingsError as error:
-        if warnings is None:
+        if request.api == "arm":
             raise
         warnings.append(f"using the default thresholds: {error}")
         thresholds = THRESHOLDS
     with connect(home) as engine:
         job = engine.arm(request, thresholds).job
+    await_start(home, unless_proven=True)
+    if problem := watcher_problem(home):
+        warnings.append(f"{job.tag} may go unwatched: {problem}")
     return job.tag, Reporter(home, job.id, job.spool_name, create=True)
+
+
+def _log(warnings: list[str]) -> None:
+    for warning in warnings:
+        log.warning("headway: %s", warning)
 
 
 def _outcome(error: BaseException | None) -> tuple[Outcome, str]:

@@ -6,13 +6,16 @@ the job, asks the policy and writes its decision.
 
 from __future__ import annotations
 
+import os
+
 from . import catch_up, intake, settings
 from . import clock as system_clock
 from .errors import HeadwayError, Refusal, UsageError
 from .ledger import Ledger, audited_state, safe
-from .liveness import has_ended_unseen, process_runs
+from .liveness import has_died, has_ended_unseen, process_runs
 from .place import place
 from .policy.decision import Decision
+from .sources.spool import SWEPT, left_status
 from .store import Store
 from .store.database import BUSY_SECONDS
 
@@ -79,6 +82,13 @@ class Engine:
 
             ensure_watcher(self.home)
 
+    def sweep_after_upgrade(self) -> None:
+        """Remove the output that release 0.1.0 kept. After the first time, this costs one look at a file."""
+        if not os.path.exists(os.path.join(self.home.spools, SWEPT)) and os.path.isdir(self.home.spools):
+            from .sources.kept_output import sweep
+
+            sweep(self.home, self.store)
+
     def arm(self, request: ArmRequest, thresholds: Mapping[str, float] | None = None, action: str = "arm") -> Decision:
         """With `retry_of`, the gate of the retry is passed in the same transaction."""
         from .policy.arming import arm, hand_over
@@ -90,6 +100,8 @@ class Engine:
         earlier = self._stored(request.retry_of) if request.retry_of else None
         gate = self._retry_gate(earlier) if earlier else []
         baselines = at_arming(draft)
+        if (holder := self.store.jobs.by_tag(draft.tag) if draft.tag else None) and holder.live:
+            self._end_if_dead(holder)
         with self.store.database:
             draft, now = draft.replace(tag=draft.tag or self._unused_tag(draft)), self.clock()
             namesake = self.store.jobs.by_tag(draft.tag)
@@ -290,6 +302,14 @@ class Engine:
             job = self.store.jobs.by_id(job_id)
             return job and self._write_all(job, rules, self.clock())
 
+    def _end_if_dead(self, job: Job) -> None:
+        """So that a job that has died frees its tag, though no watcher has seen that yet."""
+        from .sources.kept_output import keep_log
+        from .watcher.launch import has_watcher
+
+        if has_died(job, self.home, is_watched=has_watcher(self.home, job)) and (ended := self.exited(job.id, None)):
+            keep_log(self.home, ended)
+
     def _unread(self, job: Job, *, ending: bool = False, clean: bool = False) -> list[Rule]:
         """Rules that record what an operator's action must not miss, though no sample has seen it yet."""
         reading = catch_up.unread_reports(self, job)
@@ -303,7 +323,6 @@ class Engine:
     ) -> list[Rule]:
         """Those for what the job left behind, and last the one that ends it."""
         from .policy.ending import awaits_exit, exited, last_word
-        from .sources.spool import left_status
 
         ends_now, status = status is not None, left_status(self.home, job) if status is None else status
         reading = catch_up.unread_reports(self, job)
@@ -326,7 +345,11 @@ class Engine:
 
         # Asked first, so that no worker can write an item after the items were read.
         running = workers_run(job, self.store.looks.baselines(job.id))
-        unread = self._exit_rules(job, None) if job.live and has_ended_unseen(job) else self._unread(job, ending=True)
+        unread = (
+            self._exit_rules(job, None)
+            if job.live and has_ended_unseen(job, self.home)
+            else self._unread(job, ending=True)
+        )
         return [*unread, lambda job, now: give_up(job, running, self.store.evidence.failures(job.id), now)]
 
     def _add_blind(self, job_id: int, blind: Sequence[Sequence[str]]) -> None:

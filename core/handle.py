@@ -16,6 +16,7 @@ from .report_file import COUNT, TOTAL
 from .reporter import PATIENT_SECONDS, Reporter
 from .store.database import BUSY_SECONDS
 from .views import job_view
+from .watcher.launch import watcher_problem
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -40,8 +41,9 @@ class Handle:
 
     @property
     def watched(self) -> bool:
-        """False if `watch` could not arm the job. Its tag is then empty, and the methods do nothing."""
-        return self._reporter is not None
+        """False while the watcher does not work, and if `watch` could not arm the job, whose tag is then empty."""
+        reporter = self._reporter
+        return reporter is not None and attempt(lambda: watcher_problem(reporter.home)) is None
 
     def report(
         self,

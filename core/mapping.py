@@ -12,6 +12,7 @@ from functools import cache
 from typing import Any
 
 from .home import open_private
+from .sources import spool
 
 _MAP_FIXED = 0x10  # on Linux, macOS and the BSDs
 _GET_FLAGS, _SET_FLAGS, _NO_COPY_ON_WRITE = 0x80086601, 0x40086602, 0x00800000  # linux/fs.h
@@ -19,10 +20,7 @@ _GET_FLAGS, _SET_FLAGS, _NO_COPY_ON_WRITE = 0x80086601, 0x40086602, 0x00800000  
 
 def create(path: str, content: bytes) -> memoryview:
     """A write to a mapped page that has no room on disk is a SIGBUS, so the room is taken here, or OSError raised."""
-    # Not makedirs: a home that was deleted stays deleted.
-    with suppress(FileExistsError):
-        os.mkdir(os.path.dirname(path), 0o700)
-    fd = open_private(path, os.O_RDWR | os.O_CREAT | os.O_EXCL)
+    fd = spool.create(path, os.O_RDWR | os.O_EXCL)
     try:
         _overwrite_in_place(fd)
         while rest := content[os.lseek(fd, 0, os.SEEK_CUR) :]:

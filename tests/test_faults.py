@@ -18,7 +18,7 @@ from headway.core.errors import Refusal
 from headway.core.model import ArmRequest
 from headway.core.policy.decision import Decision
 from headway.core.system.identity import LINUX
-from headway.core.watcher.launch import watcher_state
+from headway.core.watcher.launch import has_watcher, watcher_state
 from headway.core.watcher.watcher import Watcher
 from support import HEADWAY, is_alive, python, wait_until
 
@@ -38,7 +38,7 @@ def namespaces():
 def watchers(home):
     commands = ((process.pid, process.info["cmdline"] or []) for process in psutil.process_iter(["cmdline"]))
     return [
-        pid for pid, words in commands if is_detached(words) and words[3].endswith("watcher") and home.path in words
+        pid for pid, words in commands if is_detached(words) and "headway.core.watcher" in words and home.path in words
     ]
 
 
@@ -117,7 +117,7 @@ def test_the_watcher_keeps_nothing_of_its_starter_and_leaves_when_idle(headway, 
     relay = headway.start("run", "--", "sh", "-c", GATED, pass_fds=[theirs], stdout=subprocess.DEVNULL)
     os.close(theirs)
     watcher = psutil.Process(wait_until(lambda: watcher_state(home).pid))
-    assert watcher.cwd() == "/" and os.getsid(watcher.pid) != os.getsid(relay.pid)
+    wait_until(lambda: watcher.cwd() == "/" and os.getsid(watcher.pid) == watcher.pid)
     wait_until(lambda: relay.pid not in [parent.pid for parent in watcher.parents()])
     (tmp_path / "go").touch()
     assert relay.wait(20) == 5 and os.read(ours, 1) == b"" and is_alive(watcher.pid)
@@ -203,7 +203,7 @@ def test_a_home_deleted_under_a_live_job_stays_deleted(headway, home, tmp_path):
     relay = headway.start(
         "run", "--timeout-seconds=8", "--", "sh", "-c", GATED, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     )
-    watcher = wait_until(lambda: os.path.exists(home.spool(1)) and watcher_state(home).pid)
+    watcher = wait_until(lambda: list(Path(home.spools).glob("*.data")) and watcher_state(home).pid)
     wait_until(lambda: shutil.rmtree(home.path, ignore_errors=True) or not os.path.exists(home.path))
     wait_until(lambda: not is_alive(watcher))
     (tmp_path / "go").touch()
@@ -340,3 +340,25 @@ def test_a_job_of_five_thousand_processes(engine, clock, spawn):
         assert (look.process_count, len(look.processes), look.diagnosis.cause) == (5001, 40, "sleeping")
     finally:
         os.killpg(shell.pid, signal.SIGKILL)
+
+
+def test_a_dead_job_frees_its_tag_and_a_living_one_keeps_it(engine, spawn):
+    worker = spawn(["sleep", "99"])
+    first = engine.arm(ArmRequest(tag="job", pid=worker.pid)).job
+    with pytest.raises(Refusal, match="belongs"):
+        engine.arm(ArmRequest(tag="job"))
+    worker.kill()
+    worker.wait()
+    assert engine.arm(ArmRequest(tag="job")).job.live and engine.store.jobs.by_id(first.id).outcome == "ended"
+
+
+@pytest.mark.parametrize("start", ["run --tag=job sleep 99 &", "arm --tag=job --pid=$$;"])
+@pytest.mark.parametrize("from_a_sibling", [False, True])
+def test_a_job_that_died_with_its_container_frees_its_tag(namespaces, engine, spawn, start, from_a_sibling):
+    container = spawn([*namespaces, "sh", "-c", f"{HEADWAY} {start} read line"], stdin=subprocess.PIPE, stdout=-3)
+    first = wait_until(lambda: (job := engine.store.jobs.by_tag("job")) and has_watcher(engine.home, job) and job)
+    again = [*namespaces * from_a_sibling, HEADWAY, "run", "--tag=job", "echo", "ran"]
+    assert b"belongs" in subprocess.run(again, capture_output=True).stderr
+    container.communicate(b"\n")
+    assert subprocess.run(again, capture_output=True).stdout == b"ran\n"
+    assert engine.store.jobs.by_id(first.id).outcome == "ended"

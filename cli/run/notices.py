@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import time
-from collections import deque
 
-from ...core.errors import StoreError
 from ...core.system.own_process import adopt_orphans
-from ...core.watcher.launch import ensure_watcher, watcher_state
+from ...core.watcher.launch import ensure_watcher, watcher_problem, watcher_state
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,7 +17,6 @@ if TYPE_CHECKING:
     from .tap import Tap
     from .voice import Voice
 
-RESTARTS_IN_A_ROW, RESTART_PAUSE_SECONDS = 3, 10.0
 OPENINGS = {"review": "needs review", "warning": "needs input", "info": "may be spinning"}
 # Whoever answers a prompt knows that they have.
 RESOLUTIONS = {"progress": "is making progress again", "heartbeat": "was answered with a heartbeat"}
@@ -32,7 +29,7 @@ class Notices:
         self._engine, self._home, self._job, self._voice, self._taps = engine, engine.home, job, voice, taps
         self._notify, self._pulse = chosen.notify, pulse
         self._told: dict[int, tuple[int, float]] = {}  # for each open incident: how often, and when last
-        self._restarts: deque[float] = deque(maxlen=RESTARTS_IN_A_ROW)
+        self._problem: str | None = None
         self._pulsed_at = time.monotonic()
         self._version: int | None = None
         self._incidents: list[Incident] = []
@@ -76,16 +73,16 @@ class Notices:
         for spool in (tap.spool for tap in self._taps):
             if spool and spool.error:
                 self._voice.unwatched(f"its output cannot be kept in {self._home.path}: {spool.error}")
-        if watcher_state(self._home).running:
-            return
-        engine.store.database.check_version()
-        if len(self._restarts) == RESTARTS_IN_A_ROW and time.monotonic() - self._restarts[0] < RESTART_PAUSE_SECONDS:
-            raise StoreError(f"the watcher does not stay up; see {self._home.watcher_log}")
-        self._restarts.append(time.monotonic())
-        # The watcher must not become one of the job's orphans.
-        adopt_orphans(False)
-        ensure_watcher(self._home)
-        adopt_orphans(True)
+        if not watcher_state(self._home).running:
+            engine.store.database.check_version()
+            # The watcher must not become one of the job's orphans.
+            adopt_orphans(False)
+            ensure_watcher(self._home)
+            adopt_orphans(True)
+        # One reading is not enough: after a pause of the whole container, the watcher may only be the later to wake.
+        before, self._problem = self._problem, watcher_problem(self._home)
+        if before and self._problem:
+            self._voice.unwatched(self._problem)
 
     def _beat_pulse(self, engine: Engine) -> None:
         quiet_for = time.monotonic() - max([self._pulsed_at, *(tap.last_at for tap in self._taps)])

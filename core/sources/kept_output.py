@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import os
-import time
 
 from ..home import open_private
 from ..liveness import relay_runs
 from ..text.secrets import mask_output
-from .spool import DATA, KEPT, KEPT_BYTES, LOCK, NOTIFY, OUTPUT, REPORTS, STATUS, STDOUT, tail_bytes
+from .spool import DATA, KEPT, KEPT_BYTES, LOCK, NOTIFY, OUTPUT, REPORTS, STATUS, STDOUT, SWEPT, tail_bytes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,8 +17,6 @@ if TYPE_CHECKING:
     from ..model import Job, OutputFile
     from ..store import Store
 
-KEPT_SECONDS = 30 * 86400
-SWEPT = "swept"  # its presence says that the spool holds nothing unmasked from release 0.1.0
 CONTEXT_BYTES = 8 << 10  # read beyond what is kept, since what marks a secret may stand before it
 
 
@@ -35,14 +32,8 @@ def keep_log(home: Home, job: Job, *, is_recorded: bool = True) -> None:
     _keep_log(home, job.spool_name, job.output_files, is_recorded)
 
 
-def sweep_once(home: Home, store: Store) -> None:
-    """Cheap enough for every command, of which the first after an upgrade has the work to do."""
-    if os.path.isdir(home.spools) and not os.path.exists(os.path.join(home.spools, SWEPT)):
-        sweep(home, store)
-
-
-def sweep(home: Home, store: Store) -> None:
-    """See to the spools of jobs that nobody saw end, and remove those of jobs that ended long ago."""
+def sweep(home: Home, store: Store, before: float = 0.0) -> None:
+    """See to the spools of jobs that nobody saw end, and remove what was kept before that time."""
     try:
         files = os.listdir(home.spools)  # before the query, as a job is stored before it has files
     except OSError:
@@ -55,7 +46,7 @@ def sweep(home: Home, store: Store) -> None:
     try:
         os.close(open_private(os.path.join(home.spools, SWEPT), os.O_WRONLY | os.O_CREAT))
         for path in (home.spool(name, KEPT) for name, _, stream in streams if stream == KEPT):
-            if os.path.getmtime(path) < time.time() - KEPT_SECONDS:
+            if os.path.getmtime(path) < before:
                 os.unlink(path)
     except OSError:
         pass  # another process sweeps too

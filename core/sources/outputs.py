@@ -66,7 +66,7 @@ class SharedFile(_Filter):
 
     def sample(self, sampling: Sampling) -> Iterable[Observation]:
         text_bytes, found = sampling.text_bytes, self._sample(sampling)
-        self._lately.append(self._newly_written())
+        self._lately.append(self._newly_written(thorough=bool(found)))
         own = sum(self._lately)
         if not own:
             return ()
@@ -75,15 +75,21 @@ class SharedFile(_Filter):
         doubt = {"verdict": "weak", "reason": "others write to that file too", "amount": None}
         return [seen.replace(**doubt) if seen.verdict == "progress" else seen for seen in found]
 
-    def _newly_written(self) -> float:
+    def _newly_written(self, *, thorough: bool) -> float:
         from ..system.facts import Blind
 
         tree, before = self._tree, self._written
         # What a process wrote before the first sample, or just before it left the job's counters, is not known.
         unknown = not tree.interval or tree.has_lost_root() or tree.adopter_reaped
+        # The tree was sampled before the file was read, and may have written or forked in between.
+        members = tree.living() if thorough else tree.moved
+        if thorough and not unknown:
+            children = (pid for one in members for pid in tree.system.children(one.pid, one.stat.threads))
+            unknown = any(pid not in tree.members for pid in children)
         try:
-            moved = {member.pid: tree.system.io(member.pid).written for member in tree.moved}
+            moved = {member.pid: tree.system.io(member.pid).written for member in members}
         except Blind:
             return float("inf")
+        unknown = unknown or any(count < before.get(pid, 0) for pid, count in moved.items())  # it has just left
         self._written = {pid: count for pid, count in before.items() if pid in tree.members} | moved
         return float("inf") if unknown else max(0, sum(self._written.values()) - sum(before.values()))

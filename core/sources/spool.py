@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 
-from ..home import open_private
+from ..home import make_private_folder, open_private
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ STDOUT, DATA = "stdout", "data"  # stdout by itself, as a log or else as data
 NOTIFY, REPORTS = "notify", "reports"  # sd_notify messages, and a Python program's values
 STATUS, LOCK = "status", "lock"  # an exit status that could not be stored, and the lock that `run` holds
 KEPT = "kept"  # see `kept_output`
+SWEPT = "swept"  # a file that says that the folder holds nothing unmasked of release 0.1.0's ended jobs
 
 
 class Spool:
@@ -58,11 +59,7 @@ class Spool:
 
 
 def create(path: str, flags: int) -> int:
-    try:
-        # Not makedirs: a home that was deleted stays deleted.
-        os.mkdir(os.path.dirname(path), 0o700)
-    except FileExistsError:
-        pass
+    make_private_folder(os.path.dirname(path))
     return open_private(path, flags | os.O_CREAT)
 
 

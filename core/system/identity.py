@@ -105,6 +105,17 @@ def namespace() -> str:
     return str(os.stat("/proc/self/ns/pid").st_ino) if os.path.exists("/proc/self/ns/pid") else "0"
 
 
+def is_inhabited(pid_namespace: str) -> bool:
+    """Whether any process that can be seen from here is in that namespace."""
+    for name in filter(str.isdecimal, os.listdir("/proc")):
+        try:
+            if str(os.stat(f"/proc/{name}/ns/pid").st_ino) == pid_namespace and start_time(int(name)) is not None:
+                return True
+        except OSError:
+            continue
+    return False
+
+
 def start_time(pid: int) -> int | None:
     """When the process started, in the system's own units; None if it is gone or has exited."""
     if not LINUX:

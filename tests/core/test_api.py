@@ -489,3 +489,13 @@ def test_handles_leave_no_descriptor_open():
     for _ in range(5):
         arm().disarm("completed")
     assert psutil.Process().num_fds() <= before
+
+
+def test_a_block_says_so_where_no_watcher_can_start(program, tmp_path):
+    code = f"""
+        sys.executable = "/nowhere/python"
+        with watch(home={str(tmp_path / "other")!r}) as job:
+            print(job.watched)
+    """
+    output, errors = program(code).communicate(timeout=30)
+    assert output == b"False\n" and b"the watcher cannot start" in errors

@@ -58,14 +58,15 @@ def test_ended_jobs_go_after_thirty_days_and_their_entries_stay(engine, clock, h
     old, live = (engine.arm(ArmRequest(tag=tag)).job for tag in ("old", "live"))
     engine.disarm("old", "failed: gone")
     Path(home.spools).mkdir()
-    Path(home.spool(old.id)).write_text("output")
+    Path(home.spool(old.spool_name, "kept")).write_text("output")
+    os.utime(home.spool(old.spool_name, "kept"), (clock.wall, clock.wall))
     clock.advance(29 * 86400)
     prune(engine)
-    assert engine.store.jobs.by_id(old.id)
+    assert engine.store.jobs.by_id(old.id) and len(os.listdir(home.spools)) == 2
     clock.advance(2 * 86400)
     prune(engine)
     assert engine.store.jobs.by_id(old.id) is None and engine.store.jobs.by_id(live.id)
-    assert engine.store.evidence.of_job(old.id) == [] and os.listdir(home.spools) == []
+    assert engine.store.evidence.of_job(old.id) == [] and os.listdir(home.spools) == ["swept"]
     assert engine.store.audit.count("old") == 2
 
 
