@@ -237,11 +237,11 @@ def test_an_exit_status_outlives_a_locked_store(headway, engine, tmp_path):
 
 def test_a_job_whose_relay_is_stopped_after_its_end_still_comes_up_for_review(headway, engine, tmp_path):
     relay = headway.start("run", "--tag=job", "--timeout-seconds=1", "--", "sh", "-c", GATED, stdout=subprocess.DEVNULL)
-    wait_until(lambda: (job := engine.store.jobs.by_tag("job")) and job.pid)
-    relay.send_signal(signal.SIGSTOP)
+    wait_until(lambda: engine.store.evidence.recent(1))
+    os.kill(engine.job("job").runner_pid, signal.SIGSTOP)
     (tmp_path / "go").touch()
     wait_until(lambda: engine.job("job").state == "stalled")
-    relay.send_signal(signal.SIGCONT)
+    os.kill(engine.job("job").runner_pid, signal.SIGCONT)
     assert relay.wait(20) == 5 and engine.job("job").outcome == "failed"
 
 

@@ -12,7 +12,7 @@ import signal
 import time
 
 from .descriptors import readable
-from .link import read_reports, report_signals, without
+from .link import PATIENCE_SECONDS, read_reports, report_signals, without
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -121,7 +121,8 @@ class Groups:
         if witness.stopped and not was_stopped:
             (self._inner if side is self._outer else self._outer).send(signal.SIGSTOP)
         elif witness.killed and side is self._outer:
-            self._stand_in.ask("sync")
+            self._stand_in.tell("sync")
+            self._stand_in.has_answered(PATIENCE_SECONDS)
             if not self._stand_in.is_open:
                 self._inner.send(signal.SIGKILL)
 

@@ -68,6 +68,8 @@ class Relay:
             self._give_up(error)
             return
         self._stand_in.tell("started", self._child.pid)
+        if os.getppid() != self._stand_in_pid:
+            os.kill(self._child.pid, signal.SIGKILL)  # `run` was killed before it had started anything
         self._child.release(tag)
         self._groups.listen()
         while self._groups.status is None:

@@ -13,6 +13,7 @@ def stage(engine, clock, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setenv("TZ", "UTC")
         patch.setattr(ledger, "user_name", lambda: "ops")
+        engine.ledger = ledger.Ledger(engine.store, "test")
         time.tzset()
         stage = Stage(engine, clock)
         yield stage

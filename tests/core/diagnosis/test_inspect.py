@@ -77,7 +77,7 @@ def test_psutil_alone_gives_what_it_can_and_lists_the_rest_as_blind(spawn, code,
 def test_psutil_alone_follows_a_tree_to_its_end(spawn, engine, clock):
     shell = spawn("sh -c 'while :; do :; done'; :")
     job = engine.arm(ArmRequest(pid=shell.pid, timeout_seconds=1)).job
-    engine.attach(job.id, shell.pid, System().stat(shell.pid).started)  # in psutil's own units
+    engine.store.jobs.save(job.replace(pid_started=System().stat(shell.pid).started))  # in psutil's own units
     watcher = Watcher(engine, System())
     wait_until(lambda: clock.advance(0.05) or watcher.look_at_all() or engine.store.evidence.of_job(job.id))
     assert engine.store.evidence.of_job(job.id)[0].verdict == "weak"

@@ -58,7 +58,7 @@ def test_a_command_gets_each_event_without_arguments_or_output(engine, stall, wa
         ("opened", "no_progress", "Headway: a needs review"),
         ("reminder", "no_progress", "Headway: a still needs review"),
         ("opened", "failure", "Headway: a needs review"),
-        ("finished", "failure", "Headway: a finished after all"),
+        ("finished", "failure", "Headway: a ended as failed"),
     ]
     assert inbox()[0]["body"] == "nightly (pg_dump): no progress, cause: lock. Look: headway show a"
     assert "private" not in json.dumps(inbox())

@@ -137,7 +137,7 @@ def test_a_pid_that_is_named_during_a_look_is_followed(engine, clock, spawn):
     job = engine.arm(ArmRequest(command=["sleep"], timeout_seconds=1)).job
     watcher, pid = Watcher(engine), spawn(["sleep", "99"]).pid
     watcher.reload()
-    engine.attach(job.id, pid, start_time(pid))
+    engine.store.jobs.save(job.replace(pid=pid, pid_started=start_time(pid)))  # as a `run` of 0.1.0 does
     wait_until(lambda: not watcher.step())
     watcher.look_at_all()
     assert pid in [row.pid for row in engine.store.looks.get(job.id).processes]

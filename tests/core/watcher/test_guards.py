@@ -10,7 +10,6 @@ import pytest
 from headway.core.engine import Engine
 from headway.core.model import ArmRequest, Observation
 from headway.core.policy import progress
-from headway.core.sources import spool
 from headway.core.sources.base import Source
 from headway.core.watcher import job_watch
 from headway.core.watcher.watcher import Watcher
@@ -142,9 +141,11 @@ def test_a_flood_of_evidence_is_written_in_short_turns(engine, watcher, extra_so
     assert engine.store.evidence.of_job(odd.id)[-1].text == "row 999"
 
 
-def test_the_spool_of_a_job_that_a_command_ends_is_shrunk_off_the_main_thread(engine, watcher, monkeypatch):
+def test_the_spool_of_a_job_that_a_command_ends_is_closed_off_the_main_thread(engine, watcher, monkeypatch):
     calls = []
-    monkeypatch.setattr(spool, "shrink", lambda _, job: calls.append((job.outcome, threading.current_thread())))
+    monkeypatch.setattr(
+        "headway.core.watcher.watcher.keep_log", lambda _, job: calls.append((job.outcome, threading.current_thread()))
+    )
     engine.arm(ArmRequest(tag="job"))
     watcher.look_at_all()
     engine.disarm("job", "completed")
