@@ -34,15 +34,13 @@ def unread_failures(engine: Engine, job: Job) -> Unread:
     if not (job.live and job.fail_on):
         return Unread()
     from .sources.base import Sampling
-    from .sources.texts import text_sources
+    from .sources.texts import restored, text_sources
     from .system.facts import Blind
 
     baselines, lines, read_to, blind = engine.store.looks.baselines(job.id), [], {}, []
-    for source in text_sources(job, engine.home):
+    for source in restored(text_sources(job, engine.home), baselines):
         if not source.key.startswith("fail-on "):
             continue
-        if baseline := baselines.get(source.key):
-            source.restore(baseline)
         try:
             lines += source.sample(Sampling(job, engine.clock(), True, {}))
             read_to[source.key], reason = source.baseline(), source.blind

@@ -12,7 +12,7 @@ import os
 import sys
 
 HANDED_FD = 3
-KEEPER_NAME = "headway-keeper"  # see cli/run/keeper.py; these too are no part of a job
+KEEPER_NAME = "headway-keeper"  # a shell that a `run` of release 0.1.0 keeps beside its job, and no part of it
 _PATH_VARIABLE = "HEADWAY_IMPORT_PATH"
 # What belongs to the starter's job, and what makes bash print or behave differently.
 _LEFT_OUT = ("HEADWAY_TAG", "NOTIFY_SOCKET", "LISTEN_", "WATCHDOG_", "BASH_ENV", "BASH_FUNC_", "BASHOPTS", "SHELLOPTS")

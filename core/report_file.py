@@ -12,6 +12,7 @@ import struct
 from .intake import LARGEST_NUMBER
 from .ledger import safe
 from .model import Reading
+from .text.secrets import mask_secrets
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 COUNT, TOTAL, _FAILURES, _OUTCOME = range(4)
 _NUMBERS = struct.Struct("4d")
 _PHASE, _FAILURE, _WORDS = slice(32, 1033), slice(1033, 4096), slice(4096, 8192)
+PHASE_BYTES = 1000
 WORDS_BYTES = _WORDS.stop - _WORDS.start - 1
 BLANK = _NUMBERS.pack(-1, -1, 0, 0).ljust(_WORDS.stop, b"\0")
 _OUTCOMES: dict[float, Outcome] = {1: "completed", 2: "failed", 3: "cancelled"}
@@ -34,7 +36,10 @@ class ReportFile:
         self.numbers = memory[: _NUMBERS.size].cast("d")
 
     def set_phase(self, phase: str) -> None:
-        data = phase.encode("utf-8", "replace")[:1000] + b"\0"
+        if len(data := phase.encode("utf-8", "replace")) > PHASE_BYTES:
+            # The reader could not recognise a secret that is cut in two.
+            data = mask_secrets(phase).encode("utf-8", "replace")[:PHASE_BYTES]
+        data += b"\0"
         place = slice(_PHASE.start, _PHASE.start + len(data))
         if self._memory[place].tobytes() != data:
             self._memory[place] = data

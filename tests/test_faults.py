@@ -362,3 +362,8 @@ def test_a_job_that_died_with_its_container_frees_its_tag(namespaces, engine, sp
     container.communicate(b"\n")
     assert subprocess.run(again, capture_output=True).stdout == b"ran\n"
     assert engine.store.jobs.by_id(first.id).outcome == "ended"
+
+
+def test_a_command_whose_first_child_is_to_start_a_namespace_still_runs(namespaces):
+    done = subprocess.run([*namespaces[:4], HEADWAY, "run", "sh", "-c", "sh -c 'echo $$'; exit 5"], capture_output=True)
+    assert (done.returncode, done.stdout) == (5, b"1\n") and b"unwatched" in done.stderr

@@ -62,6 +62,9 @@ class Channel:
     def command_exited(self) -> None:
         os.write(self._exited_entrance, b"\n")
 
+    def let_end(self) -> None:
+        """From now on the stream ends with its last writer, as nobody is left who could open it anew."""
+
     def is_raw(self) -> bool:
         """Whether it is a terminal on which keys are read one by one, or not shown."""
         return False
@@ -116,8 +119,10 @@ class PipeChannel(Channel):
 
     def make_room(self) -> None:
         # Spliced pages are packed less tightly than writes. A caller that reads only after the exit must not hang.
-        if self._splices and not self._is_null:
-            _resize(self.destination, min(LARGE_PIPE_BYTES, 4 * _capacity(self.destination)))
+        if self._splices and not self._is_null and not self.ended:
+            capacity = _capacity(self.destination)
+            if unread_bytes(self._source) + unread_bytes(self.destination) <= capacity:
+                _resize(self.destination, 4 * capacity)
 
     def _pump(self, *until: int) -> bool:
         poller = select.poll()

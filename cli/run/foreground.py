@@ -91,7 +91,10 @@ class PtyForeground(Foreground):
 
     def follow(self) -> None:
         with self._lock:
-            if self._ended or (in_front := self._witness.in_front()) is None:
+            if self._ended:
+                return
+            if (in_front := self._witness.in_front()) is None:
+                self.in_front = False  # the real terminal is left alone, and the command is not moved
                 return
             pty, relay = self._terminal.slave, os.getpgrp()
             group, self.in_front = front_group(pty), in_front

@@ -12,7 +12,7 @@ import signal
 import time
 
 from .descriptors import readable
-from .link import PATIENCE_SECONDS, read_reports, report_signals, without
+from .link import read_reports, report_signals, without
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,8 +23,10 @@ if TYPE_CHECKING:
 COULD_NOT_STOP = 0  # reported by the stand-in as if it were a signal
 # timeout(1) signals its child and then the group, and systemd each process in turn. Within this time, those are one.
 SAME_SIGNAL_SECONDS = 0.01
+REPEAT_SECONDS = 0.001  # between copies that gathered in that time, which the kernel would otherwise merge
 CLEAN_UP_SECONDS = 60.0  # a command that goes on for longer after Ctrl-C was not ended by it
 WANTS_TERMINAL = (signal.SIGTTIN, signal.SIGTTOU)
+JOB_CONTROL = (*WANTS_TERMINAL, signal.SIGTSTP, signal.SIGCONT)
 
 
 class Side:
@@ -54,7 +56,7 @@ class Groups:
         self._sides = [side for side in (outer, inner) if side]
         self._own, self._own_entrance = os.pipe()
         self._stopped_by: int | None = None  # the command
-        self._stop_followed = False
+        self._stop_followed = self._was_group_killed = False
         self._interrupted_at = float("-inf")
         self.status: int | None = None  # negative for a signal
         self.late_signals: list[int] = []  # those for the stand-in that came after the command's end
@@ -84,9 +86,25 @@ class Groups:
         """Whether Ctrl-C came shortly before now."""
         return time.monotonic() - self._interrupted_at < CLEAN_UP_SECONDS
 
+    def dismiss_inner_witness(self) -> None:
+        """After the command's exit, so that its group holds only what it has left behind."""
+        if witness := self._inner and self._inner.witness:
+            if self.status == -signal.SIGKILL:
+                self._was_group_killed = witness.link.is_gone()
+            witness.dismiss()
+
+    def has_members(self) -> bool:
+        """Whether any process depends on the relay for the signals that are sent to the caller's group."""
+        try:
+            if self._inner:
+                os.killpg(self._inner.group, 0)
+        except OSError as error:
+            return isinstance(error, PermissionError)
+        return self._inner is not None
+
     def follow_kill(self) -> None:
         """Call it last, since SIGKILL to the command's whole group also ends the stand-in."""
-        if self._inner and self._inner.witness and self._inner.witness.killed and self.status == -signal.SIGKILL:
+        if self._was_group_killed:
             self._outer.send(signal.SIGKILL)
 
     def _reap(self) -> None:
@@ -119,12 +137,10 @@ class Groups:
         if self._inner is None:
             return
         if witness.stopped and not was_stopped:
+            self._foreground.before_stop()
             (self._inner if side is self._outer else self._outer).send(signal.SIGSTOP)
-        elif witness.killed and side is self._outer:
-            self._stand_in.tell("sync")
-            self._stand_in.has_answered(PATIENCE_SECONDS)
-            if not self._stand_in.is_open:
-                self._inner.send(signal.SIGKILL)
+        elif witness.killed and side is self._outer and self._stand_in.is_gone():
+            self._inner.send(signal.SIGKILL)
 
     def _pass_on(self, own: list[int]) -> None:
         if own:
@@ -141,12 +157,14 @@ class Groups:
         if self.status is not None:
             self.late_signals += to_group + to_pid
         # What reached the relay too was sent to every process, the command included.
-        for number in without(to_group, own):
-            self._pass_inwards(number)
-        for number in without(to_pid, own):
-            self._pass_to_command(number)
-        for number in without(from_command, own):
-            self._pass_outwards(number)
+        lists = ((self._pass_inwards, to_group), (self._pass_to_command, to_pid), (self._pass_outwards, from_command))
+        deliveries = [(deliver, number) for deliver, numbers in lists for number in without(numbers, own)]
+        # Reports lose the order of signals that came together. One that followed SIGCONT could meet a new stop.
+        deliveries.sort(key=lambda delivery: delivery[1] in JOB_CONTROL)
+        for index, (deliver, number) in enumerate(deliveries):
+            if (deliver, number) in deliveries[:index]:
+                time.sleep(REPEAT_SECONDS)
+            deliver(number)
 
     def _take_from_caller(self, to_pid: list[int]) -> tuple[list[int], list[int]]:
         """The signals for the caller's group, and those for the stand-in alone, given some of the second already."""
@@ -173,6 +191,8 @@ class Groups:
         if number in WANTS_TERMINAL and self._foreground.give_to_command():
             self._inner.send(signal.SIGCONT)
         elif number != signal.SIGWINCH and self.status is None:
+            if number == signal.SIGTSTP:
+                self._foreground.before_stop()
             self._outer.send(number)
 
     def _pass_to_command(self, number: int) -> None:

@@ -80,6 +80,12 @@ class Link:
         with self._lock:
             return self._catch_up(seconds)
 
+    def is_gone(self) -> bool:
+        """Unlike `is_open`, this waits for a process that has only just been killed."""
+        self.tell("sync")
+        self.has_answered(PATIENCE_SECONDS)
+        return not self.is_open
+
     def expect(self, *numbers: int) -> None:
         """Leave these out of the next signals taken, as they are accounted for."""
         self._expected += numbers

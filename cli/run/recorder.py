@@ -169,7 +169,7 @@ class Recorder:
             tap.close()
         if self._messages:
             self._messages.spool = None
-        keep_log(self._home, job, is_recorded=is_recorded)
+        keep_log(self._home, job, by_relay=True, is_recorded=is_recorded)
 
     def _check_store(self) -> None:
         if self._engine.store.database.is_gone():

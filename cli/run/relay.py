@@ -10,6 +10,7 @@ import _thread
 import os
 import signal
 import time
+from contextlib import suppress
 from threading import Event
 
 from ...core.errors import HeadwayError, StoreError, UsageError
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
 
 STACK_BYTES = 1 << 20  # the usual 8 MiB would count against `ulimit -v`
 THREAD_SECONDS = 5.0
-STEP_SECONDS = 0.02
+STEP_SECONDS, LINGER_SECONDS = 0.02, 2.0
 RECORDING_SECONDS = 2.0  # after this, the caller gets the status, and the end is recorded in the background
 ENDING = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM}
 
@@ -67,11 +68,12 @@ class Relay:
         except Exception as error:
             self._give_up(error)
             return
-        self._stand_in.tell("started", self._child.pid)
-        if os.getppid() != self._stand_in_pid:
+        self._stand_in.ask("started", self._child.pid)
+        self._groups.listen()
+        self._step(0)  # a signal that came meanwhile reaches the command before it has run
+        if os.getppid() != self._stand_in_pid and self._groups.status is None:
             os.kill(self._child.pid, signal.SIGKILL)  # `run` was killed before it had started anything
         self._child.release(tag)
-        self._groups.listen()
         while self._groups.status is None:
             self._step(None)
         self._finish(self._groups.status)
@@ -163,11 +165,15 @@ class Relay:
         interrupted, channels = self._groups.was_interrupted(), self._streams.channels
         self._exited.set()
         self._foreground.end()
+        self._groups.dismiss_inner_witness()
         for channel in channels:
+            if not self._groups.has_members():
+                channel.let_end()
             channel.command_exited()
         for channel in channels:
             if not channel.drained.wait(STEP_SECONDS):
-                channel.make_room()
+                with suppress(OSError):  # it has just ended
+                    channel.make_room()
         for channel in channels:
             # The command would have waited for a slow reader too, and a signal would have ended that wait.
             if number := self._wait(channel.drained, float("inf")):
@@ -192,18 +198,21 @@ class Relay:
         self._stand_in.tell("exit", status, "leave" if self._has_more_to_do() else "reap")
 
     def _linger(self) -> None:
-        """Stay for background children that still write, and as the parent of those that `stop` has left alive."""
+        """Stay for background children's output and signals, and as the parent of what `stop` has left alive."""
         streams = self._streams
         let_go(*{1, 2} - {channel.destination for channel in streams.channels if not channel.ended})
         while self._has_more_to_do():
-            self._step(None if self._recorder.done.is_set() else STEP_SECONDS)
+            if not self._groups.has_members():
+                for channel in streams.channels:
+                    channel.let_end()
+            self._step(LINGER_SECONDS if self._recorder.done.is_set() else STEP_SECONDS)
         for witness in self._groups.witnesses:
             witness.dismiss()
 
     def _has_more_to_do(self) -> bool:
         if not self._recorder.done.is_set() or not all(channel.ended for channel in self._streams.channels):
             return True
-        return self._recorder.has_survivors()
+        return self._groups.has_members() or self._recorder.has_survivors()
 
     def _let_go_of_stderr(self) -> None:
         """Its reader is due its end. But a command often closes it just before it exits, and a notice may follow."""

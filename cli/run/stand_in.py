@@ -6,7 +6,7 @@ import os
 import signal
 
 from ...core.record import Record
-from ...core.system.own_process import adopt_orphans
+from ...core.system.own_process import adopt_orphans, forks_into_another_namespace
 from .descriptors import close_all_but, plug_closed_streams
 from .groups import COULD_NOT_STOP
 from .link import new_link, report_signals
@@ -39,6 +39,8 @@ def run_watched(call: Call, request: ArmRequest, options: Options) -> int:
     if call.home.path == call.home.settings_folder:
         command.variables["HEADWAY_HOME"] = call.home.path
     try:
+        if forks_into_another_namespace():
+            raise OSError("the relay would be the first process of a new PID namespace; use unshare --fork")
         messages = _open_notify_socket(command, options.sd_notify)
         link, far_end = new_link()
         relay = Relay(call, request, options, command, voice, link, messages)

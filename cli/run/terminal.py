@@ -56,7 +56,7 @@ class Terminal(Channel):
         self._foreground: PtyForeground | None = None
         self._unshown = b""
         self._active_at = time.monotonic()
-        self._idle = self._exited_already = False
+        self._idle = self._exited_already = self._may_end = False
         self._lock = RLock()  # for modes and keys, which the main thread also sees to
 
     def take_session(self) -> None:
@@ -67,6 +67,11 @@ class Terminal(Channel):
         self._foreground = foreground
         if self._keys:
             self._keys.witness = witness
+
+    def let_end(self) -> None:
+        self._may_end = True
+        if self._exited_already:
+            let_go(self.slave)
 
     def is_raw(self) -> bool:
         return ~self._modes[LFLAG] & (termios.ICANON | termios.ECHO) != 0
@@ -130,7 +135,8 @@ class Terminal(Channel):
             passed += count
         self._hand_back()
         self._exited_already = True
-        let_go(self.slave)  # so that the stream ends with its last writer
+        if self._may_end:
+            let_go(self.slave)
         return self._pass() is not None
 
     def _close(self) -> None:

@@ -47,7 +47,7 @@ class Witness:
 
     def in_front(self) -> bool | None:
         """Whether its group has the terminal; None if it does not answer."""
-        answer = self.link.ask("front")
+        answer = None if self.stopped else self.link.ask("front")
         return None if answer is None else answer == "True"
 
     def take_terminal(self, taken: bool) -> None:

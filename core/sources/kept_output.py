@@ -7,6 +7,7 @@ import os
 from ..home import open_private
 from ..liveness import relay_runs
 from ..text.secrets import mask_output
+from .baselines import stat_or_none
 from .spool import DATA, KEPT, KEPT_BYTES, LOCK, NOTIFY, OUTPUT, REPORTS, STATUS, STDOUT, SWEPT, tail_bytes
 
 TYPE_CHECKING = False
@@ -27,9 +28,10 @@ def last_output(home: Home, job: Job, *, with_data: bool) -> bytes:
     return _joined(_tails(home, job.spool_name, job.output_files, KEPT_BYTES, with_data=with_data), KEPT_BYTES)
 
 
-def keep_log(home: Home, job: Job, *, is_recorded: bool = True) -> None:
-    """Call it when the job has ended. Any number of processes may, and the first one's text stands."""
-    _keep_log(home, job.spool_name, job.output_files, is_recorded)
+def keep_log(home: Home, job: Job, *, by_relay: bool = False, is_recorded: bool = True) -> None:
+    """Call it when the job has ended. Any number of processes may; a relay that still runs knows best."""
+    if by_relay or not relay_runs(home, job.spool_name):
+        _keep_log(home, job.spool_name, [_if_its_own(file, job) for file in job.output_files], is_recorded)
 
 
 def sweep(home: Home, store: Store, before: float = 0.0) -> None:
@@ -52,6 +54,15 @@ def sweep(home: Home, store: Store, before: float = 0.0) -> None:
         pass  # another process sweeps too
 
 
+def _if_its_own(file: OutputFile, job: Job) -> OutputFile:
+    """A shared file counts as the job's log only if the job has written as much as the file has gained."""
+    if not file.is_shared or file.is_data or not (found := stat_or_none(file.path)):
+        return file
+    from .outputs import bytes_written
+
+    return file.replace(is_shared=(bytes_written(job) or 0) < found.st_size - file.start)
+
+
 def _keep_log(home: Home, name: str, files: Sequence[OutputFile], is_recorded: bool) -> None:
     _remove(home, name, DATA, NOTIFY)
     try:
@@ -72,7 +83,8 @@ def _tails(home: Home, name: str, files: Sequence[OutputFile], limit: int, *, wi
     is_mixed = len(name) < 16
     data = [DATA, *([OUTPUT] if is_mixed else ())] if with_data else []
     tails = [tail_bytes(home.spool(name, stream), limit) for stream in (*data, STDOUT)]
-    tails += [tail_bytes(file.path, limit, file.start) for file in reversed(files) if with_data or not file.is_data]
+    files = [file for file in files if with_data or not (file.is_data or file.is_shared)]
+    tails += [tail_bytes(file.path, limit, file.start) for file in reversed(files)]
     if not is_mixed:
         tails.append(tail_bytes(home.spool(name, OUTPUT), limit))
     return [tail for tail in tails if tail]

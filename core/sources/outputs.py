@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import deque
-
+from ..liveness import process_runs
+from ..system.identity import is_running
 from .base import Source
 
 TYPE_CHECKING = False
@@ -11,11 +11,11 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import Any
 
-    from ..model import Observation
+    from ..model import Job, Observation
     from .base import Sampling
     from .tree import Tree
 
-UNQUOTED = {
+DATA_TEXTS = {
     "progress": "new data on its standard output",
     "failure": "a line of the data on its standard output matches --fail-on",
 }
@@ -48,48 +48,78 @@ class Unquoted(_Filter):
     def sample(self, sampling: Sampling) -> Iterable[Observation]:
         prompt, found = sampling.prompt, self._sample(sampling)
         sampling.prompt = prompt
-        return [seen.replace(text=UNQUOTED.get(seen.verdict, "more data on its standard output")) for seen in found]
+        return [seen.replace(text=DATA_TEXTS.get(seen.verdict, "more data on its standard output")) for seen in found]
+
+
+class Writes(Source):
+    """Notes how much the job had written at the last two samples. It is sampled after the files that ask it."""
+
+    name = "output"
+
+    def __init__(self, job: Job, tree: Tree | None) -> None:
+        self._job, self._tree = job, tree
+        self._counts = [0.0, 0.0]
+
+    def sample(self, sampling: Sampling) -> Iterable[Observation]:
+        is_idle = self._tree and not (self._tree.moved or self._tree.reaped)
+        count = self._counts[1] if is_idle else bytes_written(self._job)
+        self._counts = [self._counts[1], self._counts[1] if count is None else count]
+        return ()
+
+    def lately(self) -> float:
+        """Over two samples, since a write may be counted in one and read in the next. Infinite if it is not known."""
+        count = bytes_written(self._job)
+        return float("inf") if count is None else count - self._counts[0]
+
+    def baseline(self) -> Any:
+        return self._counts
+
+    def restore(self, baseline: Any) -> None:
+        self._counts = [float(baseline[0]), float(baseline[1])]
 
 
 class SharedFile(_Filter):
-    """A file that others may write to as well. What it gains counts only as far as the job's processes have written.
+    """A file that others may write to as well. The kernel counts a process's writes, but not where they went.
 
-    The kernel counts a process's writes, but not where they went. `tree` is sampled before this source.
+    If the file grew by more than the job wrote, a line is not quoted, and counts only if the job could have written it.
     """
 
-    def __init__(self, source: Source, tree: Tree) -> None:
+    def __init__(self, source: Source, writes: Writes) -> None:
         super().__init__(source)
-        self._tree = tree
-        self._written: dict[int, int] = {}
-        # The file is read before the counters, so a write may show in them one sample earlier.
-        self._lately: deque[float] = deque(maxlen=2)
+        self._writes = writes
 
     def sample(self, sampling: Sampling) -> Iterable[Observation]:
-        text_bytes, found = sampling.text_bytes, self._sample(sampling)
-        self._lately.append(self._newly_written(thorough=bool(found)))
-        own = sum(self._lately)
-        if not own:
-            return ()
-        if sampling.text_bytes - text_bytes <= own:
+        prompt, before, found = sampling.prompt, self.baseline()[1], self._sample(sampling)
+        if not found or (own := self._writes.lately()) >= self.baseline()[1] - before:
             return found
-        doubt = {"verdict": "weak", "reason": "others write to that file too", "amount": None}
-        return [seen.replace(**doubt) if seen.verdict == "progress" else seen for seen in found]
+        sampling.prompt = prompt
+        return [_as_doubt(seen) for seen in found if own >= len(seen.text)]
 
-    def _newly_written(self, *, thorough: bool) -> float:
-        from ..system.facts import Blind
 
-        tree, before = self._tree, self._written
-        # What a process wrote before the first sample, or just before it left the job's counters, is not known.
-        unknown = not tree.interval or tree.has_lost_root() or tree.adopter_reaped
-        # The tree was sampled before the file was read, and may have written or forked in between.
-        members = tree.living() if thorough else tree.moved
-        if thorough and not unknown:
-            children = (pid for one in members for pid in tree.system.children(one.pid, one.stat.threads))
-            unknown = any(pid not in tree.members for pid in children)
-        try:
-            moved = {member.pid: tree.system.io(member.pid).written for member in members}
-        except Blind:
-            return float("inf")
-        unknown = unknown or any(count < before.get(pid, 0) for pid, count in moved.items())  # it has just left
-        self._written = {pid: count for pid, count in before.items() if pid in tree.members} | moved
-        return float("inf") if unknown else max(0, sum(self._written.values()) - sum(before.values()))
+def bytes_written(job: Job) -> int | None:
+    """By all that the relay has started, to any file; None if that cannot be read."""
+    from ..system.facts import Blind
+    from ..system.own_process import WITNESS_NAME
+    from ..system.portable import this_system
+
+    if not job.runner_pid or process_runs(job) is None or not is_running(job.runner_pid, job.runner_started):
+        return None
+    system, counts = this_system(), []
+    try:
+        for _ in range(2):  # one that is reaped during the walk is missed
+            count, pids = system.written_by_reaped(job.runner_pid), system.children(job.runner_pid, 0)
+            for pid in pids:
+                if (stat := system.stat(pid)) and stat.name != WITNESS_NAME:
+                    count += system.io(pid).written
+                    pids += system.children(pid, stat.threads)
+            counts.append(count)
+    except Blind:
+        return None
+    return max(counts)
+
+
+def _as_doubt(seen: Observation) -> Observation:
+    if seen.verdict == "failure":
+        return seen.replace(text="a line in the file that it shares with others matches --fail-on")
+    verdict = "weak" if seen.verdict == "progress" else seen.verdict
+    return seen.replace(verdict=verdict, text="its output file grew", reason="others write to it too", amount=None)

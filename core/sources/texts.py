@@ -7,13 +7,14 @@ import os
 from ..model import OutputFile
 from .base import Sampling
 from .logs import Log
-from .outputs import SharedFile, Unquoted
+from .outputs import SharedFile, Unquoted, Writes
 from .sd_notify import SdNotify
 from .spool import DATA, NOTIFY, OUTPUT, STDOUT
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterator, Mapping
+    from typing import Any
 
     from ..engine import Engine
     from ..home import Home
@@ -35,13 +36,14 @@ def output_files(job: Job, home: Home) -> list[OutputFile]:
 def text_sources(job: Job, home: Home, tree: Tree | None = None, seconds: float | None = None) -> list[Source]:
     """`seconds` bounds the whole search for `--fail-on`."""
     sources: list[Source] = []
-    files = output_files(job, home)
+    files, writes = output_files(job, home), Writes(job, tree)
     if seconds:
         seconds /= max(1, sum(map(os.path.exists, [*(file.path for file in files), *job.logs])))
     for file in files:
         for source in _readers("output", file.path, job, seconds):
             source = Unquoted(source) if file.is_data else source
-            sources.append(SharedFile(source, tree) if file.is_shared and tree else source)
+            sources.append(SharedFile(source, writes) if file.is_shared else source)
+    sources += [writes] if any(file.is_shared for file in files) else []
     sources += [source for path in job.logs for source in _readers("logs", path, job, seconds)]
     return [*sources, SdNotify(home.spool(job.spool_name, NOTIFY))] if job.runner_pid else sources
 
@@ -50,10 +52,8 @@ def last_words(engine: Engine, job: Job, seconds: float) -> tuple[list[Observati
     """What the job wrote after the watcher's last sample, and the (source, reason) of what could not be read."""
     baselines, found, blind = engine.store.looks.baselines(job.id), [], []
     sampling = Sampling(job, engine.clock(), True, {})
-    for source in text_sources(job, engine.home, None, seconds):
+    for source in restored(text_sources(job, engine.home, None, seconds), baselines):
         try:
-            if baseline := baselines.get(source.key):
-                source.restore(baseline)
             found += source.sample(sampling)
             reason = source.blind
         except Exception as error:  # the exit status must be recorded all the same
@@ -61,6 +61,16 @@ def last_words(engine: Engine, job: Job, seconds: float) -> tuple[list[Observati
         if reason:
             blind.append((source.name, reason))
     return found, blind
+
+
+def restored(sources: list[Source], baselines: Mapping[str, Any]) -> list[Source]:
+    for source in sources:
+        try:
+            if baseline := baselines.get(source.key):
+                source.restore(baseline)
+        except (TypeError, ValueError, LookupError):
+            continue  # of another release, so it starts afresh
+    return sources
 
 
 def _readers(name: str, path: str, job: Job, seconds: float | None) -> Iterator[Source]:

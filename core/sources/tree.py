@@ -65,7 +65,6 @@ class Tree(Source):
         self.quiet = False  # no member wants the CPU, or has had it in any recent sample
         self.interval = 0.0  # since the last sample; 0 at the first
         self.reaped = 0.0  # CPU seconds of workers that came and went unseen
-        self.adopter_reaped = False  # an orphan ended since the last sample
         self.missed = False  # a new process was gone before it could be read
         self._sampled: float | None = None
         self._known: dict[int, tuple[int | None, float | None, float]] = {root[0]: (root[1], None, 0.0)}
@@ -92,7 +91,7 @@ class Tree(Source):
             if cpu != member.cpu or read_all or member.stat.state in _UNSETTLED:
                 changed.append((member, cpu))
         self.moved, self.reaped, self.quiet = [], 0.0, not (changed or wakes)
-        self.adopter_reaped = self.missed = False
+        self.missed = False
         if changed or thorough:
             self._update(changed, first, thorough)
 
@@ -173,9 +172,7 @@ class Tree(Source):
                 member.wakes |= not first
                 moved.append(member)
             candidates += self.system.children(member.pid, stat.threads)
-        reaped += (adopted := self._ask_adopter(candidates))
-        gone = (member for pid, member in self.members.items() if pid not in members)
-        self.adopter_reaped = adopted > 0 or any(member.stat.parent not in self.members for member in gone)
+        reaped += self._ask_adopter(candidates)
         if thorough and self.adopter is None and not first:
             candidates += self._strays()
         while candidates and len(members) < MOST_MEMBERS:

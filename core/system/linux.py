@@ -117,6 +117,11 @@ class Linux(System):
         except OSError:
             return Io()
 
+    def written_by_reaped(self, pid: int) -> int:
+        total = self.io(pid).written  # first, so that what a thread writes meanwhile is not taken for a child's
+        own = (procfs.parse_io(_read(f"/proc/{pid}/task/{task}/io")) for task in _numbers(f"/proc/{pid}/task"))
+        return max(0, total - sum(io.written for io in own if io))
+
     def descriptors(self, pid: int) -> dict[int, str]:
         try:
             names = os.listdir(f"/proc/{pid}/fd")

@@ -1,4 +1,4 @@
-"""What a process of Headway can set for itself on Linux. Elsewhere each of these does nothing."""
+"""What a process of Headway can set or ask about itself on Linux. Elsewhere each of these does nothing."""
 
 from __future__ import annotations
 
@@ -31,6 +31,12 @@ def adopt_orphans(adopt: bool) -> None:
     """Have descendants whose parent exits reparented to this process."""
     if library := libc():
         library.prctl(_PR_SET_CHILD_SUBREAPER, int(adopt), 0, 0, 0)
+
+
+def forks_into_another_namespace() -> bool:
+    own, childrens = "/proc/self/ns/pid", "/proc/self/ns/pid_for_children"
+    # The second leads nowhere until that namespace has a process.
+    return os.path.lexists(childrens) and not (os.path.exists(childrens) and os.path.samefile(own, childrens))
 
 
 def rename(name: str) -> None:

@@ -139,6 +139,10 @@ class System:
         """With `own`, the main thread's alone; otherwise that of all threads and of the children that it reaped."""
         _linux_only()
 
+    def written_by_reaped(self, pid: int) -> int:
+        """The bytes written by the children that the process has reaped, and by its threads that have ended."""
+        _linux_only()
+
     def descriptors(self, pid: int) -> dict[int, str]:
         """What each descriptor refers to: a path, "pipe:[N]", "socket:[N]" or "anon_inode:..."."""
         _linux_only()

@@ -499,3 +499,9 @@ def test_a_block_says_so_where_no_watcher_can_start(program, tmp_path):
     """
     output, errors = program(code).communicate(timeout=30)
     assert output == b"False\n" and b"the watcher cannot start" in errors
+
+
+def test_a_long_phase_is_masked_before_it_is_cut():
+    with watch() as job:
+        job.report(phase="x" * 960 + " postgres://user:" + "zq7Vx9wk" * 9 + "@host/db")
+        assert job.status()["phase"].endswith(" postgres://user:***@host/db")

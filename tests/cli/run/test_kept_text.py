@@ -68,3 +68,25 @@ def test_what_the_first_release_left_unmasked_goes_at_the_first_command(headway,
         Path(home.spools, name).write_text("walnut")
     headway.ok("list")
     assert traces(home, "walnut") == [f"{live.id}.output"]
+
+
+@pytest.mark.parametrize("ending", ["exit", "stop"])
+def test_a_neighbours_lines_in_a_shared_file_are_no_evidence_and_are_not_kept(headway, home, spawn, tmp_path, ending):
+    shell = spawn(f"{RUN} --fail-on=ERROR -- sh -c ': >up; exec cat >/dev/null' >>log 2>&1", stdin=subprocess.PIPE)
+    wait_until((tmp_path / "up").exists)
+    with open(tmp_path / "log", "a") as log:
+        log.write("ERROR in a walnut of another job\n")
+    if ending == "stop":
+        assert "rule 6" in headway("stop", "job", "--reason=failed").stderr
+    shell.communicate()
+    shown = headway.json("show", "job")
+    assert (shown["outcome"], shown["evidence"], traces(home, "walnut")) == ("completed", [], [])
+
+
+def test_its_own_line_among_a_neighbours_is_failure_but_is_not_quoted(headway, home, spawn, tmp_path):
+    shell = spawn(f"{RUN} --fail-on=^ERROR -- sh -c ': >up; read x; echo ERROR' >>log 2>&1", stdin=subprocess.PIPE)
+    wait_until((tmp_path / "up").exists)
+    with open(tmp_path / "log", "a") as log:
+        log.write("a walnut of another job\n" * 99)
+    shell.communicate()
+    assert (headway.json("show", "job")["outcome"], traces(home, "walnut")) == ("failed", [])

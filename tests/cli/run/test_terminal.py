@@ -271,8 +271,9 @@ def test_a_hang_up_reaches_the_command_once(spawn, tmp_path):
     assert terminal.process.wait(20) == 0 and (tmp_path / "heard").read_text() == "hup\nend\n"
 
 
-def test_a_background_child_outlives_the_command_and_is_still_shown(shell, tmp_path):
-    shell.type(f"{RUN} sh -c '(until [ -e go ]; do sleep 0.05; done; echo $((6 * 7))) &'\n")
+@pytest.mark.parametrize(("outer", "inner"), [("", ""), (">&- 2>&-", ">/dev/tty")])
+def test_a_background_child_outlives_the_command_and_is_still_shown(shell, tmp_path, outer, inner):
+    shell.type(f"{RUN} sh -c '(until [ -e go ]; do sleep 0.05; done; echo $((6 * 7)) {inner}) {outer} &'\n")
     shell.expect("ready> ")
     (tmp_path / "go").touch()
     shell.expect("42")
@@ -282,3 +283,19 @@ def test_a_background_child_outlives_the_command_and_is_still_shown(shell, tmp_p
 def test_pv_finds_itself_in_the_foreground_and_draws_its_bar(shell):
     shell.type(f"head -c 3000 /dev/zero | {RUN} pv -i 0.1 -L 10000 -s 3000 >/dev/null\n")
     shell.expect("100%")
+
+
+def test_timeout_in_a_script_ends_a_command_that_is_stopped_for_reading(spawn):
+    script = f"for i in 1 2 3 4 5 6; do (timeout 1.5 {HEADWAY} run cat </dev/tty; echo rc$?) & done; wait"
+    with Terminal(spawn, ["sh", "-c", script]) as terminal:
+        assert terminal.finish()[1].split() == [b"rc124"] * 6
+
+
+def test_a_suspended_shell_comes_back_with_its_terminal_in_order(shell):
+    shell.type(f"{RUN} env PS1=inner:$((1 + 1)) bash --norc\n")
+    for keys, answer in (("", "inner:2"), ("suspend\n", "Stopped"), ("", "ready> "), ("fg\n", "inner:2")):
+        shell.type(keys)
+        shell.expect(answer)
+    shell.type("echo $((6 * 7))\n")
+    shell.expect("42")
+    assert shell.shown.count(b"6 * 7") == 1 and shell.shown.index(b"suspend") < shell.shown.index(b"Stopped")

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from support import HEADWAY, python, wait_until
+from support import HEADWAY, is_alive, python, wait_until
 
 SCRIPT = "echo out; exit 5"
 
@@ -99,3 +99,19 @@ def test_the_commands_cpu_time_counts_for_its_caller(headway):
     run = headway.start("run", "--", *python("import time\nwhile time.process_time() < 0.5: pass"))
     usage = os.wait4(run.pid, 0)[2]
     assert usage.ru_utime + usage.ru_stime > 0.5
+
+
+def test_a_signal_that_comes_while_the_job_is_armed_keeps_the_command_from_running(headway, engine, tmp_path):
+    with engine.store.database:
+        run = headway.start("run", "touch", "ran")
+        wait_until(psutil.Process(run.pid).children)
+        run.terminate()
+    assert run.wait(20) == -signal.SIGTERM and not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_background_child_stays_within_reach_of_the_callers_group(headway, number):
+    run = headway.start("run", "sh", "-c", "sleep 99 >&- 2>&- & echo $!", stdout=subprocess.PIPE)
+    child = int(run.communicate()[0])
+    os.killpg(run.pid, number)
+    wait_until(lambda: not is_alive(child))
