@@ -25,6 +25,7 @@ for number in (signal.SIGHUP, signal.SIGQUIT):
 
 AMBIENT = ("HEADWAY_", "XDG_", "CODEX_", "CLAUDE_", "GEMINI_", "TEXTUAL_", "TMUX", "DBUS_")
 AMBIENT_NAMES = ("NO_COLOR", "FORCE_COLOR", "NOTIFY_SOCKET", "DISPLAY", "WAYLAND_DISPLAY", "PYTHONUNBUFFERED")
+AMBIENT_NAMES += ("PYTHONDONTWRITEBYTECODE",)  # or each of thousands of commands would compile Headway anew
 
 
 @pytest.fixture(autouse=True)

@@ -97,9 +97,10 @@ class PtyForeground(Foreground):
                 self.in_front = False  # the real terminal is left alone, and the command is not moved
                 return
             pty, relay = self._terminal.slave, os.getpgrp()
+            if in_front and not self.in_front:
+                self._terminal.copy_from_real()
             group, self.in_front = front_group(pty), in_front
             if in_front and group == relay:
-                self._terminal.copy_from_real()
                 self._give()
             elif not in_front and not self._forced and group not in (relay, None):
                 self._last_in_front = group

@@ -68,6 +68,7 @@ class Groups:
     def listen(self) -> None:
         # With these two blocked, the relay may use a terminal from the background.
         report_signals(self._own_entrance, but=WANTS_TERMINAL)
+        self._take_own()  # these came while the relay was still in the caller's group
 
     def step(self, seconds: float | None) -> None:
         """Wait that long for something to happen, and act on it."""

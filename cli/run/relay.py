@@ -108,14 +108,16 @@ class Relay:
     def _fork(self) -> None:
         """Make the witnesses and the command, each in its process group, and leave the caller's."""
         pty, real = self._streams.terminal, _open_controlling_terminal()
-        outer = Side(self._outer_group, self._new_witness(), self._stand_in)
-        inner, self._foreground = None, Foreground()
+        inner, outer_witness, self._foreground = None, None, Foreground()
         if pty:
+            outer_witness = self._new_witness()
             pty.take_session()
         own_session = self._leads_session and real is None
         witness = self._new_witness() if pty or (self._leads and not own_session) else None
         child = self._child = Child(self._command, self._streams.for_command(), leads_session=own_session)
         self._forked.append(child.pid)
+        # After the command where it can be, so that whatever this witness gets, a command beside it gets too.
+        outer = Side(self._outer_group, outer_witness or self._new_witness(), self._stand_in)
         if witness:
             leader, other = (child.pid, witness.pid) if self._leads else (witness.pid, child.pid)
             for pid in (leader, other):

@@ -226,7 +226,8 @@ class Terminal(Channel):
             return
         with self._lock, _UNLESS_HUNG_UP:
             if (wanted := modes_of(self.slave)) == self._modes:
-                self._take_real_modes()
+                if self._foreground is None or self._foreground.in_front:
+                    self._take_real_modes()
             elif self._in_front():
                 set_modes(self.destination, wanted)
                 if self._keys and (wanted[LFLAG] ^ self._modes[LFLAG]) & termios.ICANON:
