@@ -6,6 +6,8 @@ pending signals before it answers, so an answer proves that every signal sent be
 
 from __future__ import annotations
 
+# `signal` only wraps this, and its making an enum of each of 60 numbers costs milliseconds.
+import _signal  # pyright: ignore[reportMissingImports]
 import os
 import signal
 from _thread import allocate_lock
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator
 
 PATIENCE_SECONDS = 1.0
+CATCHABLE: set[int] = _signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
 _FIRST_QUEUED = getattr(signal, "SIGRTMIN", signal.NSIG)
 
 
@@ -30,9 +33,14 @@ def report_signals(fd: int, handler: Callable[..., None] = lambda *_: None, but:
     """Have the number of each signal that can be caught written to `fd`. Those in `but` stay blocked."""
     os.set_blocking(fd, False)
     signal.set_wakeup_fd(fd, warn_on_full_buffer=False)
-    for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
-        signal.signal(number, handler)
-    signal.pthread_sigmask(signal.SIG_SETMASK, but)
+    for number in CATCHABLE:
+        _signal.signal(number, handler)
+    _signal.pthread_sigmask(signal.SIG_SETMASK, but)
+
+
+def block_signals() -> set[int]:
+    """Returns those that were blocked before."""
+    return _signal.pthread_sigmask(signal.SIG_BLOCK, CATCHABLE)
 
 
 def read_reports(fd: int) -> list[int]:

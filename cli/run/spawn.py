@@ -8,6 +8,7 @@ import signal
 
 from ...core.system.own_process import first_environment
 from ...core.text.printable import printable
+from .link import block_signals
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ class Command:
         self.words = list(words)
         self.variables: dict[str, str] = {}
         self._pid = str(os.getpid())
-        self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        self._mask = block_signals()
         self._on_child = signal.signal(signal.SIGCHLD, signal.SIG_DFL)
 
     def is_service(self) -> bool:

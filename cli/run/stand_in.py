@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 
@@ -9,7 +10,7 @@ from ...core.record import Record
 from ...core.system.own_process import adopt_orphans, forks_into_another_namespace
 from .descriptors import close_all_but, plug_closed_streams
 from .groups import COULD_NOT_STOP
-from .link import new_link, report_signals
+from .link import CATCHABLE, block_signals, new_link, report_signals
 from .relay import Relay
 from .spawn import Command, exit_like, raise_default
 from .voice import Voice
@@ -43,6 +44,7 @@ def run_watched(call: Call, request: ArmRequest, options: Options) -> int:
             raise OSError("the relay would be the first process of a new PID namespace; use unshare --fork")
         messages = _open_notify_socket(command, options.sd_notify)
         link, far_end = new_link()
+        gc.freeze()  # or the relay's first collection would copy every page
         relay = Relay(call, request, options, command, voice, link, messages)
         if not (relay_pid := os.fork()):
             try:
@@ -89,7 +91,7 @@ class _StandIn:
             elif order == "notify" and self._messages:
                 self._messages.forward_as_main()
             elif order == "exit":
-                signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+                block_signals()
                 if values[1] == "reap":
                     self._wait_for(self._relay)  # which adds the command's CPU time to what `time` reports
                 return int(values[0])
@@ -119,7 +121,7 @@ class _StandIn:
                 os.kill(command, number)
 
         signal.set_wakeup_fd(-1)
-        for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
+        for number in CATCHABLE:
             signal.signal(number, forward)
         return self._wait_for(command)
 
