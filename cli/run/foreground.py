@@ -119,6 +119,8 @@ class PtyForeground(Foreground):
         return self.in_front and time.monotonic() - self._given_at < LATE_SECONDS
 
     def deliver(self, number: int) -> bool:
+        if number == signal.SIGCONT:
+            self._witness.stopped = self.in_front = False  # so that `follow` takes the terminal as the shell left it
         if number == signal.SIGWINCH and self._terminal.copy_size():
             return True  # the kernel signals the command
         if number in KEY_SIGNALS and self.in_front:

@@ -226,7 +226,9 @@ class Terminal(Channel):
             return
         with self._lock, _UNLESS_HUNG_UP:
             if (wanted := modes_of(self.slave)) == self._modes:
-                if self._foreground is None or self._foreground.in_front:
+                # In the background, the real terminal's modes are the shell's.
+                may_be_in_front = self._foreground is None or self._foreground.in_front
+                if may_be_in_front and modes_of(self.destination) != wanted and self._in_front():
                     self._take_real_modes()
             elif self._in_front():
                 set_modes(self.destination, wanted)
