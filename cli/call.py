@@ -6,8 +6,8 @@ import os
 import sys
 from itertools import islice
 
+from ..core.config.home import locate
 from ..core.errors import HeadwayError, UsageError
-from ..core.home import locate
 from ..core.text.printable import printable
 
 TYPE_CHECKING = False
@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from argparse import Namespace
     from collections.abc import Callable, Iterable
 
-    from ..core.engine import Engine
-    from ..core.home import Home
+    from ..core.config.home import Home
+    from ..core.engine.engine import Engine
     from ..core.policy.decision import Decision
 
 
@@ -38,7 +38,7 @@ class Call:
     def engine(self) -> Engine:
         """Opened on first use, which also starts the watcher if live jobs have none."""
         if self._engine is None:
-            from ..core.engine import Engine
+            from ..core.engine.engine import Engine
 
             self._engine = Engine(self.home, "cli")
             self._engine.sweep_after_upgrade()
@@ -70,7 +70,7 @@ class Call:
 
     def reply(self, decision: Decision) -> int:
         def data() -> object:
-            from ..core.views import decision_view
+            from ..core.queries.json_views import decision_view
 
             return decision_view(decision, self.engine.clock())
 
@@ -82,7 +82,7 @@ def watcher_warning(engine: Engine) -> str | None:
     try:
         if engine.store.database.is_gone() or not engine.needs_watcher():
             return None
-        from ..core.watcher.health import await_start, watcher_health
+        from ..core.launcher.watcher_health import await_start, watcher_health
 
         await_start(engine.home, unless_proven=True)
         if (health := watcher_health(engine)).state == "down":

@@ -13,8 +13,8 @@ if sys.platform == "win32":  # before the imports that fail there
 from ..core import VERSION
 from ..core.errors import HeadwayError, UsageError
 from .call import Call, complain
+from .command_table import COMMANDS
 from .parser import command_module, command_parser, top_parser
-from .registry import COMMANDS
 
 UNKNOWN = 3
 # Where 1 and 2 mean something else, or where a failure would stop a coding agent.
@@ -56,7 +56,7 @@ def main(argv: list[str]) -> int:
 
 def _failed(name: str | None, error: Exception, as_json: bool, code: int) -> int:
     if name == "--check":
-        from .check import print_unknown
+        from .commands.check import print_unknown
 
         print_unknown(error, as_json)
     complain(error)
@@ -82,7 +82,7 @@ def _dispatch(name: str | None, rest: list[str]) -> int:
     if name in COMMANDS:
         args, execute = command_parser(name).parse_args(rest), command_module(name).execute
     elif name == "--check":
-        from .check import execute
+        from .commands.check import execute
 
         parser = top_parser()
         parser.add_argument("tags", nargs="*", metavar="TAG", help="with --check: only these jobs")

@@ -11,14 +11,15 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import AliasChoices, Field
 
-from ..core import VERSION, views
+from ..core import VERSION
+from ..core.config.home import Home
 from ..core.diagnosis.inspect import inspect_job, inspect_process
-from ..core.engine import Engine
+from ..core.engine.engine import Engine
 from ..core.errors import HeadwayError, UsageError
-from ..core.home import Home
 from ..core.model import ArmRequest
 from ..core.policy.classes import THRESHOLDS
-from ..core.waiting import DEFAULT_SECONDS, wait_for
+from ..core.queries import json_views
+from ..core.queries.waiting import DEFAULT_SECONDS, wait_for
 from .call import watcher_warning
 
 Json = dict[str, Any]
@@ -58,12 +59,12 @@ def arm(
     threshold = {"job_class": job_class, "timeout_seconds": timeout_seconds, "why": why}
     sources = {"pid": pid, "watch": watch, "logs": log, "expect": expect, "fail_on": fail_on}
     names = {"label": label, "tag": tag, "kind": kind, "thread": thread, "turn": turn, "generation": generation}
-    return views.decision_view(engine.arm(ArmRequest(**threshold, **sources, **names)), engine.clock())
+    return json_views.decision_view(engine.arm(ArmRequest(**threshold, **sources, **names)), engine.clock())
 
 
 def heartbeat(engine: Engine, tag: str, note: str | None = None) -> Json:
     """Reset a job's clock. `note` must say what new progress you saw; time passing is not progress."""
-    return views.decision_view(engine.heartbeat(tag, note), engine.clock())
+    return json_views.decision_view(engine.heartbeat(tag, note), engine.clock())
 
 
 def report(
@@ -75,7 +76,9 @@ def report(
     failed: str | None = None,
 ) -> Json:
     """Report a job's phase or count, which is progress when it changes, or in `failed` an error that it gave."""
-    return views.decision_view(engine.report(tag, phase=phase, count=count, total=total, failed=failed), engine.clock())
+    return json_views.decision_view(
+        engine.report(tag, phase=phase, count=count, total=total, failed=failed), engine.clock()
+    )
 
 
 def reclassify(
@@ -92,7 +95,7 @@ def reclassify(
     decision = engine.reclassify(
         tag, job_class=job_class, timeout_seconds=timeout_seconds, why=why, evidence_id=evidence, observed=observed
     )
-    return views.decision_view(decision, engine.clock())
+    return json_views.decision_view(decision, engine.clock())
 
 
 def disarm(
@@ -106,7 +109,7 @@ def disarm(
     """End a watch; the job is never signalled. `reason` is completed, failed or cancelled. Failed needs positive
     evidence (`evidence` or `observed`), never silence. Cancelled needs the user's instruction in `note`."""
     decision = engine.disarm(tag, reason, note=note, evidence_id=evidence, observed=observed)
-    return views.decision_view(decision, engine.clock())
+    return json_views.decision_view(decision, engine.clock())
 
 
 def wait(
@@ -121,34 +124,34 @@ def wait(
 
 def show(engine: Engine, tag: str, limit: Limit = 30) -> Json:
     """A job's state, incidents, diagnosis and its last `limit` evidence records."""
-    detail = views.detail_view(engine, engine.job(tag))
+    detail = json_views.detail_view(engine, engine.job(tag))
     return detail | {"evidence": detail["evidence"][-limit:], "left_out": max(0, len(detail["evidence"]) - limit)}
 
 
 def why(engine: Engine, tag: str | None = None, pid: int | None = None) -> Json:
     """Say what a job, or any process, waits for. A diagnosis is not failure evidence."""
     if tag is not None and pid is None:
-        return views.look_view(inspect_job(engine, engine.job(tag)))
+        return json_views.look_view(inspect_job(engine, engine.job(tag)))
     if pid is not None and tag is None:
-        return views.look_view(inspect_process(pid))
+        return json_views.look_view(inspect_process(pid))
     raise UsageError("why needs either a tag or a pid")
 
 
 def list_jobs(engine: Engine, limit: Limit = 50) -> Json:
     """The live jobs, those that need review first."""
-    jobs, now = views.by_urgency(engine.store.jobs.live()), engine.clock()
-    return {"jobs": [views.job_view(job, now) for job in jobs[:limit]], "left_out": max(0, len(jobs) - limit)}
+    jobs, now = json_views.by_urgency(engine.store.jobs.live()), engine.clock()
+    return {"jobs": [json_views.job_view(job, now) for job in jobs[:limit]], "left_out": max(0, len(jobs) - limit)}
 
 
 def incidents(engine: Engine, limit: Limit = 50) -> Json:
     """The open incidents, oldest first."""
     found = engine.store.incidents.open()
-    return {"incidents": list(map(views.incident_view, found[:limit])), "left_out": max(0, len(found) - limit)}
+    return {"incidents": list(map(json_views.incident_view, found[:limit])), "left_out": max(0, len(found) - limit)}
 
 
 def status(engine: Engine) -> Json:
     """Headway's home, its watcher and the number of jobs."""
-    return views.status_view(engine)
+    return json_views.status_view(engine)
 
 
 def build_server(home: Home) -> MCPServer:

@@ -6,7 +6,7 @@ import argparse
 
 from ..core import VERSION
 from ..core.errors import UsageError
-from .registry import COMMANDS
+from .command_table import COMMANDS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -9,19 +9,19 @@ import weakref
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
-from . import settings
+from .config import settings
+from .config.home import locate
+from .embedding.handle import Handle, log
+from .embedding.isolation import attempt, connect
+from .embedding.reporter import PATIENT_SECONDS, Reporter
+from .engine.ledger import safe
 from .errors import HeadwayError, Refusal, SettingsError, StoreError, UsageError
-from .handle import Handle, log
-from .home import locate
-from .isolation import attempt, connect
-from .ledger import safe
+from .launcher.start import watcher_problem
+from .launcher.watcher_health import await_start
 from .model import ArmRequest
 from .policy.classes import THRESHOLDS
-from .report_file import WORDS_BYTES
-from .reporter import PATIENT_SECONDS, Reporter
 from .store.database import BUSY_SECONDS
-from .watcher.health import await_start
-from .watcher.launch import watcher_problem
+from .store.report_file import WORDS_BYTES
 
 if TYPE_CHECKING:
     import asyncio

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 
-from .record import Record
+from .base.record import Record
 from .system.identity import boot_id, clock_offset
 
 TYPE_CHECKING = False

@@ -11,8 +11,8 @@ import psutil
 import pytest
 from pytest_textual_snapshot import SVGImageExtension
 
-from headway.core.engine import Engine
-from headway.core.home import locate
+from headway.core.config.home import locate
+from headway.core.engine.engine import Engine
 from support import MARK, FakeClock, Headway, end_marked_processes
 
 SNAPSHOTS = Path(__file__).parents[1] / "snapshots"

@@ -13,13 +13,13 @@ from pathlib import Path
 import psutil
 import pytest
 
-from headway.core.detach import is_detached
 from headway.core.errors import Refusal
+from headway.core.launcher.start import has_watcher, watcher_state
 from headway.core.model import ArmRequest
 from headway.core.policy.decision import Decision
+from headway.core.system.detach import is_detached
 from headway.core.system.identity import LINUX
-from headway.core.watcher.launch import has_watcher, watcher_state
-from headway.core.watcher.watcher import Watcher
+from headway.core.watcher.scheduler import Watcher
 from support import HEADWAY, is_alive, python, wait_until
 
 pytestmark = pytest.mark.skipif(not LINUX, reason="these use Linux's namespaces and mounts")
@@ -58,8 +58,8 @@ def test_sixteen_first_starts_make_one_watcher_and_one_incident_an_expiry(headwa
 
 WRITERS = """
     import os, sys
-    from headway.core.engine import Engine
-    from headway.core.home import locate
+    from headway.core.engine.engine import Engine
+    from headway.core.config.home import locate
     from headway.core.policy import review
     from headway.core.watcher import launch
     for line in sys.stdin:  # one writer for each line: its name, and how many heartbeats it sends

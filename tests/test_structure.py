@@ -46,8 +46,14 @@ def imports(folder):
         ("core", ("headway.cli", "headway.tui", "headway.themes", "textual")),
         ("tui", ("headway.cli", "sqlite3")),
         ("cli", ("sqlite3", "textual")),
-        ("core/store", ("headway.core.engine", "headway.core.policy", "headway.core.sources", "headway.core.watcher")),
-        ("core/system", ("headway.core.engine", "headway.core.model", "headway.core.sources", "headway.core.store")),
+        (
+            "core/store",
+            ("headway.core.engine.engine", "headway.core.policy", "headway.core.sources", "headway.core.watcher"),
+        ),
+        (
+            "core/system",
+            ("headway.core.engine.engine", "headway.core.model", "headway.core.sources", "headway.core.store"),
+        ),
     ],
 )
 def test_imports_point_one_way(folder, forbidden):
@@ -69,7 +75,7 @@ def test_start_up_stays_light(headway, words):
 
     headway.ok("arm", "--tag=job")
     ours = loaded(HEADWAY, *words.split()) - loaded("-c", "pass")
-    assert "sqlite3" in ours and ours & HEAVY == set() and "headway.core.text.novelty" not in ours
+    assert "sqlite3" in ours and ours & HEAVY == set() and "headway.core.novelty.judge" not in ours
 
 
 def test_every_package_is_shipped():

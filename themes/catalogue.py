@@ -8,9 +8,9 @@ from typing import Any
 from textual.color import Color, ColorParseError
 from textual.theme import Theme
 
+from ..core.config.home import Home
+from ..core.config.settings import read_toml
 from ..core.errors import SettingsError
-from ..core.home import Home
-from ..core.settings import read_toml
 
 SHIPPED = Path(__file__).parent
 DEFAULT = "dark"

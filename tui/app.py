@@ -16,18 +16,18 @@ from textual.screen import Screen
 
 from ..core import clock as system_clock
 from ..core.clock import Moment
-from ..core.engine import Engine
-from ..core.home import Home
+from ..core.config.home import Home
+from ..core.engine.engine import Engine
 from ..core.model import Job
 from ..core.text.printable import printable
 from .appearance import Appearance
-from .attention import Attention
-from .frame import Frame
+from .bell_and_title import Attention
+from .data.frame import Frame
+from .data.frame_reader import Reader
+from .data.review_queue import Reviews, Subject
+from .data.worker_thread import Lane
 from .keys import ALL_KEYS
-from .lane import Lane
 from .ordered_keys import OrderedKeysApp
-from .reader import Reader
-from .reviews import Reviews, Subject
 from .screens.dashboard import Dashboard
 
 POLL_SECONDS = 0.25

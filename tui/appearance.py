@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from textual.app import App
 
-from ..core import preferences
+from ..core.config import preferences
+from ..core.config.home import Home
 from ..core.errors import SettingsError
-from ..core.home import Home
 from ..themes.catalogue import DEFAULT, load_themes
 from .layout import LAYOUTS
 

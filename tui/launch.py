@@ -7,8 +7,8 @@ import os
 import signal
 import sys
 
+from ..core.config.home import Home
 from ..core.errors import StoreError
-from ..core.home import Home
 from ..core.store import Store
 
 
@@ -19,7 +19,7 @@ def open_console(home: Home) -> int:
     # Imports make many objects and no garbage; looking for some only delays the first paint.
     gc.disable()
     from .app import Console
-    from .attention import RESTORE_TITLE, SAVE_TITLE
+    from .bell_and_title import RESTORE_TITLE, SAVE_TITLE
 
     console = Console(home)
     gc.freeze()

@@ -5,9 +5,9 @@ from __future__ import annotations
 import sys
 import time
 
+from ...core.engine.intake import is_tag
 from ...core.errors import StoreError
-from ...core.intake import is_tag
-from ...core.views import audit_view
+from ...core.queries.json_views import audit_view
 from .. import flags
 from ..call import complain, print_json, print_json_array, print_lines
 from ..parser import whole_number

@@ -5,12 +5,12 @@ from __future__ import annotations
 import argparse
 import os
 
+from ...core.config.home import locate
 from ...core.errors import UsageError
-from ...core.home import locate
 from ...core.policy.classes import THRESHOLDS
 from ..call import print_lines
+from ..command_table import COMMANDS
 from ..parser import Parser, command_module, command_options, top_parser
-from ..registry import COMMANDS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 
-from ...core import settings
+from ...core.config import settings
 from ...core.text.secrets import MASK, mask_secrets
 
 TYPE_CHECKING = False

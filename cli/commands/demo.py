@@ -9,8 +9,8 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ...core.config.home import Home, locate
 from ...core.errors import UsageError
-from ...core.home import Home, locate
 
 if TYPE_CHECKING:
     from argparse import ArgumentParser

@@ -15,8 +15,8 @@ def configure(parser: ArgumentParser) -> None:
 
 def execute(call: Call) -> int:
     from ...core.diagnosis.inspect import inspect_job
-    from ...core.export import bundle
     from ...core.model import Look
+    from ...core.queries.review_bundle import bundle
 
     job = call.engine.job(call.args.tag)
     markdown = bundle(call.engine, job, inspect_job(call.engine, job) if job.live else Look())

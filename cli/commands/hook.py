@@ -45,7 +45,7 @@ def execute(call: Call) -> int:
     store = Store(call.home, PATIENCE_SECONDS)
     try:
         if watching_agents(store):
-            from ...core.watcher.launch import ensure_watcher
+            from ...core.launcher.start import ensure_watcher
 
             take_hook(store, client, payload, time.time())
             ensure_watcher(call.home)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...core.views import incident_view
+from ...core.queries.json_views import incident_view
 from .. import flags
 
 TYPE_CHECKING = False

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import chain, islice
 
-from ...core.views import by_urgency, job_view
+from ...core.queries.json_views import by_urgency, job_view
 from .. import flags
 from ..call import print_json_array, print_lines
 
@@ -44,7 +44,7 @@ def execute(call: Call) -> int:
 
 
 def _row(job: Job, now: Moment) -> tuple[str, ...]:
-    from ...core.pace import pace
+    from ...core.policy.pace import pace
     from ...core.text.units import ago, describe_pace, stopwatch
     from ..render import standing
 

@@ -16,7 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from argparse import ArgumentParser
 
-    from ...core.metrics import Metrics
+    from ...core.queries.prometheus import Metrics
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -46,8 +46,8 @@ def execute(call: Call) -> int:
 
 
 def _read(call: Call) -> Metrics:
-    from ...core.ledger import user_name
-    from ...core.metrics import Metrics
+    from ...core.engine.ledger import user_name
+    from ...core.queries.prometheus import Metrics
 
     # A call of its own finds a store that was replaced, and starts a watcher that has died.
     reading = Call(call.args)

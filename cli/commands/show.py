@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from ...core.views import detail_view
+from ...core.queries.json_views import detail_view
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from argparse import ArgumentParser
     from collections.abc import Iterator
 
-    from ...core.engine import Engine
+    from ...core.engine.engine import Engine
     from ...core.model import Job
     from ..call import Call
 
@@ -27,8 +27,8 @@ def execute(call: Call) -> int:
 
 
 def _lines(engine: Engine, job: Job) -> Iterator[str]:
-    from ...core.output import output_tail
-    from ...core.text.stream import excerpt
+    from ...core.novelty.text_stream import excerpt
+    from ...core.queries.last_output import output_tail
     from ..render import evidence_lines, headline, incident_cells, left_out, look_lines, table
 
     store, now, remedy = engine.store, engine.clock(), "--json has them all"
@@ -60,8 +60,8 @@ def _lines(engine: Engine, job: Job) -> Iterator[str]:
 
 
 def _facts(engine: Engine, job: Job) -> Iterator[tuple[str, str]]:
-    from ...core.history import earlier_runs_note
-    from ...core.pace import pace
+    from ...core.policy.pace import pace
+    from ...core.queries.history import earlier_runs_note
     from ...core.text.units import describe_pace, duration
 
     reason = f": {job.why}" if job.why else " (unexplained)" * job.unexplained

@@ -16,7 +16,8 @@ def configure(parser: ArgumentParser) -> None:
 def execute(call: Call) -> int:
     from importlib.resources import files
 
-    from ...core import agents, settings
+    from ...core import agents
+    from ...core.config import settings
 
     thresholds = {name: f"{seconds:g}" for name, seconds in settings.load(call.home).classes.items()}
     text = files(agents).joinpath("SKILL.md").read_text(encoding="utf-8").format_map(thresholds)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...core.views import status_view
+from ...core.queries.json_views import status_view
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

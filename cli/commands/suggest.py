@@ -17,7 +17,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(call: Call) -> int:
-    from ...core import history, intake, settings
+    from ...core.config import settings
+    from ...core.engine import intake
+    from ...core.queries import history
 
     if not (command := command_words(call.args.command)):
         raise UsageError("suggest needs a command: headway suggest -- make -j8")

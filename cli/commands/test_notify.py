@@ -8,8 +8,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from argparse import ArgumentParser
 
-    from ...core.notify.notice import Notice
-    from ...core.notify.trial import Trial
+    from ...core.notify.message import Notice
+    from ...core.notify.test_notice import Trial
     from ..call import Call
 
 
@@ -18,9 +18,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(call: Call) -> int:
-    from ...core import settings
-    from ...core.notify.notice import trial_notice
-    from ...core.notify.trial import try_channels
+    from ...core.config import settings
+    from ...core.notify.message import trial_notice
+    from ...core.notify.test_notice import try_channels
 
     notify, notice = settings.load(call.home).notify, trial_notice(call.engine.clock().wall)
     trials = [_try_terminal(notice)] if notify["terminal"] else []
@@ -35,7 +35,7 @@ def execute(call: Call) -> int:
 
 def _try_terminal(notice: Notice) -> Trial:
     from ...core.notify.terminal import alert
-    from ...core.notify.trial import Trial
+    from ...core.notify.test_notice import Trial
 
     if not (sys.stderr and sys.stderr.isatty()):
         return Trial(channel="terminal", result="skipped", reason="stderr is not a terminal")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...core.errors import UsageError
-from ...core.waiting import DEFAULT_SECONDS, wait_for
+from ...core.queries.waiting import DEFAULT_SECONDS, wait_for
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

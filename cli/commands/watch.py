@@ -23,9 +23,9 @@ def execute(call: Call) -> int:
     import signal
     import sys
 
-    from ...core.engine import Engine
+    from ...core.engine.engine import Engine
+    from ...core.launcher.start import take_over
     from ...core.watcher.daemon import BUSY_SECONDS, Daemon
-    from ...core.watcher.launch import take_over
     from ...core.watcher.upgrade import load_code
 
     load_code()

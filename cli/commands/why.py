@@ -18,7 +18,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(call: Call) -> int:
-    from ...core.views import look_view
+    from ...core.queries.json_views import look_view
 
     look = _look(call, call.args.tag)
     if look.diagnosis is None:

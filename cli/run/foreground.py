@@ -9,7 +9,7 @@ from _thread import allocate_lock
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .terminal import Terminal
+    from .pty import Terminal
     from .witness import Witness
 
 KEY_SIGNALS = (signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP)

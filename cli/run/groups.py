@@ -11,7 +11,7 @@ import os
 import signal
 import time
 
-from .descriptors import readable
+from .fd_operations import readable
 from .link import read_reports, report_signals, without
 
 TYPE_CHECKING = False

@@ -12,7 +12,7 @@ import os
 import signal
 from _thread import allocate_lock
 
-from .descriptors import readable
+from .fd_operations import readable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ from ...core.system.portable import this_system
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ...core.sources.spool import Spool
+    from ...core.store.spool import Spool
     from .link import Link
 
 MESSAGE_BYTES, MOST_DESCRIPTORS, ANCILLARY_BYTES = 16 << 10, 253, 2048

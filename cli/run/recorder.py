@@ -8,13 +8,13 @@ from __future__ import annotations
 import time
 from threading import Event
 
-from ...core import settings
-from ...core.engine import Engine
+from ...core.config import settings
+from ...core.engine.engine import Engine
 from ...core.errors import SettingsError, StoreError
-from ...core.liveness import hold_relay_lock
-from ...core.sources import spool
-from ...core.sources.kept_output import keep_log
-from ...core.sources.spool import Spool
+from ...core.processes.liveness import hold_relay_lock
+from ...core.sources.text.kept_output import keep_log
+from ...core.store import spool
+from ...core.store.spool import Spool
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from ..call import Call
     from .notify_socket import NotifySocket
     from .stand_in import Options
+    from .stderr_writer import Voice
     from .streams import Streams
-    from .voice import Voice
 
 BUSY_SECONDS = 5.0
 LOCKED_SECONDS = 60.0  # for which the end is offered to a locked store, before it is left to the watcher
@@ -73,7 +73,7 @@ class Recorder:
         if not (self._job and self._job.stop_reason):
             return False
         try:
-            from ...core.stopping import find_processes
+            from ...core.processes.stopping import find_processes
 
             found = find_processes(self._job, {})
             return bool(found.own) or not found.settled
@@ -117,7 +117,7 @@ class Recorder:
         while not self._exited.wait(rest):
             try:
                 if notices is None:
-                    from .notices import Notices
+                    from .incident_lines import Notices
 
                     notices = Notices(self._engine, job, self._voice, self._taps, self._settings, self._options.pulse)
                     rest = notices.interval
@@ -159,7 +159,7 @@ class Recorder:
             self._messages.close()
         has_text = job.logs or job.outputs or self._options.sd_notify or any(tap.used for tap in self._taps)
         if job.live and has_text:
-            from ...core.sources.texts import last_words
+            from ...core.sources.text.text_sources import last_words
 
             found, blind = last_words(self._engine, job, SEARCH_SECONDS)
         return self._engine.exited(job.id, self._status, found, interrupted=self._interrupted, blind=blind) or job
@@ -183,6 +183,6 @@ class Recorder:
         if self._json:
             import json
 
-            from ...core.views import job_view
+            from ...core.queries.json_views import job_view
 
             self._voice.write(json.dumps(job_view(job, self._engine.clock())).encode() + b"\n")

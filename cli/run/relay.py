@@ -15,7 +15,7 @@ from threading import Event
 
 from ...core.errors import HeadwayError, StoreError, UsageError
 from ...core.system.own_process import RELAY_NAME, adopt_orphans, libc, rename
-from .descriptors import let_go
+from .fd_operations import let_go
 from .foreground import Foreground, PtyForeground, RealForeground
 from .groups import Groups, Side
 from .spawn import Child
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from .notify_socket import NotifySocket
     from .spawn import Command
     from .stand_in import Options
-    from .voice import Voice
+    from .stderr_writer import Voice
 
 STACK_BYTES = 1 << 20  # the usual 8 MiB would count against `ulimit -v`
 THREAD_SECONDS = 5.0

@@ -6,14 +6,14 @@ import gc
 import os
 import signal
 
-from ...core.record import Record
+from ...core.base.record import Record
 from ...core.system.own_process import adopt_orphans, forks_into_another_namespace
-from .descriptors import close_all_but, plug_closed_streams
+from .fd_operations import close_all_but, plug_closed_streams
 from .groups import COULD_NOT_STOP
 from .link import CATCHABLE, block_signals, new_link, report_signals
 from .relay import Relay
 from .spawn import Command, exit_like, raise_default
-from .voice import Voice
+from .stderr_writer import Voice
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

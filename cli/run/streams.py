@@ -11,17 +11,17 @@ import os
 import select
 import stat
 
-from ...core.detach import inheritable_descriptors
 from ...core.model import OutputFile
-from ...core.sources.spool import DATA, OUTPUT, STDOUT
+from ...core.store.spool import DATA, OUTPUT, STDOUT
+from ...core.system.detach import inheritable_descriptors
 from ...core.system.identity import read_small, split_stat
-from .channel import Channel, PipeChannel
-from .descriptors import let_go
+from .fd_operations import let_go
 from .foreground import front_group
+from .pump import Channel, PipeChannel
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .terminal import Terminal
+    from .pty import Terminal
 
 _CONTROLLING = "the controlling terminal"
 MOST_SIBLINGS = 200
@@ -58,7 +58,7 @@ class Streams:
     def _open(self, fd: int, same: list[int], stream: str, controlling: bool, stand_in: int) -> None:
         facts, written = os.fstat(fd), [other for other in same if other and _is_writable(other)]
         if os.isatty(fd):
-            from .terminal import Terminal
+            from .pty import Terminal
 
             terminal = Terminal(fd, same if controlling else written, stream, controlling=controlling)
             self.channels.append(terminal)

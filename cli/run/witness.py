@@ -12,7 +12,7 @@ import signal
 import termios
 
 from ...core.system.own_process import WITNESS_NAME, rename
-from .descriptors import close_all_but
+from .fd_operations import close_all_but
 from .link import new_link, report_signals
 
 TYPE_CHECKING = False

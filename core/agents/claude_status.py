@@ -6,7 +6,7 @@ import json
 import os
 import re
 
-from ..record import Record
+from ..base.record import Record
 from ..system import identity
 from .clients import ClientProcess
 from .reader import MALFORMED, wall_time

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import psutil
 
-from ..record import Record
+from ..base.record import Record
 from ..system import identity
 
 # Hooks are children of the client too, but they are gone by then.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
-from ..record import Record
+from ..base.record import Record
 from .repeats import LOOP_ROUNDS
 from .standing import Standing
 

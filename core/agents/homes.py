@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from ..record import Record
+from ..base.record import Record
 from ..system import identity
 from .claude_status import MOST_FILES, Status, StatusFolder
 from .clients import ClientProcess, lock_holder

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from ..ledger import safe
+from ..engine.ledger import safe
 from ..model import Diagnosis, Incident
 from .reviews import follow_reviews, note_review
 from .sessions import SESSIONS, watching_agents
 
 if TYPE_CHECKING:
     from ..clock import Moment
-    from ..engine import Engine
+    from ..engine.engine import Engine
     from .detectors import Finding
     from .reports import Report
 

@@ -11,9 +11,9 @@ from .standing import OPEN_PHASES
 from .survey import Survey
 
 if TYPE_CHECKING:
-    from ..engine import Engine
+    from ..config.settings import Settings
+    from ..engine.engine import Engine
     from ..model import Diagnosis
-    from ..settings import Settings
     from .reports import Report
 
 # Gemini CLI logs a reply before its calls, and Claude Code turns idle before its last record. So an end must last.

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from .. import settings
 from ..clock import iso
+from ..config import settings
 from ..errors import HeadwayError
 from .folders import own_folders, remember_folders
 from .log import SessionLog
@@ -13,7 +13,7 @@ from .reports import describe, project_of, tag_of
 from .sessions import SessionRow, by_urgency
 
 if TYPE_CHECKING:
-    from ..engine import Engine
+    from ..engine.engine import Engine
 
 
 def live_sessions(engine: Engine) -> list[SessionRow]:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 from zlib import crc32
 
-from ..text.masks import mask
+from ..text.changing_parts import mask
 
 LOOP_ROUNDS = 5
 LONGEST_CYCLE = 4

@@ -10,8 +10,8 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 from zlib import crc32
 
-from ..ledger import safe
-from ..record import Record
+from ..base.record import Record
+from ..engine.ledger import safe
 from ..text.printable import printable, shorten
 from .detectors import Finding
 from .sessions import SessionRow

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from ..notify.survey import note_finished_turn
+from ..notify.pending import note_finished_turn
 from .sessions import REVIEWED
 from .standing import OPEN_PHASES
 
 if TYPE_CHECKING:
     from ..clock import Moment
-    from ..engine import Engine
+    from ..engine.engine import Engine
     from ..model import Incident
     from .reports import Report
 

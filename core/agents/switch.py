@@ -5,9 +5,9 @@ from __future__ import annotations
 import fcntl
 import os
 
-from .. import preferences
-from ..home import open_private
-from ..place import differences, place, settings_folder_of
+from ..config import preferences
+from ..config.home import open_private
+from ..config.place import differences, place, settings_folder_of
 from ..system import identity
 from .folders import FOLDERS, own_folders, remember_folders
 from .hooks import HOOKS
@@ -17,7 +17,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import IO
 
-    from ..engine import Engine
+    from ..engine.engine import Engine
     from ..store import Store
 
 PLACE = ("agents", "place")  # where the user enabled them

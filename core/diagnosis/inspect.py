@@ -5,12 +5,13 @@ from __future__ import annotations
 import threading
 import time
 
-from .. import clock, intake
-from ..engine import Engine
-from ..home import Home, locate
+from .. import clock
+from ..config.home import Home, locate
+from ..engine import intake
+from ..engine.engine import Engine
 from ..model import ArmRequest, Job, Look
 from ..system.portable import System, this_system
-from ..watcher.job_watch import PATIENCE_SECONDS, JobWatch
+from ..watcher.job_sources import PATIENCE_SECONDS, JobWatch
 
 SAMPLES = 5
 STEP_SECONDS = 0.15

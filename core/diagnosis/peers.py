@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 
-from ..memory import remember
-from ..sources.network import socket_inode
-from ..sources.tree import Member, is_headways_own
-from ..system.facts import Blind, Socket
+from ..base.lru import remember
+from ..processes.tree import Member, is_headways_own
+from ..sources.process.network import socket_inode
 from ..system.portable import System
+from ..system.values import Blind, Socket
 
 _STATE_WORDS = {"stopped": ", stopped", "disk": ", waiting for the disk"}
 

@@ -11,9 +11,9 @@ import subprocess
 import tempfile
 from zlib import crc32
 
-from .. import detach
-from ..ledger import safe
-from ..record import Record
+from ..base.record import Record
+from ..engine.ledger import safe
+from ..system import detach
 from ..text.printable import shorten
 from . import desktop
 
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
     from typing import Any, Literal
 
-    from ..home import Home
-    from .notice import Notice
+    from ..config.home import Home
+    from .message import Notice
 
     Author = Mapping[str, Any]  # arguments of Popen
 
@@ -64,7 +64,7 @@ def send(channel: Channel, notice: Notice, seconds: float = SEND_SECONDS, author
     if channel.kind == "command":
         return _run(channel.target, notice, seconds, **author or {})
     # The URL goes by stdin, since other users can read a process's arguments.
-    sender = detach.command("notify.url_sender", [])
+    sender = detach.command("notify.apprise_sender", [])
     return _run(sender, [channel.target[0], notice], seconds, explains_itself=True, env=detach.environment())
 
 

@@ -9,7 +9,7 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .notice import Notice
+    from .message import Notice
 
 MAC = sys.platform == "darwin"
 PROGRAM = "osascript" if MAC else "notify-send"

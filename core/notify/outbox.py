@@ -6,7 +6,7 @@ settings, and makes of that one letter for each channel.
 
 from __future__ import annotations
 
-from .survey import STALE_SECONDS
+from .pending import STALE_SECONDS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from ..store import Store
-    from .notice import News
+    from .message import News
 
     Letter = dict[str, Any]  # place, channel, at, tries, news
 

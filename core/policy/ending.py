@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import signal
 
+from ..base.record import Record
 from ..errors import Refusal, UsageError
 from ..model import Observation
-from ..record import Record
 from .decision import Decision, Entry, stated
 from .progress import LIMIT_SOURCE, observe
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from .. import pace
 from ..model import Observation
+from . import pace
 from .decision import Decision, Entry, with_incident, without_incidents
 
 TYPE_CHECKING = False

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .decision import Decision
-from .review import report
+from .operator import report
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ ITEMS_KEY = "Items"
 def at_arming(job: Job) -> dict[str, Any]:
     baselines: dict[str, Any] = {}
     for path in (*job.logs, *(file.path for file in job.output_files if file.start)):
-        from .tail import end_position
+        from .text.tail import end_position
 
         if position := end_position(path):
             baselines[log_key(path)] = baselines[pattern_key(path)] = position

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from .. import report_file
 from ..model import Observation
 from ..policy.reports import take_failure, take_values
+from ..store import report_file
 from .base import Sampling, Source
-from .items import Items, items_at_end
+from .files.items import Items, items_at_end
 
 
 class Reports(Source):

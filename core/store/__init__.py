@@ -12,7 +12,7 @@ from .state import StateTable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ..home import Home
+    from ..config.home import Home
 
 
 class Store:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import json
 
-from ..digest import digest
+from ..base.digest import digest
+from ..base.record import Record
 from ..model import AuditEntry
-from ..record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

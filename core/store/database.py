@@ -7,8 +7,8 @@ import sqlite3
 import sys
 import time
 
+from ..config.home import make_private_folder, open_private
 from ..errors import StoreError
-from ..home import make_private_folder, open_private
 from .schema import MIGRATIONS, VERSION
 
 TYPE_CHECKING = False
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
     from typing import Any
 
-    from ..home import Home
+    from ..config.home import Home
 
 BUSY_SECONDS = 10.0
 WAL_LIMIT_BYTES = 4 << 20

@@ -11,12 +11,12 @@ import time
 from collections import defaultdict
 from contextlib import suppress
 
-from ..memory import remember
+from ..base.lru import remember
 from . import procfs
-from .facts import Blind, Io, Lock, OpenFile, Socket, Stat, Wait
 from .identity import HIDDEN, read_small, runs_hidden
 from .netlink import read_sockets
 from .portable import System
+from .values import Blind, Io, Lock, OpenFile, Socket, Stat, Wait
 
 MOST_DESCRIPTORS = 1024
 MOST_THREADS = 512

@@ -7,7 +7,7 @@ import socket
 import struct
 from collections.abc import Iterator
 
-from .facts import Blind, Socket
+from .values import Blind, Socket
 
 _NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _DUMP = 4, 20, 0x301
 _ERROR, _DONE = 2, 3

@@ -11,8 +11,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NoReturn, TypeVar
 
-from .facts import Blind, Io, Lock, OpenFile, Socket, Stat, Wait
 from .identity import steady_create_time
+from .values import Blind, Io, Lock, OpenFile, Socket, Stat, Wait
 
 T = TypeVar("T")
 ORPHANS_SECONDS = 1.0

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import re
 
-from .facts import Io, Lock, OpenFile, Stat, Wait
 from .identity import has_exited, split_stat, start_of
+from .values import Io, Lock, OpenFile, Stat, Wait
 
 _TICKS = os.sysconf("SC_CLK_TCK")
 _PAGE = os.sysconf("SC_PAGE_SIZE")

@@ -6,7 +6,7 @@ import humanize
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ..pace import Pace
+    from ..policy.pace import Pace
 
 
 def duration(seconds: float) -> str:

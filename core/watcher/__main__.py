@@ -7,15 +7,15 @@ import sys
 from logging.handlers import RotatingFileHandler
 from typing import Any
 
-from .. import detach
-from ..detach import HANDED_FD
-from ..engine import Engine
-from ..home import Home, open_private
-from ..place import name_of
+from ..config.home import Home, open_private
+from ..config.place import name_of
+from ..engine.engine import Engine
+from ..launcher.lock import claim
+from ..system import detach
+from ..system.detach import HANDED_FD
 from .background import complain, log
 from .daemon import BUSY_SECONDS, Daemon
 from .legacy import start_for_old_release
-from .lock import claim
 from .upgrade import TRIAL_FLAG, load_code
 
 LOG_BYTES = 256 << 10

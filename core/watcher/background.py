@@ -9,9 +9,9 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 
-from ..engine import Engine
+from ..engine.engine import Engine
 from ..errors import HeadwayError
-from .sampler import Sampler
+from .thread_pool import Sampler
 
 AWAITED_SECONDS = 60.0  # a task that takes longer no longer keeps the watcher alive
 UNWANTED_SECONDS = 5.0

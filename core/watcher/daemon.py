@@ -7,21 +7,21 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from ..agents.service import AgentService
-from ..engine import Engine
+from ..engine.engine import Engine
+from ..engine.ledger import safe
 from ..errors import StoreError
-from ..ledger import safe
-from ..notify.service import NoticeService
-from ..sources.kept_output import sweep
+from ..launcher.lock import claim, release, sign, touch, watcher_names, watcher_state, write_note
+from ..launcher.start import install_mark
+from ..sources.text.kept_output import sweep
 from ..system import identity
+from .agent_service import AgentService
 from .background import complain, with_own_engine
-from .duty import Duty
-from .launch import install_mark
 from .legacy import take_old_lock
-from .lock import claim, release, sign, touch, watcher_names, watcher_state, write_note
+from .notice_service import NoticeService
+from .scheduler import Watcher
+from .served_places import Duty
 from .service import Service
 from .upgrade import Upgrade
-from .watcher import Watcher
 
 TICK_SECONDS = 0.25
 CHORES_SECONDS = 1.0

@@ -7,11 +7,11 @@ from __future__ import annotations
 
 import time
 
-from ..home import Home
-from ..hosts import own_folder
+from ..config.home import Home
+from ..config.hosts import own_folder
+from ..launcher.lock import claim, sign, watcher_state
+from ..launcher.start import ensure_watcher, is_older, retire
 from ..system import identity
-from .launch import ensure_watcher, is_older, retire
-from .lock import claim, sign, watcher_state
 
 RELIEF_SECONDS = 10.0
 

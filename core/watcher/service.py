@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
     from ..clock import Moment
-    from ..settings import Settings
+    from ..config.settings import Settings
 
 
 class Service(Protocol):

@@ -12,29 +12,27 @@ import pkgutil
 import subprocess
 import time
 
-from .. import detach
-from ..home import Home
+from ..config.home import Home
 from ..sources.baselines import signature, stat_or_none
+from ..system import detach
 from ..text.units import duration
 from .background import Repeated, log
 
 TRIAL_FLAG = "--trial"
 TRIAL_SECONDS = 60.0
 LONGEST_PAUSE_SECONDS = 30.0
-_CORE = (__package__ or "").rpartition(".")[0]
-_FOLDER = os.path.dirname(os.path.dirname(__file__))
-_LOADED_LATE = ("policy", "sources", "diagnosis", "system", "text")
+_LOADED_LATE = ("policy", "processes", "engine", "novelty", "sources", "diagnosis", "system", "text")
 
 
 def load_code() -> None:
     """Import what watching a job would import only when it is needed."""
-    for package in (importlib.import_module(f"{_CORE}.{name}") for name in _LOADED_LATE):
-        for module in pkgutil.iter_modules(package.__path__):
+    for package in (importlib.import_module(f"{detach.CORE}.{name}") for name in _LOADED_LATE):
+        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             try:
-                importlib.import_module(f"{package.__name__}.{module.name}")
+                importlib.import_module(module.name)
             except ImportError as error:
                 # A library that one source lacks makes only that source blind.
-                if (error.name or "").startswith(_CORE):
+                if (error.name or "").startswith(detach.CORE):
                     raise
     duration(1)  # no job can expire without the library behind it
 
@@ -84,7 +82,7 @@ def _own_signature() -> list[int] | None:
 
 
 def _all_signatures() -> list[object]:
-    paths = [os.path.join(folder, name) for folder, _, names in os.walk(_FOLDER) for name in names]
+    paths = [os.path.join(folder, name) for folder, _, names in os.walk(detach.CORE_FOLDER) for name in names]
     return [
         (path, signature(found)) for path in sorted(paths) if path.endswith(".py") and (found := stat_or_none(path))
     ]

@@ -11,7 +11,7 @@ import psutil
 from core.agents.agent_logs import Claude, Codex, Gemini
 from measure import Result, against_bare_python, cpu_seconds, ratio, scratch_home, seconds
 
-from headway.core.watcher.launch import watcher_state
+from headway.core.launcher.start import watcher_state
 from support import HEADWAY, FakeClock, wait_until
 
 LOG_BYTES = 500_000_000

@@ -6,10 +6,10 @@ import timeit
 from measure import Result, ratio, scratch_home
 
 from headway.core.api import watch
-from headway.core.engine import Engine
-from headway.core.notify.service import NoticeService
-from headway.core.settings import NOTIFY, Settings
+from headway.core.config.settings import NOTIFY, Settings
+from headway.core.engine.engine import Engine
 from headway.core.text.secrets import mask_secrets
+from headway.core.watcher.notice_service import NoticeService
 
 CALLS = 500_000
 # Each repeats the start of something that a masking pattern looks for, without ever completing it.

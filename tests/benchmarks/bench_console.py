@@ -16,10 +16,10 @@ import time
 import psutil
 from measure import Result, cpu_seconds, fill, ratio, scratch_home
 
-from headway.core.engine import Engine
+from headway.core.engine.engine import Engine
+from headway.core.launcher.start import ensure_watcher
 from headway.core.model import Observation
 from headway.core.policy import progress
-from headway.core.watcher.launch import ensure_watcher
 from support import HEADWAY
 
 ROWS, COLUMNS = 40, 140

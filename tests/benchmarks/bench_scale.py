@@ -6,7 +6,7 @@ import subprocess
 from bench_console import first_paint
 from measure import BARE_PYTHON, Result, fill, scratch_home, seconds
 
-from headway.core.engine import Engine
+from headway.core.engine.engine import Engine
 from support import HEADWAY
 
 ONLY_BY_NAME = True

@@ -8,8 +8,8 @@ from pathlib import Path
 import psutil
 from measure import Result, scratch_home
 
-from headway.core.engine import Engine
-from headway.core.watcher.launch import watcher_state
+from headway.core.engine.engine import Engine
+from headway.core.launcher.start import watcher_state
 from support import HEADWAY
 
 ONLY_BY_NAME = True

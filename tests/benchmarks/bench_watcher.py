@@ -8,9 +8,9 @@ from pathlib import Path
 import psutil
 from measure import Result, cpu_seconds, scratch_home
 
-from headway.core.engine import Engine
+from headway.core.engine.engine import Engine
+from headway.core.launcher.start import watcher_state
 from headway.core.model import ArmRequest
-from headway.core.watcher.launch import watcher_state
 from support import HEADWAY, wait_until
 
 SECONDS = 20

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from headway.core.home import locate
+from headway.core.config.home import locate
 from support import MARK, end_marked_processes
 
 BARE_PYTHON = [sys.executable, "-c", "pass"]
@@ -78,7 +78,7 @@ def cpu_seconds(pid):
 
 def fill(home, ended, live=0):
     """Store that many ended and live jobs, with two audit entries for each ended one."""
-    from headway.core.engine import Engine
+    from headway.core.engine.engine import Engine
     from headway.core.model import ArmRequest
 
     engine = Engine(home, "benchmark", starts_watcher=False)

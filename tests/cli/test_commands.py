@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 
+from headway.cli.command_table import COMMANDS
 from headway.cli.main import main
-from headway.cli.registry import COMMANDS
-from headway.core.engine import Engine
+from headway.core.engine.engine import Engine
+from headway.core.launcher.start import watcher_state
 from headway.core.model import ArmRequest
-from headway.core.watcher.launch import watcher_state
 from support import wait_until
 
 ISO = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z")

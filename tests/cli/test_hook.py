@@ -8,7 +8,7 @@ from core.agents.agent_logs import Claude, Gemini
 
 from headway.core.agents.hooks import HOOKS, MOST_EVENTS, MOST_SESSIONS
 from headway.core.agents.switch import set_watching
-from headway.core.watcher.launch import watcher_state
+from headway.core.launcher.start import watcher_state
 from support import HEADWAY
 
 EVENT = json.dumps({"session_id": "s1", "hook_event_name": "UserPromptSubmit"})

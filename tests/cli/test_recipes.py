@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from headway.core.watcher.launch import watcher_state
+from headway.core.launcher.start import watcher_state
 from support import HEADWAY, wait_until
 
 DOCS = Path(__file__).parents[2] / "docs"

@@ -2,9 +2,8 @@ import time
 
 import pytest
 
-from headway.core import ledger
-
-from .stage import Stage
+from headway.core.engine import ledger
+from headway.tests.tui.stage import Stage
 
 
 @pytest.fixture

@@ -4,8 +4,7 @@ import pytest
 
 from headway.core.agents.sessions import SESSIONS, SessionRow
 from headway.core.model import Diagnosis, ProcessRow
-
-from .scenes import coding_agents, working_day
+from headway.tests.tui.scenes import coding_agents, working_day
 
 
 def selected(user):

@@ -3,7 +3,7 @@
 import pytest
 
 from headway.core.agents.sessions import SessionRow
-from headway.tui.rows import agent_row
+from headway.tui.format.record_lines import agent_row
 
 PHASES = {
     "● active": ("model", "streaming", "tool", "waiting"),

@@ -2,12 +2,11 @@
 
 import pytest
 
-from headway.core import preferences
-from headway.tui import processes
-from headway.tui.processes import Candidate
-
-from .scenes import coding_agents, image_batch, started, working_day
-from .stage import User
+from headway.core.config import preferences
+from headway.tests.tui.scenes import coding_agents, image_batch, started, working_day
+from headway.tests.tui.stage import User
+from headway.tui.data import armable_processes
+from headway.tui.data.armable_processes import Candidate
 
 SMALL, WIDE = (80, 24), (140, 36)
 LATER = "escape"
@@ -122,7 +121,7 @@ def test_arm(stage, picture, monkeypatch):
         Candidate(4100 - 700 * n, 1, text, stage.clock.wall - 95 * 7**n, 3.0 * 9**n % 500)
         for n, text in enumerate(commands)
     ]
-    monkeypatch.setattr(processes, "running_processes", lambda: found)
+    monkeypatch.setattr(armable_processes, "running_processes", lambda: found)
     assert picture("a", "down")
 
 

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from headway.core import preferences
-from headway.core.engine import Engine
+from headway.core.config import preferences
+from headway.core.engine.engine import Engine
 from headway.core.model import ArmRequest
 from headway.core.policy.decision import Decision
 from headway.themes.catalogue import load_themes
 from headway.tui import app
-from headway.tui.attention import Attention
-from headway.tui.frame import Frame, Health
+from headway.tui.bell_and_title import Attention
+from headway.tui.data.frame import Frame, Health
 
 
 def test_a_locked_store_is_shown_and_loses_no_note(stage, monkeypatch):

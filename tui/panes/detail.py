@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from ...core.text.units import stopwatch
-from .. import facts
-from ..canvas import Page
-from ..frame import Frame
-from ..spans import Line, paragraph
+from ..data.frame import Frame
+from ..format import job_sections
+from ..format.spans import Line, paragraph
+from ..widgets.canvas import Page
 
 ROOMY_ROWS = 12
 OUTPUT_ROWS = 8
@@ -29,13 +29,13 @@ class DetailPane(Page, can_focus=True):
             return paragraph("The selected job shows here, with what it waits for.", "muted", width)
         roomy = self.size.height >= ROOMY_ROWS
         incidents = [incident for incident in detail.incidents if incident.resolved_at is None]
-        lines = facts.headline(detail, incidents, now, width)
+        lines = job_sections.headline(detail, incidents, now, width)
         sections = {
-            "Items": facts.missing_items(detail, width),
-            "Processes": facts.processes(detail, width),
-            "Sources": facts.sources(detail, now, width) or [[("No evidence yet.", "muted")]],
-            "Last output": facts.last_output(frame.output, OUTPUT_ROWS) if roomy else [],
-            "Watch": facts.watch_terms(detail, width),
+            "Items": job_sections.missing_items(detail, width),
+            "Processes": job_sections.processes(detail, width),
+            "Sources": job_sections.sources(detail, now, width) or [[("No evidence yet.", "muted")]],
+            "Last output": job_sections.last_output(frame.output, OUTPUT_ROWS) if roomy else [],
+            "Watch": job_sections.watch_terms(detail, width),
         }
         for heading, body in sections.items():
             if body and roomy:

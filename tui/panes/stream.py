@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from textual.content import Content
 
-from ..canvas import FAR, Page, literal
-from ..frame import Frame
-from ..spans import Line
+from ..data.frame import Frame
+from ..format.spans import Line
+from ..widgets.canvas import FAR, Page, literal
 from .tabs import TABS, VERDICT_FILTERS, Tab
 
 

@@ -6,9 +6,9 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 from ...core.text.units import plural
-from ..frame import Frame
-from ..rows import AGENT_HEADINGS, agent_columns, agent_row, audit_rows, evidence_rows
-from ..spans import Line, paragraph
+from ..data.frame import Frame
+from ..format.record_lines import AGENT_HEADINGS, agent_columns, agent_row, audit_rows, evidence_rows
+from ..format.spans import Line, paragraph
 
 VERDICT_FILTERS = {
     "every verdict": ("progress", "weak", "noise", "failure"),

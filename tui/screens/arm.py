@@ -12,18 +12,18 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.widgets import Input
 
-from ...core.engine import Engine
+from ...core.engine.engine import Engine
 from ...core.errors import HeadwayError
 from ...core.model import ArmRequest
 from ...core.policy.classes import DEFAULT_CLASS
 from ...core.system import identity
 from ...core.text.units import stopwatch
-from .. import processes
-from ..canvas import Page
-from ..chips import Choice, KeyBar
-from ..picker import Picker
-from ..processes import Candidate
-from ..spans import Line, paragraph
+from ..data import armable_processes
+from ..data.armable_processes import Candidate
+from ..format.spans import Line, paragraph
+from ..widgets.canvas import Page
+from ..widgets.chips import Choice, KeyBar
+from ..widgets.picker import Picker
 from .dialog import Dialog, TextField, class_options, labelled
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ class ArmScreen(Dialog[None]):
         self._keys.show([*hints, ("esc", "close", "leave")])
         self._say("Headway only watches it. The process is never signalled.", "muted")
         self._list.now, self._list.armed = frame.now.wall, {job.pid: job.tag for job in frame.jobs if job.live}
-        self._running_now = await asyncio.to_thread(processes.running_processes)
+        self._running_now = await asyncio.to_thread(armable_processes.running_processes)
         self._narrow()
 
     @on(Input.Changed, "#search")

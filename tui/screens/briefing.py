@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from ...core.model import Incident
-from .. import facts
-from ..answers import retry_command
-from ..frame import Detail, Frame
-from ..panes.status import problem_lines
-from ..spans import Line, paragraph, time_of_day
+from ..data.answers import retry_command
+from ..data.frame import Detail, Frame
+from ..format import job_sections
+from ..format.spans import Line, paragraph, time_of_day
+from ..panes.status_bar import problem_lines
 
 LABEL_WIDTH = 10
 
@@ -21,16 +21,17 @@ def briefing(frame: Frame, detail: Detail, incident: Incident | None, width: int
         incidents = []
     else:
         incidents = [incident] if incident else [other for other in detail.incidents if other.resolved_at is None]
-    lines += facts.headline(detail, incidents, now, width)
+    lines += job_sections.headline(detail, incidents, now, width)
     retriable = job.job_class == "image" and job.missing
     sections = {
-        "Items": facts.missing_items(detail, room),
+        "Items": job_sections.missing_items(detail, room),
         "Retry": paragraph(retry_command(job), "accent", room) if retriable else [],
-        "Progress": facts.last_progress(detail, now, room),
-        "Since": facts.sources(detail, now, room, since_progress=True) or [[("no source has seen anything", "muted")]],
-        "Output": facts.last_output(frame.output, 6 if roomy else 3),
-        "Processes": facts.processes(detail, room),
-        "Watch": facts.watch_terms(detail, room),
+        "Progress": job_sections.last_progress(detail, now, room),
+        "Since": job_sections.sources(detail, now, room, since_progress=True)
+        or [[("no source has seen anything", "muted")]],
+        "Output": job_sections.last_output(frame.output, 6 if roomy else 3),
+        "Processes": job_sections.processes(detail, room),
+        "Watch": job_sections.watch_terms(detail, room),
     }
     if lines and not roomy:
         lines.append([])

@@ -10,10 +10,10 @@ from textual.binding import Binding, BindingType
 from textual.containers import VerticalGroup
 
 from ...core.model import Job
-from ..answers import Draft, retry_command
-from ..canvas import Page, literal
-from ..chips import Choice, KeyBar
-from ..spans import Line, paragraph
+from ..data.answers import Draft, retry_command
+from ..format.spans import Line, paragraph
+from ..widgets.canvas import Page, literal
+from ..widgets.chips import Choice, KeyBar
 from .dialog import Dialog
 
 

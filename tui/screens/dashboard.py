@@ -10,17 +10,17 @@ from textual.binding import BindingType
 from textual.containers import Container
 from textual.screen import Screen
 
-from ..canvas import Page
-from ..chips import KeyBar
-from ..frame import Frame, Query
+from ..data.frame import Frame, Query
+from ..format.spans import paragraph
 from ..keys import ALL_KEYS, bindings
 from ..layout import LAYOUTS, SMALLEST, arrangement
 from ..panes.detail import DetailPane
-from ..panes.jobs import JobsPane
-from ..panes.status import StatusPane
+from ..panes.jobs_pane import JobsPane
+from ..panes.status_bar import StatusPane
 from ..panes.stream import StreamPane
-from ..picker import Picker
-from ..spans import paragraph
+from ..widgets.canvas import Page
+from ..widgets.chips import KeyBar
+from ..widgets.picker import Picker
 
 if TYPE_CHECKING:
     from ..app import Console

@@ -14,7 +14,7 @@ from textual.widgets import Input, Label
 
 from ...core.text.printable import printable
 from ...core.text.units import stopwatch
-from ..spans import Line
+from ..format.spans import Line
 
 Result = TypeVar("Result")
 

@@ -9,11 +9,11 @@ from textual.containers import VerticalGroup
 from textual.widget import Widget
 
 from ...core.model import Evidence, Job
-from ..answers import ANSWERS, Draft
-from ..chips import Choice, plain_options
-from ..picker import Picker
-from ..rows import evidence_lead, evidence_text
-from ..spans import Line, width_of
+from ..data.answers import ANSWERS, Draft
+from ..format.record_lines import evidence_lead, evidence_text
+from ..format.spans import Line, width_of
+from ..widgets.chips import Choice, plain_options
+from ..widgets.picker import Picker
 from .dialog import TextField, class_options, labelled
 
 NOTE_PROMPTS = {

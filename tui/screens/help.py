@@ -9,10 +9,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 
-from ..canvas import Page
-from ..chips import KeyBar
+from ..format.spans import VERDICT_TONES, Line, fit, paragraph
 from ..keys import KEYS
-from ..spans import VERDICT_TONES, Line, fit, paragraph
+from ..widgets.canvas import Page
+from ..widgets.chips import KeyBar
 from .dialog import Dialog
 
 ABOUT = "Only progress resets a job's clock. Silence past the threshold asks you for a review; it never stops the job."

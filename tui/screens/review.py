@@ -11,16 +11,16 @@ from textual.containers import Vertical
 from textual.widgets import Input
 
 from ...core.model import Incident, Job
-from ..answers import ANSWERS, Draft
-from ..canvas import Page, literal
-from ..chips import Choice, Hint, KeyBar
-from ..frame import Frame
-from ..picker import Picker
-from ..reviews import Subject
+from ..data.answers import ANSWERS, Draft
+from ..data.frame import Frame
+from ..data.review_queue import Subject
+from ..widgets.canvas import Page, literal
+from ..widgets.chips import Choice, Hint, KeyBar
+from ..widgets.picker import Picker
 from .briefing import briefing
 from .dialog import Dialog
+from .forecast import Verdict
 from .form import AnswerForm
-from .verdict import Verdict
 
 if TYPE_CHECKING:
     from ..app import Console

@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
-from headway.core.engine import Engine
-from headway.core.home import locate
+from headway.core.config.home import locate
+from headway.core.engine.engine import Engine
 from headway.core.model import ArmRequest
 from support import HEADWAY
 

@@ -3,7 +3,7 @@ import os
 import pty
 from pathlib import Path
 
-from headway.core.notify.health import notifier_failures
+from headway.core.notify.failures import notifier_failures
 
 
 def configure(home, text):

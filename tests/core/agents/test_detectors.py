@@ -3,7 +3,7 @@
 import pytest
 from core.agents.agent_logs import Claude, Codex, Gemini, Own
 
-from headway.core.settings import DETECTORS
+from headway.core.config.settings import DETECTORS
 
 SITUATIONS = {
     "post_tool": lambda clock: Claude(clock).turn().step("a"),

@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 from core.agents.agent_logs import Codex
 
-from headway.core.agents import service
 from headway.core.agents.sessions import stored_sessions
 from headway.core.agents.switch import set_watching
-from headway.core.settings import Settings
+from headway.core.config.settings import Settings
+from headway.core.watcher import agent_service
 from support import wait_until
 
 
@@ -18,9 +18,9 @@ def readers():
 
 @pytest.fixture
 def tick(engine, clock, monkeypatch):
-    monkeypatch.setattr(service, "PASS_SECONDS", 0.01)
-    monkeypatch.setattr(service, "PREFERENCE_SECONDS", 0.01)
-    agents = service.AgentService(engine)
+    monkeypatch.setattr(agent_service, "PASS_SECONDS", 0.01)
+    monkeypatch.setattr(agent_service, "PREFERENCE_SECONDS", 0.01)
+    agents = agent_service.AgentService(engine)
 
     def tick():
         clock.advance(3)

@@ -9,7 +9,7 @@ from headway.core.diagnosis.inspect import inspect_process
 from headway.core.model import ArmRequest
 from headway.core.system.identity import LINUX
 from headway.core.system.portable import System, this_system
-from headway.core.watcher.watcher import Watcher
+from headway.core.watcher.scheduler import Watcher
 from support import Terminal, python, wait_until
 
 pytestmark = pytest.mark.skipif(not LINUX, reason="only Linux shows waits")

@@ -4,9 +4,9 @@ import socket
 import psutil
 import pytest
 
+from headway.core.config.settings import NOTIFY
 from headway.core.notify.channels import configured, send
-from headway.core.notify.notice import trial_notice
-from headway.core.settings import NOTIFY
+from headway.core.notify.message import trial_notice
 from support import wait_until
 
 NOTICE = trial_notice(0)

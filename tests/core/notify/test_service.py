@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from headway.core.engine import Engine
-from headway.core.notify.health import notifier_failures
+from headway.core.config.settings import NOTIFY, Settings
+from headway.core.engine.engine import Engine
+from headway.core.notify.failures import notifier_failures
 from headway.core.notify.outbox import Outbox
-from headway.core.notify.service import NoticeService
-from headway.core.settings import NOTIFY, Settings
+from headway.core.watcher.notice_service import NoticeService
 from support import wait_until
 
 

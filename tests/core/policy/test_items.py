@@ -7,7 +7,7 @@ import pytest
 
 from headway.core.errors import Refusal
 from headway.core.model import ArmRequest
-from headway.core.watcher.watcher import Watcher
+from headway.core.watcher.scheduler import Watcher
 
 
 class Batch:

@@ -9,9 +9,9 @@ from hypothesis import seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
-from headway.core.engine import Engine
+from headway.core.config.home import locate
+from headway.core.engine.engine import Engine
 from headway.core.errors import Refusal
-from headway.core.home import locate
 from headway.core.model import ArmRequest, Look, Observation
 from headway.core.policy import progress
 from support import FakeClock

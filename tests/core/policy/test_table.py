@@ -7,7 +7,7 @@ import pytest
 from headway.core.clock import Moment
 from headway.core.errors import Refusal
 from headway.core.model import ArmRequest, Job, Look, Observation
-from headway.core.policy import arming, ending, progress, review
+from headway.core.policy import arming, ending, operator, progress
 from headway.core.policy.classes import THRESHOLDS
 from headway.core.policy.ending import Grounds
 
@@ -45,17 +45,17 @@ ACTIONS = {
     "item": seeing("progress", item="/a"),
     "tick": lambda job: progress.expire(job, Look(), NOW),
     "deadline": lambda job: progress.expire(job, Look(), LATE),
-    "heartbeat": lambda job: review.heartbeat(job, "table 3 copied", NOW),
-    "blank heartbeat": lambda job: review.heartbeat(job, " ", NOW),
-    "repeated heartbeat": lambda job: review.heartbeat(job.replace(last_note="alive 10:01"), "ALIVE  10:02", NOW),
-    "report": lambda job: review.report(job, None, 1, None, None, NOW),
-    "reclassify": lambda job: review.reclassify(
+    "heartbeat": lambda job: operator.heartbeat(job, "table 3 copied", NOW),
+    "blank heartbeat": lambda job: operator.heartbeat(job, " ", NOW),
+    "repeated heartbeat": lambda job: operator.heartbeat(job.replace(last_note="alive 10:01"), "ALIVE  10:02", NOW),
+    "report": lambda job: operator.report(job, None, 1, None, None, NOW),
+    "reclassify": lambda job: operator.reclassify(
         job, "marathon", None, THRESHOLDS, why="big", cited=None, observed="9 GB"
     ),
-    "bare reclassify": lambda job: review.reclassify(
+    "bare reclassify": lambda job: operator.reclassify(
         job, "marathon", None, THRESHOLDS, why="big", cited=None, observed=None
     ),
-    "snooze": lambda job: review.snooze(job, 60, NOW),
+    "snooze": lambda job: operator.snooze(job, 60, NOW),
     "completed": disarming("completed"),
     "failed on silence": disarming("failed"),
     "failed on account": disarming("failed: HTTP 500"),

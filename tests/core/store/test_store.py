@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from headway.core.engine import Engine
+from headway.core.engine.engine import Engine
 from headway.core.errors import StoreError
 from headway.core.model import ArmRequest, Observation
 from headway.core.policy import progress
+from headway.core.queries.json_views import detail_view
 from headway.core.store.evidence import KEPT_RECORDS
 from headway.core.store.schema import VERSION
-from headway.core.views import detail_view
 from headway.core.watcher.daemon import prune
 
 RELEASED = sorted(Path(__file__).with_name("released").glob("format-*.sql"))

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from headway.core.sources.sd_notify import judge_messages
+from headway.core.novelty.judge import Novelty
+from headway.core.sources.text.sd_notify import judge_messages
 from headway.core.system import netlink, procfs
-from headway.core.system.facts import Lock, Stat
 from headway.core.system.identity import LINUX, read_small
-from headway.core.text.novelty import Novelty
+from headway.core.system.values import Lock, Stat
 from support import wait_until
 
 pytestmark = pytest.mark.skipif(not LINUX, reason="these read Linux's own files")

@@ -10,10 +10,10 @@ from itertools import product
 
 import pytest
 
-from headway.core.ledger import safe
-from headway.core.text.screen import WIDTH, Screen
+from headway.core.engine.ledger import safe
+from headway.core.novelty.screen import WIDTH, Screen
+from headway.core.novelty.text_stream import TextStream
 from headway.core.text.secrets import mask_output, mask_secrets
-from headway.core.text.stream import TextStream
 
 WORD = "zq7" + "Vx9wk"
 LONG = "Zq7" + "vX9wk4" * 6

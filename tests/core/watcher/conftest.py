@@ -12,7 +12,7 @@ import pytest
 
 import headway.cli
 import headway.core
-from headway.core.engine import Engine
+from headway.core.engine.engine import Engine
 
 CLI, CORE = (Path(package.__file__).parent for package in (headway.cli, headway.core))
 

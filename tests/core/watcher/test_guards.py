@@ -7,12 +7,12 @@ import time
 
 import pytest
 
-from headway.core.engine import Engine
+from headway.core.engine.engine import Engine
 from headway.core.model import ArmRequest, Observation
 from headway.core.policy import progress
 from headway.core.sources.base import Source
-from headway.core.watcher import job_watch
-from headway.core.watcher.watcher import Watcher
+from headway.core.watcher import job_sources
+from headway.core.watcher.scheduler import Watcher
 from support import wait_until
 
 
@@ -130,7 +130,7 @@ def test_a_flood_of_evidence_is_written_in_short_turns(engine, watcher, extra_so
             return [Observation(source="flood", verdict="progress", text=f"row {n}") for n in range(1000)]
 
     seen, real = [], progress.observe
-    monkeypatch.setattr("headway.core.catch_up.observe", lambda *words: seen.append(1) or real(*words))
+    monkeypatch.setattr("headway.core.engine.catch_up.observe", lambda *words: seen.append(1) or real(*words))
     extra_source(Flood)
     odd, _ = arm_both(engine)
     watcher.reload()
@@ -144,7 +144,8 @@ def test_a_flood_of_evidence_is_written_in_short_turns(engine, watcher, extra_so
 def test_the_spool_of_a_job_that_a_command_ends_is_closed_off_the_main_thread(engine, watcher, monkeypatch):
     calls = []
     monkeypatch.setattr(
-        "headway.core.watcher.watcher.keep_log", lambda _, job: calls.append((job.outcome, threading.current_thread()))
+        "headway.core.watcher.scheduler.keep_log",
+        lambda _, job: calls.append((job.outcome, threading.current_thread())),
     )
     engine.arm(ArmRequest(tag="job"))
     watcher.look_at_all()

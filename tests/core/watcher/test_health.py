@@ -4,12 +4,12 @@ import os
 import signal
 import time
 
-from headway.core.engine import Engine
-from headway.core.watcher import launch
-from headway.core.watcher.launch import ensure_watcher, has_watcher, watcher_problem, watcher_state
-from headway.core.watcher.lock import claim, write_note
-from headway.tui.frame import Frame
-from headway.tui.health import HealthCheck
+from headway.core.engine.engine import Engine
+from headway.core.launcher import start
+from headway.core.launcher.lock import claim, write_note
+from headway.core.launcher.start import ensure_watcher, has_watcher, watcher_problem, watcher_state
+from headway.tui.data.frame import Frame
+from headway.tui.data.health_check import HealthCheck
 from support import wait_until
 
 
@@ -54,7 +54,7 @@ def test_a_watcher_that_dies_as_it_starts_gives_its_cause_until_it_is_mended(ins
 
 
 def test_the_cause_stands_while_another_try_is_starting(home, store, monkeypatch):
-    monkeypatch.setattr(launch, "RETRY_SECONDS", 0)
+    monkeypatch.setattr(start, "RETRY_SECONDS", 0)
     monkeypatch.setenv("PYTHONHOME", "/nowhere")
     assert ensure_watcher(home)
     cause = wait_until(lambda: watcher_problem(home))

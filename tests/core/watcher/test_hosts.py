@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from headway.core import hosts
-from headway.core.engine import Engine
-from headway.core.home import locate
+from headway.core.config import hosts
+from headway.core.config.home import locate
+from headway.core.engine.engine import Engine
+from headway.core.launcher.lock import claim
 from headway.core.model import ArmRequest
 from headway.core.policy.decision import Decision
-from headway.core.watcher.lock import claim
 from support import HEADWAY, wait_until
 
 FIRST = ("boot1", "machine1", "node1")

@@ -11,12 +11,12 @@ import pytest
 
 from headway.core.agents.sessions import watching_agents
 from headway.core.agents.switch import follow_preference, set_watching
-from headway.core.engine import Engine
-from headway.core.home import locate, make_private_folder, open_private
+from headway.core.config.home import locate, make_private_folder, open_private
+from headway.core.config.place import responsible
+from headway.core.engine.engine import Engine
+from headway.core.launcher.lock import running_watchers
 from headway.core.notify.channels import Channel, config_author, send
-from headway.core.notify.notice import trial_notice
-from headway.core.place import responsible
-from headway.core.watcher.lock import running_watchers
+from headway.core.notify.message import trial_notice
 from support import HEADWAY, wait_until
 
 NOBODY = 65534

@@ -6,11 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-from headway.core.engine import Engine
+from headway.core.engine.engine import Engine
+from headway.core.launcher.start import watcher_state
 from headway.core.model import ArmRequest
 from headway.core.policy.decision import Decision
 from headway.core.system import identity
-from headway.core.watcher.launch import watcher_state
 from support import is_alive, wait_until
 
 OLD_WATCHER = """

@@ -11,8 +11,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from headway.core.launcher.start import watcher_state
 from headway.core.system.identity import LINUX
-from headway.core.watcher.launch import watcher_state
 from support import HEADWAY, python, wait_until
 
 ARM = "from headway.cli.main import main; main(['arm', '--tag=job', '--timeout-seconds=0.2'])"

@@ -1,0 +1,96 @@
+"""What `run` says on stderr while the job runs, and its care that a watcher is there."""
+
+from __future__ import annotations
+
+import time
+
+from ...core.launcher.start import ensure_watcher, watcher_problem, watcher_state
+from ...core.system.own_process import adopt_orphans
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from ...core.config.settings import Settings
+    from ...core.engine.engine import Engine
+    from ...core.model import Incident, Job
+    from .spooler import Tap
+    from .stderr_writer import Voice
+
+OPENINGS = {"review": "needs review", "warning": "needs input", "info": "may be spinning"}
+# Whoever answers a prompt knows that they have.
+RESOLUTIONS = {"progress": "is making progress again", "heartbeat": "was answered with a heartbeat"}
+
+
+class Notices:
+    def __init__(
+        self, engine: Engine, job: Job, voice: Voice, taps: Sequence[Tap], chosen: Settings, pulse: float | None
+    ) -> None:
+        self._engine, self._home, self._job, self._voice, self._taps = engine, engine.home, job, voice, taps
+        self._notify, self._pulse = chosen.notify, pulse
+        self._told: dict[int, tuple[int, float]] = {}  # for each open incident: how often, and when last
+        self._problem: str | None = None
+        self._pulsed_at = time.monotonic()
+        self._version: int | None = None
+        self._incidents: list[Incident] = []
+        self.interval = max(0.1, min(1.0, job.timeout_seconds / 16, (pulse or 10) / 4))
+
+    def step(self) -> Job:
+        """Call it at each `interval`. Returns the job as it now stands."""
+        engine, store = self._engine, self._engine.store
+        if (version := store.database.data_version()) != self._version:
+            self._job = store.jobs.by_id(self._job.id) or self._job
+            self._incidents = store.incidents.open_of_job(self._job.id)
+            self._version = version
+            self._tell_resolved(engine, self._incidents)
+        if self._job.live:
+            self._tell_open(self._incidents)
+            self._keep_watched(engine)
+            self._beat_pulse(engine)
+        return self._job
+
+    def _tell_open(self, incidents: list[Incident]) -> None:
+        for incident in incidents:
+            from ...core.notify.schedule import reminder_due
+
+            times, last = self._told.get(incident.id, (0, 0.0))
+            if reminder_due(incident, times, last, time.time(), self._notify["reminder_seconds"]):
+                self._told[incident.id] = (times + 1, time.time())
+                headline = f"{incident.tag} {'still ' * bool(times)}{OPENINGS[incident.severity]}"
+                detail = "" if times else f": {incident.summary.rstrip('.')}"
+                rings = self._notify["terminal"] and incident.severity != "info"
+                text = f"{headline}{detail}. Look: headway show {incident.tag}"
+                self._voice.notice(text, headline if rings else None, about_a_prompt=incident.cause == "input")
+
+    def _tell_resolved(self, engine: Engine, still_open: list[Incident]) -> None:
+        for incident_id in self._told.keys() - {incident.id for incident in still_open}:
+            del self._told[incident_id]
+            incident = engine.store.incidents.by_id(incident_id)
+            if incident and incident.resolution in RESOLUTIONS:
+                self._voice.notice(f"{incident.tag} {RESOLUTIONS[incident.resolution]}.")
+
+    def _keep_watched(self, engine: Engine) -> None:
+        for spool in (tap.spool for tap in self._taps):
+            if spool and spool.error:
+                self._voice.unwatched(f"its output cannot be kept in {self._home.path}: {spool.error}")
+        if not watcher_state(self._home).running:
+            engine.store.database.check_version()
+            # The watcher must not become one of the job's orphans.
+            adopt_orphans(False)
+            ensure_watcher(self._home)
+            adopt_orphans(True)
+        # One reading is not enough: after a pause of the whole container, the watcher may only be the later to wake.
+        before, self._problem = self._problem, watcher_problem(self._home)
+        if before and self._problem:
+            self._voice.unwatched(self._problem)
+
+    def _beat_pulse(self, engine: Engine) -> None:
+        quiet_for = time.monotonic() - max([self._pulsed_at, *(tap.last_at for tap in self._taps)])
+        if self._pulse is None or quiet_for < self._pulse or self._job.state != "armed":
+            return
+        records = engine.store.evidence.of_job(self._job.id)
+        seen_already = ("operator",) if self._job.outputs else ("operator", "output")
+        signs = [one for one in records if one.verdict in ("progress", "weak") and one.source not in seen_already]
+        if signs and signs[-1].at > time.time() - quiet_for:
+            self._pulsed_at = time.monotonic()
+            self._voice.say(f"{self._job.tag} is silent but still working (seen in: {signs[-1].source})")

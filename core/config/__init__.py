@@ -1,0 +1,1 @@
+"""Where a home and its settings are, and what those say."""

@@ -1,0 +1,167 @@
+"""Waits on terminals, sockets and pipes.
+
+Where the kernel names the descriptor, that one is explained. Where it does not (poll, select, or under Yama), each
+descriptor that could be meant is, and only what they agree on, or what stands out, is claimed.
+"""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ..novelty.text_stream import excerpt
+from ..processes.tree import Member, Tree
+from ..sources.process.other_io import TERMINALS
+from ..system.values import Socket, Wait
+from .findings import Finding, Flow, Rank
+from .peers import Peers
+
+MOST_CANDIDATES = 64
+
+
+class Channels:
+    def __init__(self, tree: Tree, peers: Peers, member: Member, prompt: str | None, has_children: bool) -> None:
+        self._tree, self._system, self._peers = tree, tree.system, peers
+        self._member, self._prompt, self._has_children = member, prompt, has_children
+        self._descriptors = member.descriptors(tree.system)
+
+    def explain(self, wait: Wait) -> Finding | None:
+        fds, exact = self._candidates(wait)
+        found = [finding for fd in fds[:MOST_CANDIDATES] if (finding := self._explain_one(fd, wait, exact))]
+        typed = [finding for finding in found if finding.cause == "input"]
+        others = [finding for finding in found if finding.cause != "input"]
+        if typed and not (exact and wait.kind == "stream") and not self._asks(wait, exact, others):
+            if wait.kind == "stream" and others and not all(one.cause == "network" for one in others):
+                return None
+            found = others
+        return min(found, key=lambda finding: finding.rank, default=None)
+
+    def _asks(self, wait: Wait, exact: bool, others: list[Finding]) -> bool:
+        """Whether a process that may be watching its terminal, among other things, is waiting for a person."""
+        facts = self._member.stat
+        if facts.terminal and not facts.foreground:
+            return False
+        if wait.kind == "stream":
+            return not others or bool(self._prompt)
+        if wait.below == 1 or (exact and self._prompt):
+            return True
+        if others or self._has_children:
+            return False
+        spins = wait.timed is not False and self._member.wakes & 0b11 == 0b11
+        return bool(self._prompt and not wait.timed) or (
+            not spins and (exact or self._system.is_raw_terminal(facts.terminal))
+        )
+
+    def _candidates(self, wait: Wait) -> tuple[list[int], bool]:
+        """The descriptors that the wait may be on, and whether it is known to be on all of them."""
+        if wait.kind == "epoll":
+            pollers = [
+                fd for fd, target in self._descriptors.items() if "eventpoll" in target and wait.fd in (fd, None)
+            ]
+            files = [self._system.open_file(self._member.pid, fd) for fd in pollers]
+            return [fd for file in files if file for fd in file.polled], True
+        if wait.fd is not None and wait.kind != "poll":
+            return [wait.fd], True
+        fds = [fd for fd in self._descriptors if wait.below is None or fd < wait.below]
+        # A process does not wait to read its own output.
+        return [fd for fd in fds if wait.kind == "pipe_write" or fd not in (1, 2)], False
+
+    def _explain_one(self, fd: int, wait: Wait, exact: bool) -> Finding | None:
+        target = self._descriptors.get(fd, "")
+        on_pipe = wait.kind.startswith("pipe")
+        if target.startswith("pipe:") or (target.startswith("/") and self._is_fifo(fd)):
+            return self._pipe(fd, target, wait) if on_pipe or exact or wait.kind == "poll" else None
+        if on_pipe:
+            return None
+        if target.startswith(TERMINALS):
+            if wait.writing:
+                return self._finding(Rank.FULL_PIPE, "pipe", "cannot write to its terminal; Ctrl-S may have paused it")
+            asking = f' after "{excerpt(self._prompt)}"' if self._prompt else ""
+            return self._finding(Rank.INPUT, "input", f"waits for someone to type in its terminal{asking}")
+        one = self._peers.socket(target)
+        return self._socket(one, wait, exact) if one else None
+
+    def _socket(self, one: Socket, wait: Wait, exact: bool) -> Finding | None:
+        if one.state == "listening":
+            if one.family == "udp" and wait.kind != "stream":
+                return None
+            return self._finding(Rank.LISTENING, "listening", f"listens on {one.local}, and nobody asks for anything")
+        if one.state == "connecting":
+            return self._finding(Rank.NETWORK, "network", f"tries to connect to {one.remote}, which does not answer")
+        if one.state == "closed" or f"socket:[{one.peer}]" in self._descriptors.values():
+            return None
+        if wait.kind != "stream" and any(_accepted_by(one, other) for other in self._own_sockets()):
+            return None  # an idle client of this server
+        peer = self._peers.socket_peer(one)
+        server = self._system.sockets("unix").get(one.peer or 0) if one.family == "unix" else None
+        place = one.remote or (server and server.local) or "a local socket"
+        whom = f"{place}, served by {self._peers.describe(peer)}" if peer else place
+        blocked = wait.writing or one.unsent
+        what = f"waits to send to {whom}, which takes nothing more" if blocked else f"waits for data from {whom}"
+        if one.family == "unix" and (peer in self._tree.members or not (exact or (server and server.local))):
+            return self._finding(Rank.INNER_PIPE, "pipe", what, peer)  # a socket pair, used as a pipe
+        found = self._finding(Rank.NETWORK, "network", what, peer)
+        if one.family != "unix":
+            return found
+        # An event loop wakes for its timers too, so only its reads and writes say anything.
+        io = self._system.io(self._member.pid, own=True)
+        return replace(found, flow=Flow(wait.thread, wait.runs * (wait.kind == "stream"), io.read + io.written))
+
+    def _pipe(self, fd: int, target: str, wait: Wait) -> Finding | None:
+        member, writing = self._member, wait.kind == "pipe_write"
+        file = self._system.open_file(member.pid, fd)
+        if file is None or not (file.writable if writing else file.readable):
+            return None
+        if wait.kind in ("poll", "epoll") and list(self._descriptors.values()).count(target) > 1:
+            return None  # a pipe by which an event loop wakes itself
+        ends = self._peers.pipe_ends(target, writing=not writing)
+        other = next((pid for pid in reversed(ends) if pid != member.pid), ends[0] if ends else None)
+        if writing:
+            return self._full_pipe(other, wait)
+        source = "its standard input" if fd == 0 else "a pipe" if target.startswith("pipe:") else target
+        writer = self._tree.members.get(other or 0)
+        if writer and (writer.pid == self._tree.root or writer.stat.parent in self._tree.members):
+            rank = Rank.INNER_PIPE
+        else:
+            # An event loop, or a poll that may be about something else, merely has its input open.
+            rank = Rank.FOREIGN_PIPE if wait.kind == "pipe_read" or wait.below == 1 or writer else Rank.IDLE
+        if rank == Rank.IDLE and wait.kind == "poll":
+            return None
+        held = f", which {self._peers.describe(other)} holds open but does not write to" if other else ""
+        return self._finding(rank, "pipe", f"waits to read {source}{held}", other)
+
+    def _full_pipe(self, reader: int | None, wait: Wait) -> Finding:
+        flow, what = Flow(wait.thread, wait.runs), "to a full pipe"
+        if reader is not None and reader == self._tree.adopter:
+            # `run` only passes the output on, so the reader that matters is the one behind it.
+            for relaying in self._relay_waits(reader):
+                target = self._system.descriptors(reader).get(relaying.fd or 1, "")
+                reader = next(iter(self._peers.pipe_ends(target, writing=False)), None)
+                flow, what = Flow(relaying.thread, relaying.runs), "its output"
+                break
+        held = f", which {self._peers.describe(reader)} does not read" if reader else ", which nobody reads"
+        return replace(
+            self._finding(Rank.FULL_PIPE, "pipe", f"waits to write {what}{held}", reader),
+            flow=flow,
+        )
+
+    def _relay_waits(self, relay: int) -> Iterator[Wait]:
+        return (wait for wait in self._system.waits(relay) if wait.kind == "pipe_write")
+
+    def _own_sockets(self) -> Iterator[Socket]:
+        return filter(None, map(self._peers.socket, self._descriptors.values()))
+
+    def _is_fifo(self, fd: int) -> bool:
+        try:
+            return stat.S_ISFIFO(os.stat(self._system.path_of(self._member.pid, fd)).st_mode)
+        except OSError:
+            return False
+
+    def _finding(self, rank: Rank, cause: str, what: str, holder: int | None = None) -> Finding:
+        return Finding(rank, cause, self._member.pid, f"{self._member} {what}.", holder)
+
+
+def _accepted_by(one: Socket, listener: Socket) -> bool:
+    return listener.state == "listening" and listener.local.rpartition(":")[2] == one.local.rpartition(":")[2]

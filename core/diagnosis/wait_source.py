@@ -1,0 +1,135 @@
+"""The last of a job's sources: what it waits for, and whether that is at work on its behalf."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ..model import Diagnosis, Observation
+from ..processes.tree import Tree
+from ..sources.base import Sampling, Source
+from ..sources.files.ignored import Ignored
+from ..sources.process.cpu import Cpu
+from ..sources.process.other_io import PASSING_RATE
+from ..sources.registry import process_sources
+from ..system.values import Blind
+from .findings import Finding, Rank
+from .peers import Peers
+from .thread_waits import explain
+
+MEMBERS_EXPLAINED = 200
+REFRESH_SECONDS = 10.0
+BRISK_WAKES = 8  # a second; keep-alives come less often
+# A job that has just shown life is still "working" for this long, whatever it is blocked in at the instant.
+SETTLING_SECONDS = 1.0
+
+
+class Waiting(Source):
+    name = "process"
+
+    def __init__(self, tree: Tree, cpu: Cpu, ignored: Ignored) -> None:
+        self._tree, self._cpu, self._ignored = tree, cpu, ignored
+        self._peers = Peers(tree.system)
+        self._finding: Finding | None = None
+        self._explained = (-1, None, 0.0)  # the tree's changes, the prompt and the time
+        self._holder: _Holder | None = None
+        self.diagnosis: Diagnosis | None = None
+
+    def sample(self, sampling: Sampling) -> Iterable[Observation]:
+        if sampling.advancing:
+            self._working(sampling)
+            return ()
+        before, mono = self._finding, sampling.now.mono
+        changes, prompt, at = self._explained
+        if before is None and mono - sampling.job.reset_mono < min(SETTLING_SECONDS, sampling.job.window_seconds / 8):
+            return ()
+        watchful = before is not None and (before.holder is not None or before.cause in ("polling", "working", "disk"))
+        unchanged = (changes, prompt) == (self._tree.changes, sampling.prompt) and before is not None
+        stale = watchful and mono - at > min(REFRESH_SECONDS, sampling.job.timeout_seconds / 2)
+        draining = before is not None and before.flow is not None and before.cause == "pipe"
+        if not unchanged or stale or sampling.final or draining:
+            self._explained = (self._tree.changes, sampling.prompt, mono)
+            self._finding = self._explain(sampling)
+            self.diagnosis = self._finding and self._finding.diagnosis()
+        seen = self._helped(sampling, before, self._finding) if self._finding else None
+        return [seen] if seen else ()
+
+    def _working(self, sampling: Sampling) -> None:
+        self._finding = None
+        best = next(seen for seen in sampling.found if seen.verdict in ("progress", "weak"))
+        if member := max(self._tree.moved or self._tree.living(), key=lambda one: one.used, default=None):
+            how = (
+                "is making progress" if best.verdict == "progress" else f"is at work, to no visible result: {best.text}"
+            )
+            self.diagnosis = Finding(Rank.RUNNING, "working", member.pid, f"{member} {how}.").diagnosis()
+
+    def _explain(self, sampling: Sampling) -> Finding | None:
+        members = self._tree.living()
+        parents = {member.stat.parent for member in members}
+        members.sort(key=lambda member: (member.stat.state == "sleeping", member.pid in parents, -member.pid))
+        found = [
+            explain(self._tree, self._peers, member, sampling.prompt, member.pid in parents)
+            for member in members[:MEMBERS_EXPLAINED]
+        ]
+        loop = self._cpu.loop
+        if loop.driver and loop.is_polling(sampling):
+            # Whatever one of the loop's commands does at this instant, it is over in a moment.
+            lasting = {member.pid for member in members if member.age > 1}
+            found = [finding for finding in found if finding.pid in lasting and finding.rank != Rank.RUNNING]
+            what = f"runs {loop.repeated} again and again" if loop.repeated else "checks something again and again"
+            found.insert(
+                0, Finding(Rank.POLLING, "polling", loop.driver.pid, f"{loop.driver} {what}, sleeping in between.")
+            )
+        best = min(found, key=lambda finding: finding.rank, default=None)
+        if best and best.rank in (Rank.RUNNING, Rank.DISK) and self._finding and self._is_a_moment(best):
+            return self._finding
+        return best
+
+    def _is_a_moment(self, finding: Finding) -> bool:
+        """Whether it was only caught between two waits."""
+        stat = self._tree.system.stat(finding.pid)
+        member = self._tree.members.get(finding.pid)
+        return finding.rank == Rank.RUNNING or not (stat and member and stat.state == member.stat.state == "disk")
+
+    def _helped(self, sampling: Sampling, before: Finding | None, finding: Finding) -> Observation | None:
+        if before and before.flow and finding.flow and before.flow.thread == finding.flow.thread:
+            wakes, seconds = finding.flow.runs - before.flow.runs, self._tree.interval
+            if wakes and finding.cause == "pipe":
+                return self._weak("the pipe that it writes to is being read, slowly", "the reader sets the pace")
+            transferred = finding.flow.transferred - before.flow.transferred
+            if wakes >= max(3, BRISK_WAKES * seconds) or transferred > PASSING_RATE * seconds:
+                return self._weak("data keeps moving on a local socket", "the kernel does not count its bytes")
+        if finding.holder is None or finding.holder in self._tree.members:
+            return None
+        if self._holder is None or self._holder.pid != finding.holder:
+            self._holder = _Holder(self._tree, finding.holder, self._ignored)
+        if not (work := self._holder.work(sampling)):
+            return None
+        role = {"lock": "holds the lock", "network": "serves it"}.get(finding.cause, "is at the other end of its pipe")
+        return self._weak(
+            f"{self._peers.describe(finding.holder)}, which {role}, is at work: {work.text}", "it waits its turn"
+        )
+
+    def _weak(self, text: str, reason: str) -> Observation:
+        return Observation(source=self.name, verdict="weak", text=text, reason=reason)
+
+
+class _Holder:
+    """The process that the job waits for, watched with the same sources as a job."""
+
+    def __init__(self, waiter: Tree, pid: int, ignored: Ignored) -> None:
+        self.pid = pid
+        self._sources: list[Source] = []
+        self._noise_at: dict[str, float] = {}
+        # Whoever started the job is busy with many things, and is waiting for the job rather than working for it.
+        if (stat := waiter.system.stat(pid)) and pid not in waiter.system.ancestors(waiter.root):
+            self._sources = process_sources(Tree(waiter.system, (pid, stat.started), None), ignored)[0]
+
+    def work(self, waiting: Sampling) -> Observation | None:
+        sampling = Sampling(waiting.job.replace(reported_mono=None, watch=()), waiting.now, False, self._noise_at)
+        for source in self._sources:
+            try:
+                for seen in source.sample(sampling):
+                    sampling.add(seen)
+            except (Blind, OSError):
+                continue
+        return next((seen for seen in sampling.found if seen.verdict != "noise"), None)

@@ -1,0 +1,1 @@
+"""The methods by which jobs, incidents and the audit log change."""

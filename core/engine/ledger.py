@@ -1,0 +1,119 @@
+"""Turns a decision into rows: the job, its evidence and incidents, and the audit entry (rule 10).
+
+All text is cleaned and masked here, on its way into the store.
+"""
+
+from __future__ import annotations
+
+import os
+
+from ..clock import iso
+from ..model import SEVERITIES, Incident
+from ..text.printable import printable, shorten
+from ..text.secrets import mask_secrets
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from ..clock import Moment
+    from ..model import Job, Observation
+    from ..policy.decision import Decision, Entry
+    from ..store import Store
+
+LONGEST_TEXT = 10_000
+
+
+def safe(text: str) -> str:
+    """Text fit to store: one printable line, bounded, with secrets masked."""
+    return shorten(mask_secrets(printable(text)), LONGEST_TEXT)
+
+
+class Ledger:
+    """Every method is called inside a transaction."""
+
+    def __init__(self, store: Store, interface: str) -> None:
+        self._store = store
+        self._actor = f"{user_name()} via {interface}"  # now, as it may ask a directory server
+
+    def write(self, before: Job | None, decision: Decision, now: Moment) -> Job:
+        job = decision.job
+        if job is before and not decision.evidence and not decision.entry:
+            return job
+        job = self._store.jobs.save(job)
+        for seen in decision.evidence:
+            self._store.evidence.add(job, _cleaned(seen), now.wall)
+        was_open = list(before.open_incidents) if before else []
+        if list(job.open_incidents) != was_open or (before and before.snoozed_until != job.snoozed_until):
+            self._reconcile_incidents(job, was_open, decision, now)
+        if decision.entry:
+            self._write_entry(before, job, decision.entry, now)
+        return job
+
+    def audit(
+        self, action: str, tag: str | None, detail: str, now: Moment, refused: bool = False, **facts: Any
+    ) -> None:
+        """`facts` must already be safe."""
+        self._store.audit.append(iso(now.wall), self._actor, action, tag, refused, safe(detail), facts)
+
+    def _reconcile_incidents(self, job: Job, was_open: list[str], decision: Decision, now: Moment) -> None:
+        for incident in self._store.incidents.open_of_job(job.id):
+            if incident.kind not in job.open_incidents:
+                self._store.incidents.save(incident.replace(resolved_at=now.wall, resolution=decision.resolution))
+            elif incident.snoozed_until != job.snoozed_until:
+                self._store.incidents.save(incident.replace(snoozed_until=job.snoozed_until))
+        for kind in job.open_incidents:
+            if kind not in was_open:
+                incident = Incident(
+                    id=0,
+                    job_id=job.id,
+                    tag=job.tag,
+                    label=job.label,
+                    program=job.program,
+                    kind=kind,
+                    severity=SEVERITIES[kind],
+                    summary=safe(decision.summaries[kind]),
+                    cause=decision.cause,
+                    opened_at=now.wall,
+                    snoozed_until=job.snoozed_until,
+                )
+                self._store.incidents.save(incident)
+
+    def _write_entry(self, before: Job | None, job: Job, entry: Entry, now: Moment) -> None:
+        detail, copy = entry.detail, None
+        justification = safe(entry.justification) if entry.justification else None
+        if justification:
+            detail += f": {justification}"
+        if cited := entry.cited:
+            copy = {name: getattr(cited, name, None) for name in ("id", "source", "verdict")} | {
+                "text": safe(cited.text)
+            }
+            detail += f" [{cited.verdict} from {cited.source}: {copy['text']}]"
+        if entry.attested:
+            detail += " (attested)"
+        facts = {
+            "before": before and audited_state(before),
+            "after": audited_state(job),
+            "justification": justification,
+        }
+        self.audit(
+            entry.action, job.tag, detail, now, **facts, evidence=copy, **({"attested": True} if entry.attested else {})
+        )
+
+
+def audited_state(job: Job) -> dict[str, Any]:
+    """What an audit entry keeps of a job as its before and after."""
+    return {"state": job.state, "class": job.job_class, "timeout_seconds": job.timeout_seconds, "outcome": job.outcome}
+
+
+def _cleaned(seen: Observation) -> Observation:
+    return seen.replace(text=safe(seen.text), reason=seen.reason and safe(seen.reason))
+
+
+def user_name() -> str:
+    import pwd
+
+    try:
+        return printable(pwd.getpwuid(os.getuid()).pw_name)
+    except KeyError:
+        return f"uid {os.getuid()}"

@@ -1,0 +1,1 @@
+"""Starting the watcher, and telling from outside whether it works."""

@@ -1,0 +1,1 @@
+"""Whether text says anything new."""

@@ -1,0 +1,230 @@
+"""A job's processes, kept up to date at little cost.
+
+Only a process whose CPU clock has moved can have forked, exited or changed what it waits for, so the others cost one
+clock reading a sample. A process stays a member once it has been seen, wherever it is reparented.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from ..model import Observation, ProcessRow
+from ..sources.base import Sampling, Source
+from ..system.detach import KEEPER_NAME, is_detached
+from ..system.own_process import WITNESS_NAME
+from ..system.portable import System
+from ..system.values import Blind, Stat
+
+MOST_MEMBERS = 20_000
+SHOWN_ROWS = 40
+_UNSETTLED = ("running", "disk")
+
+
+class Member:
+    __slots__ = ("_descriptors", "_descriptors_at", "age", "command", "cpu", "pid", "stat", "threads", "used", "wakes")
+
+    def __init__(self, pid: int, stat: Stat, cpu: float, command: list[str]) -> None:
+        self.pid, self.stat, self.cpu, self.command = pid, stat, cpu, command
+        self.age = 0  # the samples since it was first seen
+        self.used = 0.0  # CPU seconds since the last sample
+        self.wakes = 0  # one bit for each recent sample in which it ran, the newest lowest
+        self.threads: dict[int, tuple[int, int | None]] = {}  # how often each has run, and the age at which it last did
+        self._descriptors: dict[int, str] | Blind = {}
+        self._descriptors_at: float | None = None
+
+    def __str__(self) -> str:
+        return f"{self.stat.name} (pid {self.pid})"
+
+    def descriptors(self, system: System) -> dict[int, str]:
+        if self._descriptors_at != self.cpu:
+            try:
+                self._descriptors = system.descriptors(self.pid)
+            except Blind as blind:
+                self._descriptors = blind
+            self._descriptors_at = self.cpu
+        if isinstance(self._descriptors, Blind):
+            raise Blind(f"{self.stat.name}: {self._descriptors}")
+        return self._descriptors
+
+
+class Tree(Source):
+    """The first of a job's sources: it finds no evidence itself, but those after it read `members`.
+
+    `adopter` is `headway run`, to which the job's orphans are reparented.
+    """
+
+    name = "process"
+
+    def __init__(self, system: System, root: tuple[int, int | None], adopter: tuple[int, int | None] | None) -> None:
+        self.system, self.root, self._root_started = system, root[0], root[1] or 0
+        self.adopter = adopter[0] if adopter else None
+        self.members: dict[int, Member] = {}
+        self.moved: list[Member] = []  # those that ran since the last sample, new ones included
+        self.changes = 0  # rises with each sample in which anything ran or left
+        self.quiet = False  # no member wants the CPU, or has had it in any recent sample
+        self.interval = 0.0  # since the last sample; 0 at the first
+        self.reaped = 0.0  # CPU seconds of workers that came and went unseen
+        self.missed = False  # a new process was gone before it could be read
+        self._sampled: float | None = None
+        self._known: dict[int, tuple[int | None, float | None, float]] = {root[0]: (root[1], None, 0.0)}
+        self._adopter_started, self._adopter_reaped = adopter[1] if adopter else None, None
+        self._outsiders: set[int] = set()
+
+    def sample(self, sampling: Sampling) -> Iterable[Observation]:
+        self.refresh(sampling.now.mono, thorough=sampling.final)
+        return ()
+
+    def refresh(self, mono: float, *, thorough: bool = False) -> None:
+        first = self._sampled is None
+        self.interval, self._sampled = 0.0 if self._sampled is None else max(0.0, mono - self._sampled), mono
+        if self._known:
+            self._revive()
+            thorough = True
+        cpu_of, changed, read_all = self.system.cpu, [], thorough or not self.system.exact_cpu
+        wakes = 0
+        for member in self.members.values():
+            cpu = cpu_of(member.pid)
+            member.age += 1
+            member.used, member.wakes = 0.0, member.wakes << 1 & 0xFFFFFFFF
+            wakes |= member.wakes
+            if cpu != member.cpu or read_all or member.stat.state in _UNSETTLED:
+                changed.append((member, cpu))
+        self.moved, self.reaped, self.quiet = [], 0.0, not (changed or wakes)
+        self.missed = False
+        if changed or thorough:
+            self._update(changed, first, thorough)
+
+    def has_lost_root(self) -> bool:
+        """False until the first refresh has finished, however long a slow system makes that."""
+        root = self.members.get(self.root)
+        return not self._known and (root is None or root.stat.state == "exited")
+
+    def living(self) -> list[Member]:
+        return [member for member in self.members.values() if member.stat.state != "exited"]
+
+    def walk(self) -> Iterator[tuple[Member, int]]:
+        """The living members with their depth, each parent before its children."""
+        members = {member.pid: member for member in self.living()}
+        children: dict[int | None, list[Member]] = {}
+        for member in members.values():
+            children.setdefault(member.stat.parent if member.stat.parent in members else None, []).append(member)
+        stack = [(member, 0) for member in reversed(children.get(None, []))]
+        while stack:
+            member, depth = stack.pop()
+            yield member, depth
+            stack += [(child, depth + 1) for child in reversed(children.get(member.pid, []))]
+
+    def rows(self) -> list[ProcessRow]:
+        return [
+            ProcessRow(
+                pid=member.pid,
+                depth=depth,
+                name=member.stat.name,
+                state=member.stat.state,
+                cpu_percent=round(100 * member.used / self.interval) if self.interval else 0,
+                memory_bytes=member.stat.memory_bytes,
+            )
+            for (member, depth), _ in zip(self.walk(), range(SHOWN_ROWS), strict=False)
+        ]
+
+    def baseline(self) -> Any:
+        members = [[m.pid, m.stat.started, m.cpu, m.stat.children_cpu] for m in self.members.values()]
+        return {"mono": self._sampled, "members": members, "adopter": self._adopter_reaped}
+
+    def restore(self, baseline: Any) -> None:
+        self._sampled, self._adopter_reaped = baseline["mono"], baseline["adopter"]
+        self._known |= {pid: (started, cpu, reaped) for pid, started, cpu, reaped in baseline["members"]}
+
+    def include(self, started: Mapping[int, int]) -> None:
+        """Before the first refresh: these are members too, by PID and start time."""
+        self._known |= {pid: (at, None, 0.0) for pid, at in started.items()}
+
+    def _revive(self) -> None:
+        """Turn the root, and the members of a stored baseline, into members if they are still the same processes."""
+        members = {}
+        for pid, (started, cpu, reaped) in self._known.items():
+            if (member := self._meet(pid)) and member.stat.started == started:
+                members[pid] = member
+                if cpu is not None:
+                    member.cpu, member.stat = cpu, member.stat._replace(children_cpu=reaped)
+        self.members, self._known, self.missed = members, {}, False
+
+    def _update(self, changed: list[tuple[Member, float | None]], first: bool, thorough: bool) -> None:
+        # Replaced and not changed, since a slow source may still be reading the old ones.
+        members, moved, reaped, candidates = dict(self.members), [], 0.0, []
+        for member, cpu in changed:
+            stat = self.system.stat(member.pid) if cpu is not None else None
+            if cpu is None or stat is None or stat.started != member.stat.started:
+                # Its time now passes into its parent's account, where it must not count again.
+                reaped -= member.cpu + member.stat.children_cpu
+                del members[member.pid]
+                continue
+            if stat.name != member.stat.name:
+                member.command = self.system.command(member.pid)
+                if is_headways_own(member.command):
+                    del members[member.pid]
+                    continue
+            reaped += stat.children_cpu - member.stat.children_cpu
+            changed_state = stat.state != member.stat.state
+            member.used, member.cpu, member.stat = cpu - member.cpu, cpu, stat
+            if member.used > 0 or changed_state or first:
+                member.wakes |= not first
+                moved.append(member)
+            candidates += self.system.children(member.pid, stat.threads)
+        reaped += self._ask_adopter(candidates)
+        if thorough and self.adopter is None and not first:
+            candidates += self._strays()
+        while candidates and len(members) < MOST_MEMBERS:
+            if (pid := candidates.pop()) not in members and (member := self._meet(pid)):
+                members[pid] = member
+                moved.append(member)
+                member.used, reaped = (0.0, reaped) if first else (member.cpu, reaped + member.stat.children_cpu)
+                candidates += self.system.children(pid, member.stat.threads)
+        self.blind = f"only {MOST_MEMBERS:,} of its processes are followed" if candidates else None
+        self.changes += bool(moved) or len(members) != len(self.members)
+        self.members, self.moved, self.reaped = members, moved, 0.0 if first else max(0.0, reaped)
+
+    def _ask_adopter(self, candidates: list[int]) -> float:
+        stat = self.system.stat(self.adopter) if self.adopter else None
+        if self.adopter is None or stat is None or stat.started != self._adopter_started:
+            return 0.0
+        children = self.system.children(self.adopter, 1)
+        self._outsiders.intersection_update(children)
+        for pid in set(children) - self._outsiders - self.members.keys():
+            # In release 0.1.0, the adopter also had the children of a shell that became `run`.
+            if (child := self.system.stat(pid)) and child.started < self._root_started:
+                self._outsiders.add(pid)
+            else:
+                candidates.append(pid)
+        before, self._adopter_reaped = self._adopter_reaped, stat.children_cpu
+        return 0.0 if before is None else stat.children_cpu - before
+
+    def _strays(self) -> list[int]:
+        """Orphans that were never seen as children, but are still in a group or session that a member leads."""
+        leaders = [member.pid for member in self.members.values() if self._leads_alone(member)]
+        return [pid for leader in leaders for pid in self.system.orphans_of(leader)]
+
+    def _leads_alone(self, member: Member) -> bool:
+        """A shell puts a whole pipeline into the group of its first command, whose orphans are not all its own."""
+        if member.pid != member.stat.group or member.pid == member.stat.session or member.pid != self.root:
+            return member.pid == member.stat.group
+        try:
+            return not member.descriptors(self.system).get(1, "").startswith("pipe:")
+        except Blind:
+            return False
+
+    def _meet(self, pid: int) -> Member | None:
+        cpu, stat = self.system.cpu(pid), self.system.stat(pid)
+        self.missed |= stat is None or (stat.state == "exited" and stat.parent == self.adopter)
+        if cpu is None or stat is None:
+            return None
+        command = self.system.command(pid)
+        if is_headways_own(command):
+            self._outsiders.add(pid)
+            return None
+        return Member(pid, stat, cpu, command)
+
+
+def is_headways_own(command: list[str]) -> bool:
+    return command[:1] in ([WITNESS_NAME], [KEEPER_NAME]) or is_detached(command)

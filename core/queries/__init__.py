@@ -1,0 +1,1 @@
+"""What interfaces read. Each query returns plain values."""

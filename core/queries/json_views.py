@@ -1,0 +1,128 @@
+"""The public JSON shapes, shared by the command line and the MCP server."""
+
+from __future__ import annotations
+
+from ..clock import iso
+from ..policy.pace import pace
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any
+
+    from ..clock import Moment
+    from ..engine.engine import Engine
+    from ..model import AuditEntry, Evidence, Incident, Job, Look
+    from ..policy.decision import Decision
+
+    Json = dict[str, Any]
+
+
+def by_urgency(jobs: Iterable[Job]) -> list[Job]:
+    """Those that need review, then those with another incident, then the rest; oldest first within each."""
+    return sorted(jobs, key=lambda job: (not job.needs_review, not job.open_incidents, job.id))
+
+
+def job_view(job: Job, now: Moment) -> Json:
+    speed = pace(job, now)
+    return {
+        "tag": job.tag,
+        "label": job.label,
+        "state": job.state,
+        "class": job.job_class,
+        "timeout_seconds": job.timeout_seconds,
+        "silent_seconds": round(job.silent_seconds(now), 3),
+        "outcome": job.outcome,
+        "generation": job.generation,
+        "needs_review": job.needs_review,
+        "open_incidents": list(job.open_incidents),
+        "window_seconds": job.window_seconds,
+        "why": job.why,
+        "unexplained": job.unexplained,
+        "pid": job.pid,
+        "program": job.program,
+        "armed_at": iso(job.armed_at),
+        "progress_at": iso(job.progress_at),
+        "ended_at": _optional_iso(job.ended_at),
+        "ending": job.ending,
+        "kind": job.kind,
+        "thread": job.thread,
+        "turn": job.turn,
+        "phase": job.phase,
+        "progress": speed and speed.as_dict(),
+    }
+
+
+def decision_view(decision: Decision, now: Moment) -> Json:
+    return job_view(decision.job, now) | {"message": decision.reply}
+
+
+def detail_view(engine: Engine, job: Job, look: Look | None = None) -> Json:
+    """What `show` prints."""
+    look = look or engine.store.looks.get(job.id)
+    return job_view(job, engine.clock()) | {
+        "command": job.command,
+        "watch": list(job.watch),
+        "logs": list(job.logs),
+        "expect": list(job.expect),
+        "missing": job.missing,
+        "evidence": [evidence_view(record) for record in engine.store.evidence.of_job(job.id)],
+        "incidents": [incident_view(incident) for incident in engine.store.incidents.of_job(job.id)],
+        **look_view(look if job.live else look.replace(diagnosis=None)),
+    }
+
+
+def look_view(look: Look) -> Json:
+    return {
+        "diagnosis": look.diagnosis and look.diagnosis.as_dict(),
+        "blind": [{"source": source, "reason": reason} for source, reason in look.blind],
+        "processes": [row.as_dict() for row in look.processes],
+    }
+
+
+def status_view(engine: Engine) -> Json:
+    from .. import VERSION
+    from ..config import settings
+    from ..errors import SettingsError
+    from ..launcher.watcher_health import await_start, watcher_health
+    from ..notify.failures import notifier_failures
+
+    await_start(engine.home)
+    watcher, (armed, stalled) = watcher_health(engine), engine.store.jobs.counts()
+    try:
+        settings.load(engine.home)
+        settings_error = None
+    except SettingsError as error:
+        settings_error = str(error)
+    return {
+        "home": engine.home.path,
+        "version": VERSION,
+        "watcher_pid": watcher.pid,
+        "watcher_responsive": watcher.up,
+        "watcher_problem": watcher.problem,
+        "armed": armed,
+        "stalled": stalled,
+        "open_incidents": len(engine.store.incidents.open()),
+        "settings_error": settings_error,
+        "notifier_failures": notifier_failures(engine.store),
+    }
+
+
+def evidence_view(record: Evidence) -> Json:
+    fields = ("id", "at", "source", "verdict", "text", "reason", "count")
+    return {name: getattr(record, name) for name in fields} | {"at": iso(record.at)}
+
+
+def incident_view(incident: Incident) -> Json:
+    fields = ("id", "tag", "label", "kind", "severity", "summary", "cause", "resolution")
+    times = {name: _optional_iso(getattr(incident, name)) for name in ("opened_at", "resolved_at", "snoozed_until")}
+    return {name: getattr(incident, name) for name in fields} | times | {"agent": incident.job_id is None}
+
+
+def audit_view(entry: AuditEntry) -> Json:
+    fields = vars(entry).copy()
+    return {**fields.pop("facts"), **fields}
+
+
+def _optional_iso(wall: float | None) -> str | None:
+    return None if wall is None else iso(wall)

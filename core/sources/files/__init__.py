@@ -1,0 +1,1 @@
+"""Sources that look at files and folders."""

@@ -1,0 +1,56 @@
+"""Which sources a job has, in the order in which they are sampled. A new source is added here."""
+
+from __future__ import annotations
+
+import os
+
+from ..config.home import Home
+from ..model import Job
+from ..processes.tree import Tree
+from ..store.spool import REPORTS
+from ..system import identity
+from ..system.portable import System
+from .base import Source
+from .files.ignored import Ignored
+from .files.items import Items
+from .files.open_files import OpenFiles
+from .files.paths import Paths
+from .process.cpu import Cpu
+from .process.network import Network
+from .process.other_io import UnseenIo
+from .reports import Reports
+from .text.text_sources import text_sources
+
+
+def tree_of(job: Job, system: System) -> Tree | None:
+    """None if the job has no process that can be seen from here."""
+    if job.pid is None or (job.boot, job.namespace) != (identity.boot_id(), identity.namespace()):
+        return None
+    return Tree(system, (job.pid, job.pid_started), (job.runner_pid, job.runner_started) if job.runner_pid else None)
+
+
+def ignored_paths(job: Job, home: Home) -> Ignored:
+    """Headway's own files, and those that are judged as text."""
+    own = os.path.join(os.path.realpath(home.path), "")
+    return Ignored(tuple(own + name for name in ("headway.db", "spool/", "watcher")), (*job.logs, *job.outputs))
+
+
+def named_sources(job: Job, home: Home, system: System, tree: Tree | None) -> list[Source]:
+    """Those that need no process. `tree`, if there is one, must be sampled before them."""
+    ignored = ignored_paths(job, home)
+    # An item that grows is progress too, except under a hard limit.
+    roots = [*job.watch, *(job.expect if job.job_class != "image" and len(job.expect) <= 100 else ())]
+    items = Items(system) if job.expect else None
+    return [
+        *text_sources(job, home, tree),
+        *(Paths(root, ignored, job.armed_at) for root in dict.fromkeys(roots)),
+        *([items] if items else []),
+        # Last, as it may end the job.
+        *([Reports(home.spool(job.spool_name, REPORTS), items)] if job.api else []),
+    ]
+
+
+def process_sources(tree: Tree, ignored: Ignored) -> tuple[list[Source], Cpu]:
+    """Strong evidence first: the later ones only speak where the earlier found nothing."""
+    cpu = Cpu(tree)
+    return [tree, OpenFiles(tree, ignored), Network(tree), UnseenIo(tree, ignored), cpu], cpu

@@ -1,0 +1,1 @@
+"""Sources that read text as it is appended."""

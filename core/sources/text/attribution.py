@@ -1,0 +1,125 @@
+"""Limits on what a source may make of a command's output: data is never quoted, and others' lines do not count."""
+
+from __future__ import annotations
+
+from ...processes.liveness import process_runs
+from ...system.identity import is_running
+from ..base import Source
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any
+
+    from ...model import Job, Observation
+    from ...processes.tree import Tree
+    from ..base import Sampling
+
+DATA_TEXTS = {
+    "progress": "new data on its standard output",
+    "failure": "a line of the data on its standard output matches --fail-on",
+}
+
+
+class _Filter(Source):
+    def __init__(self, source: Source) -> None:
+        self._source, self.name = source, source.name
+
+    @property
+    def key(self) -> str:
+        return self._source.key
+
+    def baseline(self) -> Any:
+        return self._source.baseline()
+
+    def restore(self, baseline: Any) -> None:
+        self._source.restore(baseline)
+
+    def _sample(self, sampling: Sampling) -> list[Observation]:
+        try:
+            return list(self._source.sample(sampling))
+        finally:
+            self.blind = self._source.blind
+
+
+class Unquoted(_Filter):
+    """Gives the verdicts on a stream without its words."""
+
+    def sample(self, sampling: Sampling) -> Iterable[Observation]:
+        prompt, found = sampling.prompt, self._sample(sampling)
+        sampling.prompt = prompt
+        return [seen.replace(text=DATA_TEXTS.get(seen.verdict, "more data on its standard output")) for seen in found]
+
+
+class Writes(Source):
+    """Notes how much the job had written at the last two samples. It is sampled after the files that ask it."""
+
+    name = "output"
+
+    def __init__(self, job: Job, tree: Tree | None) -> None:
+        self._job, self._tree = job, tree
+        self._counts = [0.0, 0.0]
+
+    def sample(self, sampling: Sampling) -> Iterable[Observation]:
+        is_idle = self._tree and not (self._tree.moved or self._tree.reaped)
+        count = self._counts[1] if is_idle else bytes_written(self._job)
+        self._counts = [self._counts[1], self._counts[1] if count is None else count]
+        return ()
+
+    def lately(self) -> float:
+        """Over two samples, since a write may be counted in one and read in the next. Infinite if it is not known."""
+        count = bytes_written(self._job)
+        return float("inf") if count is None else count - self._counts[0]
+
+    def baseline(self) -> Any:
+        return self._counts
+
+    def restore(self, baseline: Any) -> None:
+        self._counts = [float(baseline[0]), float(baseline[1])]
+
+
+class SharedFile(_Filter):
+    """A file that others may write to as well. The kernel counts a process's writes, but not where they went.
+
+    If the file grew by more than the job wrote, a line is not quoted, and counts only if the job could have written it.
+    """
+
+    def __init__(self, source: Source, writes: Writes) -> None:
+        super().__init__(source)
+        self._writes = writes
+
+    def sample(self, sampling: Sampling) -> Iterable[Observation]:
+        prompt, before, found = sampling.prompt, self.baseline()[1], self._sample(sampling)
+        if not found or (own := self._writes.lately()) >= self.baseline()[1] - before:
+            return found
+        sampling.prompt = prompt
+        return [_as_doubt(seen) for seen in found if own >= len(seen.text)]
+
+
+def bytes_written(job: Job) -> int | None:
+    """By all that the relay has started, to any file; None if that cannot be read."""
+    from ...system.own_process import WITNESS_NAME
+    from ...system.portable import this_system
+    from ...system.values import Blind
+
+    if not job.runner_pid or process_runs(job) is None or not is_running(job.runner_pid, job.runner_started):
+        return None
+    system, counts = this_system(), []
+    try:
+        for _ in range(2):  # one that is reaped during the walk is missed
+            count, pids = system.written_by_reaped(job.runner_pid), system.children(job.runner_pid, 0)
+            for pid in pids:
+                if (stat := system.stat(pid)) and stat.name != WITNESS_NAME:
+                    count += system.io(pid).written
+                    pids += system.children(pid, stat.threads)
+            counts.append(count)
+    except Blind:
+        return None
+    return max(counts)
+
+
+def _as_doubt(seen: Observation) -> Observation:
+    if seen.verdict == "failure":
+        return seen.replace(text="a line in the file that it shares with others matches --fail-on")
+    verdict = "weak" if seen.verdict == "progress" else seen.verdict
+    return seen.replace(verdict=verdict, text="its output file grew", reason="others write to it too", amount=None)

@@ -1,0 +1,104 @@
+"""What is kept of a job's text once it has ended: the end of its log, masked. Its data, and all else, is removed."""
+
+from __future__ import annotations
+
+import os
+
+from ...config.home import open_private
+from ...processes.liveness import relay_runs
+from ...store.spool import DATA, KEPT, KEPT_BYTES, LOCK, NOTIFY, OUTPUT, REPORTS, STATUS, STDOUT, SWEPT, tail_bytes
+from ...text.secrets import mask_output
+from ..baselines import stat_or_none
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from ...config.home import Home
+    from ...model import Job, OutputFile
+    from ...store import Store
+
+CONTEXT_BYTES = 8 << 10  # read beyond what is kept, since what marks a secret may stand before it
+
+
+def last_output(home: Home, job: Job, *, with_data: bool) -> bytes:
+    """The end of what a command under `run` has printed. Data can be seen only while the job lives."""
+    if not job.live:
+        return tail_bytes(home.spool(job.spool_name, KEPT))
+    return _joined(_tails(home, job.spool_name, job.output_files, KEPT_BYTES, with_data=with_data), KEPT_BYTES)
+
+
+def keep_log(home: Home, job: Job, *, by_relay: bool = False, is_recorded: bool = True) -> None:
+    """Call it when the job has ended. Any number of processes may; a relay that still runs knows best."""
+    if by_relay or not relay_runs(home, job.spool_name):
+        _keep_log(home, job.spool_name, [_if_its_own(file, job) for file in job.output_files], is_recorded)
+
+
+def sweep(home: Home, store: Store, before: float = 0.0) -> None:
+    """See to the spools of jobs that nobody saw end, and remove what was kept before that time."""
+    try:
+        files = os.listdir(home.spools)  # before the query, as a job is stored before it has files
+    except OSError:
+        return
+    live = {job.spool_name for job in store.jobs.live()}
+    streams = [file.partition(".") for file in files if file != SWEPT]
+    for name in {name for name, _, stream in streams if stream != KEPT} - live:
+        if not relay_runs(home, name):
+            _keep_log(home, name, (), True)
+    try:
+        os.close(open_private(os.path.join(home.spools, SWEPT), os.O_WRONLY | os.O_CREAT))
+        for path in (home.spool(name, KEPT) for name, _, stream in streams if stream == KEPT):
+            if os.path.getmtime(path) < before:
+                os.unlink(path)
+    except OSError:
+        pass  # another process sweeps too
+
+
+def _if_its_own(file: OutputFile, job: Job) -> OutputFile:
+    """A shared file counts as the job's log only if the job has written as much as the file has gained."""
+    if not file.is_shared or file.is_data or not (found := stat_or_none(file.path)):
+        return file
+    from .attribution import bytes_written
+
+    return file.replace(is_shared=(bytes_written(job) or 0) < found.st_size - file.start)
+
+
+def _keep_log(home: Home, name: str, files: Sequence[OutputFile], is_recorded: bool) -> None:
+    _remove(home, name, DATA, NOTIFY)
+    try:
+        tails = _tails(home, name, files, KEPT_BYTES + CONTEXT_BYTES, with_data=False)
+        if tails:
+            masked = [mask_output(tail) for tail in tails]
+            with open(home.spool(name, KEPT), "xb", opener=open_private) as kept:
+                kept.write(_joined(masked, KEPT_BYTES))
+    except OSError:
+        pass
+    finally:
+        _remove(home, name, OUTPUT, STDOUT, *((STATUS, REPORTS, LOCK) if is_recorded else ()))
+
+
+def _tails(home: Home, name: str, files: Sequence[OutputFile], limit: int, *, with_data: bool) -> list[bytes]:
+    """Of each stream, with stderr last."""
+    # Release 0.1.0, which named a spool by a short number, mixed data into the log.
+    is_mixed = len(name) < 16
+    data = [DATA, *([OUTPUT] if is_mixed else ())] if with_data else []
+    tails = [tail_bytes(home.spool(name, stream), limit) for stream in (*data, STDOUT)]
+    files = [file for file in files if with_data or not (file.is_data or file.is_shared)]
+    tails += [tail_bytes(file.path, limit, file.start) for file in reversed(files)]
+    if not is_mixed:
+        tails.append(tail_bytes(home.spool(name, OUTPUT), limit))
+    return [tail for tail in tails if tail]
+
+
+def _joined(tails: list[bytes], limit: int) -> bytes:
+    share = limit // max(1, len(tails))
+    ends = [tail if len(tail) <= share else tail[-share:].partition(b"\n")[2] or tail[-share:] for tail in tails]
+    return b"".join(end if end.endswith(b"\n") else end + b"\n" for end in ends[:-1]) + b"".join(ends[-1:])
+
+
+def _remove(home: Home, name: str, *streams: str) -> None:
+    for path in (home.spool(name, stream) + suffix for stream in streams for suffix in ("", ".1", ".new")):
+        try:
+            os.unlink(path)
+        except OSError:
+            pass

@@ -1,0 +1,226 @@
+"""One job's sources, and the state of the look at it that is under way."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from ..clock import Moment
+from ..config.home import Home
+from ..diagnosis.wait_source import Waiting
+from ..engine.ledger import safe
+from ..model import Diagnosis, Job, Look, Observation
+from ..processes.tree import Tree
+from ..sources.base import Sampling, Source
+from ..sources.registry import ignored_paths, named_sources, process_sources, tree_of
+from ..system import identity
+from ..system.portable import System
+from ..system.values import Blind
+from .background import complain
+
+PATIENCE_SECONDS = 2.0
+MOST_UNRECORDED = 20_000
+
+
+def sampling_interval(job: Job) -> float:
+    return min(2.0, max(0.05, job.window_seconds / 8))
+
+
+class _Assembly(Source):
+    """Stands for a job's sources until they are built, so that building them may hang or fail as sampling may."""
+
+    name = "sources"
+
+    def __init__(self, build: Callable[[Sampling], None]) -> None:
+        self._build = build
+
+    def sample(self, sampling: Sampling) -> Iterable[Observation]:
+        self._build(sampling)
+        return ()
+
+
+class JobWatch:
+    """`unlike` is the parts in which the job's place differs from that of this process; see `place.differences`."""
+
+    def __init__(
+        self, job: Job, home: Home, system: System, baselines: Mapping[str, Any], unlike: Collection[str] = ()
+    ) -> None:
+        self.job, self.pid = job, job.pid  # `job` is kept up to date, and a `run` of 0.1.0 names its PID after arming
+        self._home, self._system, self._unlike = home, system, unlike
+        self.tree: Tree | None = None
+        self.sources: list[Source] = [_Assembly(self._build)]
+        self._waiting: Waiting | None = None
+        self._baselines = dict(baselines)
+        self._untried: set[Source] = set()  # restored from a baseline, and not sampled since
+        self._rebuild = self._closed = False
+        self.sampling: Sampling | None = None
+        self.began = 0.0
+        self.unrecorded: deque[Observation] = deque(maxlen=MOST_UNRECORDED)
+        self._lock = threading.Lock()
+        self._to_sample: deque[Source] = deque()
+        self._busy: dict[Source, Sampling] = {}
+        self._failed: dict[Source, str] = {}
+        self._noise_at: dict[str, float] = {}
+
+    def begin(self, now: Moment, final: bool) -> None:
+        if self._rebuild and not self._busy:
+            self.baselines()
+            _close(self.sources)
+            self.sources = [_Assembly(self._build)]
+            self._rebuild = False
+            self._failed.clear()
+        self.sampling, self.began = Sampling(self.job, now, final, self._noise_at), time.monotonic()
+        self._to_sample = deque(
+            [source for source in self.sources if source not in self._busy] if self._busy else self.sources
+        )
+
+    def sample(self) -> None:
+        """Runs on a sampler thread. A second thread may take over the rest while one source hangs."""
+        sampling, queue, busy = self.sampling, self._to_sample, self._busy
+        while sampling:
+            with self._lock:
+                if not queue:
+                    return
+                busy[source := queue.popleft()] = sampling
+            try:
+                for seen in source.sample(sampling):
+                    sampling.add(seen)
+                    self.unrecorded.append(seen)
+                if self._failed:
+                    self._failed.pop(source, None)
+                if self._untried:
+                    self._untried.discard(source)
+            except Exception as error:
+                self._note_failure(source, error)
+            finally:
+                busy.pop(source, None)
+
+    def owes_a_look(self) -> bool:
+        """Whether its sources are about to be built anew, so that this look must not be its last."""
+        return self._rebuild and not self._busy
+
+    def is_held_up(self) -> bool:
+        """Whether sources wait behind one that is being sampled."""
+        return bool(self._to_sample and self._busy)
+
+    def is_done(self) -> bool:
+        """Whether every source has answered, or has had its time."""
+        with self._lock:
+            waiting = bool(self._busy) and self.sampling in list(self._busy.values())
+            return not self._to_sample and (not waiting or time.monotonic() - self.began >= PATIENCE_SECONDS)
+
+    def mark(self) -> tuple[object, ...]:
+        """Changes whenever `look` might, and costs much less."""
+        diagnosis = self._waiting and self._waiting.diagnosis
+        blind = [source.blind for source in self.sources]
+        return (
+            self.tree and (self.tree.changes, bool(self.tree.moved)),
+            id(diagnosis),
+            len(self._busy),
+            len(self._failed),
+            blind,
+        )
+
+    def look(self) -> Look:
+        blind = self._out_of_sight()
+        for source in self.sources:
+            hanging = f"it did not answer within {PATIENCE_SECONDS:g} s" if source in self._busy else None
+            if reason := hanging or self._failed.get(source) or source.blind:
+                blind[source.name] = safe(reason)
+        if self.job.pid and self.job.namespace != identity.namespace():
+            blind["process"] = "it is in another PID namespace"
+        return Look(
+            diagnosis=self._diagnosis(),
+            blind=[list(pair) for pair in blind.items()],
+            processes=[row.replace(name=safe(row.name)) for row in self.tree.rows()] if self.tree else [],
+            process_count=len(self.tree.members) if self.tree else 0,
+        )
+
+    def baselines(self) -> dict[str, Any]:
+        for source in self.sources:
+            if source in self._busy or source in self._untried:
+                continue
+            try:
+                if (baseline := source.baseline()) is not None:
+                    self._baselines[source.key] = baseline
+            except Exception as error:
+                complain(error, f"{self.job.tag}: the baseline of {source.key}")
+        return dict(self._baselines)
+
+    def close(self) -> None:
+        self._closed = True
+        _close(self.sources)
+
+    def _build(self, sampling: Sampling) -> None:
+        while True:
+            tree, waiting = tree_of(self.job, self._system), None
+            sources = named_sources(self.job, self._home, self._system, tree)
+            if tree:
+                ignored = ignored_paths(self.job, self._home)
+                of_process, cpu = process_sources(tree, ignored)
+                sources = [tree, *sources, *of_process[1:], waiting := Waiting(tree, cpu, ignored)]
+            # Built anew after a baseline that was dropped, since a part of it may have been taken up.
+            if not [source for source in sources if not self._restore(source)]:
+                break
+            _close(sources)
+        with self._lock:
+            self._untried = {source for source in sources if self._baselines.get(source.key) is not None}
+            self.tree, self._waiting, self.sources = tree, waiting, sources
+            if time.monotonic() - self.began < PATIENCE_SECONDS and sampling is self.sampling and not self._closed:
+                self._to_sample.extend(sources)
+
+    def _restore(self, source: Source) -> bool:
+        try:
+            if (baseline := self._baselines.get(source.key)) is not None:
+                source.restore(baseline)
+        except Exception as error:
+            complain(error, f"{self.job.tag}: the baseline of {source.key} is dropped")
+            del self._baselines[source.key]
+            return False
+        return True
+
+    def _out_of_sight(self) -> dict[str, str]:
+        """What is sampled from another place than the job's, and so may not be what the job itself sees."""
+        job, blind = self.job, {}
+        if "files" in self._unlike:
+            named = {"output": job.outputs, "logs": job.logs, "paths": job.watch, "items": job.expect}
+            reason = "it was armed among other mounts, where no watcher runs; the files here may not be its own"
+            blind = {name: reason for name, paths in (named | {"open files": self.tree}).items() if paths}
+        if "network" in self._unlike and self.tree:
+            blind["network"] = "it is in another network namespace, where no watcher runs"
+        return blind
+
+    def _diagnosis(self) -> Diagnosis | None:
+        if self._waiting:
+            diagnosis = self._waiting.diagnosis
+            return diagnosis and diagnosis.replace(summary=safe(diagnosis.summary))
+        if self.job.pid:
+            return Diagnosis(cause="unknown", summary="Its process cannot be seen from here.", pid=self.job.pid)
+        if self.job.runner_pid:
+            return None
+        step = "Look at the work itself, then send a heartbeat or disarm it."
+        return Diagnosis(cause="unknown", summary="No process is attached, so its wait cannot be seen.", next_step=step)
+
+    def _note_failure(self, source: Source, error: Exception) -> None:
+        if isinstance(error, OSError):
+            reason = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        elif isinstance(error, Blind):
+            reason = str(error)
+        else:
+            reason = f"an error in Headway ({type(error).__name__}); see watcher.log"
+            if self._failed.get(source) != reason:
+                complain(error, f"{self.job.tag}: sampling {source.key}")
+            # A baseline of another shape may restore, and fail only when it is used.
+            if source in self._untried and self._baselines.pop(source.key, None) is not None:
+                self._rebuild = True
+        self._failed[source] = reason
+
+
+def _close(sources: Iterable[Source]) -> None:
+    for source in sources:
+        with suppress(Exception):
+            source.close()

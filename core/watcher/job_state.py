@@ -1,0 +1,146 @@
+"""A job's place in the watcher: when its turn is, and what of its last look is still to be written."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any, NamedTuple
+
+from ..config.home import Home
+from ..engine.catch_up import observing
+from ..engine.engine import Engine
+from ..errors import StoreError
+from ..model import Job, Look, Observation
+from ..policy import progress
+from ..processes.liveness import has_ended_unseen
+from .background import Task, Tasks, complain, with_own_engine
+from .job_sources import JobWatch
+
+ENDING_SECONDS = 5.0  # for which a job whose process is gone is left to whoever records its end
+BASELINE_SECONDS = 5.0  # how often a baseline is stored that only noise has moved
+MOST_AT_ONCE = 200  # observations in one write, which bounds the time for which the store is locked
+
+
+class Update(NamedTuple):
+    """All that one write needs, gathered before the store is locked."""
+
+    found: list[Observation]
+    taken: int  # how many unrecorded observations it accounts for
+    look: Look
+    mark: object
+    final: bool
+    baselines: dict[str, Any] | None
+    whole: bool = True  # it is the last of this look
+
+
+@dataclass
+class Slot:
+    watch: JobWatch
+    turn_at: float
+    expires_from: float
+    handed_over_at: float = 0.0
+    _ending: Task | None = None
+    _mark: object = None
+    _look: Look | None = None
+    _save_at: float = 0.0
+    _unsaved: bool = False
+    _ran_at: float = field(default_factory=time.monotonic)
+
+    @property
+    def next_at(self) -> float:
+        due = self.watch.job.due_mono
+        return self.turn_at if due is None else min(self.turn_at, max(due, self.expires_from))
+
+    def update(self, engine: Engine, tasks: Tasks, save: bool) -> Update | None:
+        """What to write of the look that is done, if anything. A job that has ended is handed to `tasks`."""
+        watch, has_ended = self.watch, False
+        assert watch.sampling is not None
+        if self._may_have_ended(engine.home):
+            if has_ended := has_ended_unseen(watch.job, engine.home):
+                self._end(engine, tasks)
+            if time.monotonic() - self._ran_at < ENDING_SECONDS:
+                self.expires_from = self.turn_at
+                return None
+            # `run` is stuck or stopped, or the job's files cannot be read, so it comes up for review like any other.
+        else:
+            self._ran_at = time.monotonic()
+            if not (save or self._has_news()):
+                return None
+        with_backlog = len(watch.unrecorded) > MOST_AT_ONCE
+        taken = list(islice(watch.unrecorded.copy(), MOST_AT_ONCE))
+        found = _without_items(taken) if has_ended else taken
+        final = watch.sampling.final and not with_backlog and not watch.owes_a_look()
+        urgent = save or final or watch.job.expect or any(one.verdict != "noise" for one in found)
+        # A baseline must not run ahead of the evidence that it accounts for.
+        saves = not with_backlog and (urgent or time.monotonic() >= self._save_at)
+        mark, look = watch.mark(), watch.look()
+        return Update(found, len(taken), look, mark, final, watch.baselines() if saves else None, not with_backlog)
+
+    def blind_update(self, error: Exception) -> Update:
+        """For when an error in Headway keeps a look from being recorded: the job is blind, and still expires."""
+        watch = self.watch
+        complain(error, f"{watch.job.tag}: recording its look")
+        look = Look(blind=[["watcher", f"an error in Headway ({type(error).__name__}); see watcher.log"]])
+        return Update([], len(watch.unrecorded), look, None, bool(watch.sampling and watch.sampling.final), None)
+
+    def write(self, engine: Engine, update: Update) -> Job | None:
+        """Call it inside a transaction, and `confirm` once that has been committed. It reads no file."""
+        look, looks = update.look, engine.store.looks
+        rules = [*observing(update.found), lambda job, now: progress.note_input_wait(job, look, now)]
+        if update.final:
+            rules.append(lambda job, now: progress.expire(job, look, now))
+        job = engine.apply(self.watch.job.id, rules)
+        if job and job.live:
+            if look != self._look:
+                looks.save(job.id, look)
+            if update.baselines is not None:
+                looks.save_baselines(job.id, update.baselines)
+        return job
+
+    def confirm(self, update: Update, job: Job | None) -> None:
+        for _ in range(update.taken):
+            self.watch.unrecorded.popleft()
+        self._mark, self._look = update.mark, update.look
+        self._unsaved = update.baselines is None
+        if not self._unsaved:
+            self._save_at = time.monotonic() + BASELINE_SECONDS
+        self.watch.job = job or self.watch.job
+
+    def _has_news(self) -> bool:
+        watch = self.watch
+        assert watch.sampling is not None
+        if watch.unrecorded or watch.sampling.final or self._mark != watch.mark():
+            return True
+        if self._unsaved and time.monotonic() >= self._save_at:
+            return True
+        # Waiting for input becomes an incident by time alone.
+        return self._look is not None and bool(
+            progress.note_input_wait(watch.job, self._look, watch.sampling.now).entry
+        )
+
+    def _end(self, engine: Engine, tasks: Tasks) -> None:
+        if self._ending is None or self._ending.done:
+            job, found = self.watch.job, _without_items(list(self.watch.unrecorded))
+            self._ending = tasks.add(lambda: with_own_engine(engine, lambda own: _record_end(own, job, found)))
+
+    def _may_have_ended(self, home: Home) -> bool:
+        tree = self.watch.tree
+        return has_ended_unseen(self.watch.job, home) if tree is None else tree.has_lost_root()
+
+
+def _without_items(found: list[Observation]) -> list[Observation]:
+    """An item that the process's end has closed is left to the engine, which knows how it ended."""
+    return [seen for seen in found if seen.item is None]
+
+
+def _record_end(engine: Engine, job: Job, found: list[Observation]) -> None:
+    try:
+        engine.exited(job.id, None, found)
+    except (StoreError, OSError):
+        raise
+    except Exception as error:
+        complain(error, f"{job.tag}: recording its end, so its baselines are dropped")
+        with engine.store.database:
+            engine.store.looks.save_baselines(job.id, {})
+        engine.exited(job.id, None, found)

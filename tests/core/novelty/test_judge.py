@@ -1,0 +1,238 @@
+"""Each case is a kind of output. After a warm-up, all of its samples must get the one verdict."""
+
+import random
+import time
+import tracemalloc
+import uuid
+
+import pytest
+from hypothesis import given, seed, settings
+from hypothesis import strategies as st
+
+from headway.core.novelty.judge import Novelty
+from headway.core.novelty.numbers import amount_in
+from headway.core.novelty.text_stream import TextStream
+from headway.core.text.changing_parts import gist
+
+WALL = 1_800_000_000.0
+CHANCE = random.Random(3)
+
+
+def stamp(form, n):
+    return time.strftime(form, time.gmtime(WALL + n))
+
+
+def verdicts(piece, warm_up=12, samples=40):
+    stream = TextStream("output")
+    seen = [stream.feed(piece(n).encode(), WALL + n) for n in range(1, samples)]
+    return {one.verdict for one in seen[warm_up:] if one}
+
+
+NOISE = {
+    "ISO stamp": lambda n: f"{stamp('%FT%T', n)}.{n * 7:03}Z still here\n",
+    "stamp with zone, mid-line": lambda n: f"level=info ts={stamp('%F %T', n)},{n:03}+01:00 msg=idle\n",
+    "syslog stamp across days": lambda n: f"{stamp('%b %e %T', n * 90000)} host agent[{4000 + n}]: idle\n",
+    "date(1)": lambda n: f"{stamp('%a %b %e %I:%M:%S %p UTC %Y', n * 4000)} idle\n",
+    "web server stamp": lambda n: f'10.0.0.1 - [{stamp("%d/%b/%Y:%T", n)} +0000] "GET /health" 200\n',
+    "European stamp": lambda n: f"{stamp('%d.%m.%Y %T', n)} Leerlauf\n",
+    "compact stamp": lambda n: f"alive {stamp('%Y%m%dT%H%M%SZ', n)}\n",
+    "epoch in JSON": lambda n: f'{{"time":{int(WALL + n) * 1000 + n},"msg":"idle"}}\n',
+    "uptime in brackets": lambda n: f"[{n * 1.5:12.6f}] link is down\n",
+    "elapsed": lambda n: f"Still creating... [{n // 6}m{n % 6}0s elapsed]\n",
+    "elapsed in words": lambda n: f"no answer for {n} seconds\n",
+    "elapsed in Spanish": lambda n: f"sin respuesta desde hace {n} segundos\n",
+    "labelled elapsed": lambda n: f"idle elapsed={n * 0.5}\n",
+    "countdown to a retry": lambda n: f"\rnext in {90 - n}s",
+    "attempts": lambda n: f"refused (attempt {n}/99), back off {n * 0.3:.1f}s\n",
+    "ordinal attempts": lambda n: f"refused, {n}th try\n",
+    "attempts in brackets": lambda n: f"Retrying the upload to the store... ({n})\n",
+    "French attempts": lambda n: f"échec, tentative n°{n}\n",
+    "Russian attempts": lambda n: f"нет связи, попытка {n} из 99\n",
+    "Chinese attempts": lambda n: f"连接失败，第{n}次重试\n",
+    "heartbeats": lambda n: f"heartbeat seq={n}\n",
+    "pings": lambda n: f"64 bytes from 10.0.0.1: icmp_seq={n} ttl=64 time=0.{n}3 ms\n",
+    "UUIDs": lambda n: f"request {uuid.UUID(int=CHANCE.getrandbits(128))} got 503\n",
+    "trace ids": lambda n: f"trace_id={CHANCE.getrandbits(64):016x} unavailable\n",
+    "short request ids": lambda n: f'{{"reqId":"{CHANCE.getrandbits(40):010x}z","msg":"no work"}}\n',
+    "ids in brackets": lambda n: f"[req={CHANCE.getrandbits(24):06x}] GET /healthz 200\n",
+    "a PID said twice": lambda n: f"[{900 + n}] Booting worker with pid: {900 + n}\n",
+    "a count of failures": lambda n: f'msg="dial failed" failures={n}\n',
+    "a count of checks": lambda n: f"waiting for the pod, {n}/300 checks, PT{n}S\n",
+    "a count beside a setback": lambda n: f"Database is unavailable ({n}/600)\n",
+    "a labelled clock": lambda n: f"time={stamp('%T', n)} idle\n",
+    "a line written in two pieces": lambda n: "gave up after a long while\n"[
+        slice(n // 2, None) if n % 2 else slice(n // 2)
+    ],
+    "ephemeral ports": lambda n: f"read tcp 10.0.0.2:{40000 + n}->10.0.0.3:5432: reset\n",
+    "restarts with new PIDs": lambda n: f"worker started, pid {900 + n}\n",
+    "braille spinner": lambda n: f"\r\x1b[36m{'⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏'[n % 10]}\x1b[0m resolving",
+    "spinner by backspace": lambda n: "\b" + "|/-\\"[n % 4],
+    "bouncing bar": lambda n: f"\r[{' ' * n}<=>{' ' * (40 - n)}] 12 MB",
+    "cycling dots": lambda n: f"\r\x1b[Kloading{'.' * (n % 4)}",
+    "frozen bar": lambda n: f"\r 7/50 [{n // 60}:{n % 60:02}<{n}:00, {n / 7:.2f}s/it]",
+    "frozen bar with a bare rate": lambda n: f"\rcopy 41% avg {90 / n:.2f}",
+    "frozen encoder": lambda n: f"\rframe= 120 fps={120 / n:.1f} size= 256kB speed={4 / n:.3f}x  ",
+    "frozen table meter": lambda n: f"\r 3  80M  3 2500k  0  0 {2500000 // n}  0 0:{n:02}:00 0:00:{n:02}  0",
+    "redrawn block": lambda n: f"\x1b[2A\x1b[Ka 10/80 {n}s\n\x1b[Kb queued {n}s\n",
+    "clock drawn in place": lambda n: "\x1b[2J\x1b[Hjobs: 4   up 00:00" if n == 1 else f"\x1b[1;17H{n:02}",
+    "gauges": lambda n: f"cpu={CHANCE.random() * 9:.1f}% mem={CHANCE.randint(100, 900)}MB done=4\n",
+    "a script that starts over": lambda n: ("connecting\n", "step 1\n", "step 2\n", "crashed\n")[n % 4],
+    "a buffer cut mid-line": lambda n: ("the broker is away, so nothing moves\n" * 999)[n * 90 : n * 90 + 90],
+}
+PROGRESS = {
+    "counter beside a stamp": lambda n: f"{stamp('%T', n)} row {n}\n",
+    "bare numbers": lambda n: f"{n}\n",
+    "numbers on one line": lambda n: f"{n} ",
+    "ticks": lambda n: f"tick {n}\n",
+    "names": lambda n: f"compiling {chr(97 + n % 26) * (1 + n // 26)}.c\n",
+    "names in another script": lambda n: f"处理 {chr(0x4E00 + n)}\n",
+    "redrawn bar": lambda n: f"\r{n}/900 [00:{n:02}<07:00, 2.0it/s]",
+    "percent": lambda n: f"\x1b[2K\x1b[1G{n / 10:.1f}%",
+    "sizes": lambda n: f"copied {n * 40}M\n",
+    "sizes that change unit": lambda n: f"got {n * 50} kB\n" if n < 20 else f"got {n / 20:.2f} MB\n",
+    "grouped digits": lambda n: f"{n * 999:,} rows\n",
+    "countdown": lambda n: f"{99 - n} tables left\n",
+    "a queue that drains": lambda n: f"waiting for {99 - n} tasks\n",
+    "counter beside retries": lambda n: f"item {n} attempt 1, 0 retries\n",
+    "counter beside a frozen share": lambda n: f"epoch 1/3 step {n} loss {CHANCE.random():.3f}\n",
+    "dates as items": lambda n: f"backfilled {stamp('%F', (n - 400) * 86400)}\n",
+    "large byte counts": lambda n: f"offset {1_500_000_000 + n}\n",
+    "a bar for each epoch": lambda n: f"\nepoch {n // 5}\n\r0/4" if n % 5 == 0 else f"\r{n % 5}/4",
+    "newlines that come first": lambda n: f"\nrow {n}",
+    "binary": lambda n: "\0" * 999,
+    "Windows lines": lambda n: "\ufeff" * (n == 1) + f"row {n}\r\n",
+}
+DOUBTFUL = {
+    "dots": lambda n: ".",
+    "a bar with no number": lambda n: f"\r[{'#' * n:<50}]",
+    "media time": lambda n: f"\rtime={stamp('%T', n * 14)}.00",
+    "a position in seconds": lambda n: f"transcribed up to {n * 30}s\n",
+    "digests": lambda n: f"{CHANCE.getrandbits(160):040x}  -\n",
+    "files named by hash": lambda n: f"wrote parts/{CHANCE.getrandbits(64):015x}a.bin\n",
+    "old stamps as items": lambda n: f"replayed up to {stamp('%F %T', -n * 86400)}\n",
+}
+
+
+@pytest.mark.parametrize("kind", NOISE)
+def test_noise(kind):
+    assert verdicts(NOISE[kind]) == {"noise"}
+
+
+@pytest.mark.parametrize("kind", PROGRESS)
+def test_progress(kind):
+    assert verdicts(PROGRESS[kind], warm_up=0) == {"progress"}
+
+
+@pytest.mark.parametrize("kind", DOUBTFUL)
+def test_doubt_is_weak(kind):
+    assert verdicts(DOUBTFUL[kind]) == {"weak"}
+
+
+@pytest.mark.parametrize("start", range(20))
+def test_gauges_stay_noise_however_they_happen_to_move(start):
+    chance = random.Random(start)
+    assert verdicts(lambda n: f"cpu={chance.random() * 9:.1f}% mem={chance.randint(500, 520)}MB\n", 20, 60) == {"noise"}
+
+
+def test_a_gauge_that_drifts_is_noise():
+    chance, level = random.Random(1), [500]
+    drifting = lambda n: level.append(level[-1] + chance.randint(-9, 9)) or f"mem={level[-1]}MB\n"  # noqa: E731
+    assert verdicts(drifting, 30, 1500) == {"noise"}
+
+
+def test_items_in_no_order_are_never_noise():
+    assert "noise" not in verdicts(lambda n: f"mailed user {n * 7919 % 1009}\n", warm_up=0)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "reason"),
+    [
+        ("10:00:01 idle\n", "10:00:02 idle\n", "only the clock changed"),
+        ("\r| wait 1s", "\r/ wait 2s", "only a duration and the spinner changed"),
+        ("attempt 1 failed\n", "attempt 2 failed\n", "only a retry count changed"),
+        ("idle\n", "idle\n", "the same line again"),
+    ],
+)
+def test_noise_says_what_changed(first, second, reason):
+    stream = TextStream("output")
+    stream.feed(first.encode(), WALL)
+    assert stream.feed(second.encode(), WALL).reason == reason
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("[41/900] cc", (41, 900, "")),
+        ("row 1,200 of 9,000", (1200, 9000, "")),
+        ("3.5/20.0 MB", (3.5e6, 20e6, "bytes")),
+        ("512 KiB / 2 MiB", (524288, 2097152, "bytes")),
+        ("[ 61%] Building", (61, 100, "%")),
+        ("on 1/2/2027", None),
+        ("cpu=8.5% mem=12%", None),
+    ],
+)
+def test_amounts(line, expected):
+    amount = amount_in(line)
+    assert (amount and (amount.done, amount.total, amount.unit)) == expected
+
+
+def test_notes_differ_by_their_facts_alone():
+    assert gist("At 10:01: table 3, ETA 5 min", WALL) == gist("at 10:07 TABLE  3 eta 9 min", WALL)
+    assert (
+        len({gist(note, WALL) for note in ("table 3", "table 4", "1 of 12", "11 of 2", "at 3f2a9c1", "at 9b0e7d2")})
+        == 6
+    )
+
+
+def test_memory_is_bounded():
+    def held_after(batches):
+        tracemalloc.start()
+        novelty = Novelty()
+        for batch in range(batches):
+            novelty.judge(chr(0x4E00 + batch), WALL)
+        held = tracemalloc.get_traced_memory()[0]
+        tracemalloc.stop()
+        return held
+
+    assert held_after(8000) < 1.5 * held_after(3000)
+
+
+@pytest.mark.parametrize("filler", ["9", "1:", "a1", "\x1b[", "\x1b]", "1.", " ", "try "])
+def test_an_endless_line_gives_a_short_record(filler):
+    seen = TextStream("output").feed(f"x{filler * 30_000}x".encode(), WALL)
+    assert seen is None or len(seen.text) <= 240
+
+
+FRAGMENTS = [
+    "\x1b[",
+    "\x1b]",
+    "\x1b",
+    "\x07",
+    "\r",
+    "\n",
+    "\b",
+    "\t",
+    "999999",
+    "2;",
+    "A",
+    "H",
+    "J",
+    "K",
+    "X",
+    "P",
+    "m",
+]
+FRAGMENTS += ["12:00", "1/0", "5%", "1e999", "١٢", "²", ",", ".", "s", "try", "9" * 400, "2027-01-02T", "é"]
+
+
+@seed(5)
+@settings(max_examples=300, deadline=None, database=None)
+@given(
+    st.lists(st.lists(st.sampled_from(FRAGMENTS)).map(lambda parts: "".join(parts).encode()) | st.binary(), max_size=6)
+)
+def test_no_bytes_break_the_judge(pieces):
+    stream = TextStream("output")
+    for piece in pieces:
+        if seen := stream.feed(piece, WALL):
+            assert seen.verdict in ("progress", "weak", "noise") and "\x1b" not in seen.text
+            assert seen.amount is None or 0 <= seen.amount.done <= seen.amount.total

@@ -1,0 +1,1 @@
+"""What the console reads and sends, off the screen's thread."""

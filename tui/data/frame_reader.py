@@ -1,0 +1,137 @@
+"""Reads the store into frames, on its own threads."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import Callable
+
+from ...core.agents.sessions import stored_sessions, watching_agents
+from ...core.clock import Moment
+from ...core.config.home import Home
+from ...core.engine.engine import Engine
+from ...core.errors import StoreError
+from ...core.model import Job
+from ...core.queries.history import earlier_runs_note
+from ...core.queries.last_output import output_tail
+from ...core.sources.text.text_sources import output_files
+from ...core.store import Store
+from ...core.store.audit import Chain
+from ...core.store.spool import KEPT
+from ..format.job_status import is_quiet
+from .frame import Detail, Frame, Query
+from .health_check import HealthCheck
+from .job_list import Roster
+from .worker_thread import Errand, Lane
+
+STREAM_ROWS = 200
+REREAD_SECONDS = 30  # with no change in the store, only which ended jobs still linger can differ
+
+
+class Reader:
+    def __init__(self, open_engine: Callable[[], Engine], clock: Callable[[], Moment]) -> None:
+        self._clock = clock
+        self._lanes = self._main, self._files, self._auditor = [Lane(open_engine) for _ in range(3)]
+        self._output: Errand[list[str]] = Errand(self._files)
+        self._verifying: Errand[Chain] = Errand(self._auditor)
+        self._roster, self._health = Roster(), HealthCheck()
+        self._frame = Frame(now=clock())
+        self._engine: Engine | None = None
+        self._stamp: object = None
+        self._checked: object = None
+        self._audits_opened = 0
+        self._tail: tuple[object, list[str]] = (None, [])
+
+    async def read(self, query: Query) -> Frame:
+        """The same frame as before, if neither the store, the query nor the second has changed."""
+        return await asyncio.wrap_future(self._main.submit(lambda: self._read(query)))
+
+    def close(self) -> None:
+        for lane in self._lanes:
+            lane.close()
+
+    def _read(self, query: Query) -> Frame:
+        try:
+            self._frame = self._next(self._main.engine(), query, self._clock())
+        except StoreError as error:
+            self._stamp = None
+            self._frame = self._frame.replace(store_problem=str(error))
+        return self._frame
+
+    def _next(self, engine: Engine, query: Query, now: Moment) -> Frame:
+        frame, store = self._frame, engine.store
+        if engine is not self._engine:
+            self._engine, self._roster, self._stamp, self._verifying = engine, Roster(), None, Errand(self._auditor)
+        first = self._checked is None
+        stamp = (store.database.data_version(), now.mono // REREAD_SECONDS, query.ended)
+        if stamp != self._stamp:
+            jobs, ended_count = self._roster.read(store, query.ended, now)
+            frame = frame.replace(jobs=jobs, ended_count=ended_count, incidents=store.incidents.open())
+            frame = frame.replace(agents=stored_sessions(store), watching_agents=watching_agents(store))
+        if stamp != self._stamp or query != frame.query:
+            self._audits_opened += query.tab == "audit" != frame.query.tab
+            frame = _with_views(frame, store, query, now)
+        self._stamp = stamp
+        needed = any(job.live for job in frame.jobs)
+        if (int(now.mono), needed) != self._checked:
+            self._checked = (int(now.mono), needed)
+            frame = frame.replace(health=self._health.check(engine, frame, now))
+        if frame is self._frame and frame.chain and (frame.output is not None or not frame.detail):
+            return frame
+        job = frame.detail and frame.detail.job
+        output = job and self._output.ask(job.id, lambda: self._read_output(engine.home, job))
+        chain = None if first else self._chain(store)
+        return frame.replace(now=self._clock(), store_problem=None, output=output, chain=chain)
+
+    def _read_output(self, home: Home, job: Job) -> list[str]:
+        paths = [file.path for file in output_files(job, home)]
+        files = [(path, _signature(path)) for path in (*paths, home.spool(job.spool_name, KEPT), *job.logs[:1])]
+        if (files, job.live) != self._tail[0]:
+            self._tail = ((files, job.live), output_tail(home, job, STREAM_ROWS))
+        return self._tail[1]
+
+    def _chain(self, store: Store) -> Chain | None:
+        """Checked from its start each time the Audit tab opens; otherwise only new entries are."""
+        known = self._verifying.known(self._audits_opened)
+        if known and (known.problem or known.entries == store.audit.last_seq()):
+            return known
+        return self._verifying.ask(self._audits_opened, lambda: self._auditor.engine().store.audit.verify(known))
+
+
+def _with_views(frame: Frame, store: Store, query: Query, now: Moment) -> Frame:
+    job = store.jobs.by_id(query.job_id) if query.job_id else next(iter(frame.jobs), None)
+    detail = job and Detail(
+        job=job,
+        look=store.looks.get(job.id),
+        evidence=store.evidence.of_job(job.id),
+        incidents=store.incidents.of_job(job.id),
+        earlier_runs=earlier_runs_note(store, job),
+    )
+    one = None if query.all_jobs else detail
+    evidence, tags, audit = [], {}, []
+    if query.tab == "evidence":
+        evidence = one.evidence if one else store.evidence.recent(STREAM_ROWS)
+        if not one:
+            tags = {job.id: job.tag for job in frame.jobs}
+            unlisted = map(store.jobs.by_id, {record.job_id for record in evidence} - tags.keys())
+            tags |= {job.id: job.tag for job in unlisted if job}
+    elif query.tab == "audit":
+        audit = list(store.audit.entries(one and one.job.tag, limit=STREAM_ROWS))
+    looks = {job_id: store.looks.get(job_id) for job_id in query.in_view}
+    quiet = [job for job in frame.jobs if job.id in looks and is_quiet(job, now)]
+    noisy = [job.id for job in quiet if _noise_since_progress(store, job)]
+    return frame.replace(
+        query=query, detail=detail, looks=looks, noisy=noisy, evidence=evidence, tags=tags, audit=audit
+    )
+
+
+def _noise_since_progress(store: Store, job: Job) -> bool:
+    return any(record.verdict == "noise" and record.at > job.progress_at for record in store.evidence.of_job(job.id))
+
+
+def _signature(path: str) -> tuple[int, int, int] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
