@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import os
 import sys
+from argparse import Namespace
+from collections.abc import Callable, Iterable
 from itertools import islice
+from typing import TYPE_CHECKING
 
-from ..core.config.home import locate
+from ..core.config.home import Home, locate
 from ..core.errors import HeadwayError, UsageError
 from ..core.text.printable import printable
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from argparse import Namespace
-    from collections.abc import Callable, Iterable
-
-    from ..core.config.home import Home
     from ..core.engine.engine import Engine
     from ..core.policy.decision import Decision
 

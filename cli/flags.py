@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
 from ..core.model import ArmRequest
 from ..core.policy.classes import THRESHOLDS, check_seconds
+from .call import Call
 from .parser import number, whole_number
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import ArgumentParser, Namespace
-    from typing import Any
-
-    from .call import Call
 
 
 def add_threshold(parser: ArgumentParser) -> None:

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import argparse
+from typing import Any, NoReturn
 
 from ..core import VERSION
 from ..core.errors import UsageError
 from .command_table import COMMANDS
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any, NoReturn
 
 _ABOUT = """Headway watches long jobs for progress. A job's threshold is the longest it may go
 without verified progress; expiry asks for a review and never kills.

@@ -18,15 +18,13 @@ from .engine.ledger import safe
 from .errors import HeadwayError, Refusal, SettingsError, StoreError, UsageError
 from .launcher.start import watcher_problem
 from .launcher.watcher_health import await_start
-from .model import ArmRequest
+from .model import ArmRequest, Outcome
 from .policy.classes import THRESHOLDS
 from .store.database import BUSY_SECONDS
 from .store.report_file import WORDS_BYTES
 
 if TYPE_CHECKING:
     import asyncio
-
-    from .model import Outcome
 
 __all__ = ["Handle", "HeadwayError", "Options", "Refusal", "StoreError", "UsageError", "Watch", "arm", "watch"]
 

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 
 from .base.record import Record
 from .system.identity import boot_id, clock_offset
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    Clock = Callable[[], "Moment"]
+Clock = Callable[[], "Moment"]
 
 
 class Moment(Record):

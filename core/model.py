@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
 from .base.record import Record
+from .clock import Moment
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
-    from typing import Any, Literal
-
-    from .clock import Moment
-
-    State = Literal["armed", "stalled", "disarmed"]
-    Outcome = Literal["completed", "failed", "cancelled", "ended"]
-    Verdict = Literal["progress", "weak", "noise", "failure"]
-    Severity = Literal["review", "warning", "info"]
-    Api = Literal["arm", "watch"]
+State = Literal["armed", "stalled", "disarmed"]
+Outcome = Literal["completed", "failed", "cancelled", "ended"]
+Verdict = Literal["progress", "weak", "noise", "failure"]
+Severity = Literal["review", "warning", "info"]
+Api = Literal["arm", "watch"]
 
 
 class OutputFile(Record):

@@ -20,7 +20,6 @@ HEAVY = {
     "watchfiles",
     "humanize",
     "regex",
-    "typing",
     "dataclasses",
     "pathlib",
     "subprocess",

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import ArgumentParser
-    from collections.abc import Iterator
+from argparse import ArgumentParser
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
+from ..call import Call
+
+if TYPE_CHECKING:
     from ...core.agents.sessions import SessionRow
-    from ..call import Call
 
 SHOWN_ROWS = 50
 _NOT_WATCHED = "Coding agents are not watched. To have their session logs read: headway agents enable"

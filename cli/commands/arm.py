@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
+from argparse import ArgumentParser
+
 from .. import flags
+from ..call import Call
 from ..parser import whole_number
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import ArgumentParser
-
-    from ..call import Call
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -4,22 +4,16 @@ from __future__ import annotations
 
 import sys
 import time
+from argparse import ArgumentParser
+from collections.abc import Iterable
 
 from ...core.engine.intake import is_tag
 from ...core.errors import StoreError
+from ...core.model import AuditEntry
 from ...core.queries.json_views import audit_view
 from .. import flags
-from ..call import complain, print_json, print_json_array, print_lines
+from ..call import Call, complain, print_json, print_json_array, print_lines
 from ..parser import whole_number
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import ArgumentParser
-    from collections.abc import Iterable
-
-    from ...core.model import AuditEntry
-    from ..call import Call
-
 
 ROWS = 100
 FOLLOW_SECONDS = 0.2

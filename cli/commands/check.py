@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import sys
 import time
+from typing import TYPE_CHECKING
 
 from ...core import VERSION
 from ...core.engine.engine import Engine
 from ...core.errors import UsageError
 from ...core.launcher.lock import running_watchers, touch, watcher_state
 from ...core.launcher.watcher_health import await_start, watcher_health
-from ...core.model import RECENT_FAILURE_SECONDS
-from ..call import print_json, print_lines
+from ...core.model import RECENT_FAILURE_SECONDS, Incident, Job
+from ..call import Call, print_json, print_lines
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ...core.launcher.lock import WatcherState
-    from ...core.model import Incident, Job
-    from ..call import Call
 
 STATUSES = ("OK", "WARNING", "CRITICAL", "UNKNOWN")
 CODES = {"info": 0, "warning": 1, "review": 2}

@@ -4,19 +4,14 @@ from __future__ import annotations
 
 import argparse
 import os
+from typing import Any
 
 from ...core.config.home import locate
 from ...core.errors import UsageError
 from ...core.policy.classes import THRESHOLDS
-from ..call import print_lines
+from ..call import Call, print_lines
 from ..command_table import COMMANDS
 from ..parser import Parser, command_module, command_options, top_parser
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from ..call import Call
 
 SHELLS = ("bash", "zsh", "fish")
 RECENT_TAGS = 100

@@ -7,15 +7,11 @@ the scheme is shown, and of a command only the program.
 from __future__ import annotations
 
 import re
+from argparse import ArgumentParser
 
 from ...core.config import settings
 from ...core.text.secrets import MASK, mask_secrets
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import ArgumentParser
-
-    from ..call import Call
+from ..call import Call
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -6,16 +6,12 @@ import os
 import subprocess
 import sys
 import tempfile
+from argparse import ArgumentParser
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ...core.config.home import Home, locate
 from ...core.errors import UsageError
-
-if TYPE_CHECKING:
-    from argparse import ArgumentParser
-
-    from ..call import Call
+from ..call import Call
 
 SCRIPT = Path(__file__).parents[1] / "demo_jobs.py"
 # The tag, which is also the function in SCRIPT; the label; and a threshold short enough to watch it run out.

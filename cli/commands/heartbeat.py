@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import ArgumentParser
+from argparse import ArgumentParser
 
-    from ..call import Call
+from ..call import Call
 
 
 def configure(parser: ArgumentParser) -> None:

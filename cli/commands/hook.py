@@ -10,19 +10,15 @@ import json
 import os
 import select
 import time
+from argparse import ArgumentParser
+from typing import Any
 
 from ...core.agents.folders import CLIENTS, own_folders, remember_folders
 from ...core.agents.hooks import take_hook
 from ...core.agents.sessions import watching_agents
 from ...core.errors import UsageError
 from ...core.store import Store
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import ArgumentParser
-    from typing import Any
-
-    from ..call import Call
+from ..call import Call
 
 PATIENCE_SECONDS = 1.0
 LARGEST_BYTES = 32 << 20

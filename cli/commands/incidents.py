@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
+from argparse import ArgumentParser
+from collections.abc import Iterator
+
 from ...core.queries.json_views import incident_view
 from .. import flags
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import ArgumentParser
-    from collections.abc import Iterator
-
-    from ..call import Call
-
+from ..call import Call
 
 ROWS = 50
 

@@ -2,20 +2,14 @@
 
 from __future__ import annotations
 
+from argparse import ArgumentParser
 from itertools import chain, islice
 
+from ...core.clock import Moment
+from ...core.model import Job
 from ...core.queries.json_views import by_urgency, job_view
 from .. import flags
-from ..call import print_json_array, print_lines
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import ArgumentParser
-
-    from ...core.clock import Moment
-    from ...core.model import Job
-    from ..call import Call
-
+from ..call import Call, print_json_array, print_lines
 
 ROWS = 50
 

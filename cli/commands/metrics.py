@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import sys
 import time
+from argparse import ArgumentParser
+from typing import TYPE_CHECKING
 
 from ...core.errors import HeadwayError, UsageError
 from ...core.policy.classes import check_seconds
@@ -12,10 +14,7 @@ from ...core.text.printable import printable
 from ..call import Call, complain, print_json
 from ..parser import number
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from argparse import ArgumentParser
-
     from ...core.queries.prometheus import Metrics
 
 

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
+from argparse import ArgumentParser
+
 from ...core.errors import HeadwayError, UsageError
-from ..call import complain
+from ..call import Call, complain
 from ..parser import number
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import ArgumentParser
-
-    from ..call import Call
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-from argparse import REMAINDER
+from argparse import REMAINDER, ArgumentParser
 
 from ...core.errors import UsageError
 from .. import flags
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import ArgumentParser
-
-    from ..call import Call
+from ..call import Call
 
 
 def configure(parser: ArgumentParser) -> None:

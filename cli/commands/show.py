@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+from argparse import ArgumentParser
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ...core.model import Job
 from ...core.queries.json_views import detail_view
+from ..call import Call
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from argparse import ArgumentParser
-    from collections.abc import Iterator
-
     from ...core.engine.engine import Engine
-    from ...core.model import Job
-    from ..call import Call
 
 
 EVIDENCE_ROWS, INCIDENT_ROWS, OUTPUT_ROWS, MISSING_ROWS = 15, 5, 5, 10

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
+from argparse import ArgumentParser
+from collections.abc import Iterator
+
 from ...core.queries.json_views import status_view
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import ArgumentParser
-    from collections.abc import Iterator
-
-    from ..call import Call
+from ..call import Call
 
 
 def configure(parser: ArgumentParser) -> None:

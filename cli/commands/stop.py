@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
+from argparse import ArgumentParser
+
 from .. import flags
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import ArgumentParser
-
-    from ..call import Call
+from ..call import Call
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -5,11 +5,8 @@ from __future__ import annotations
 import argparse
 
 from ...core.errors import UsageError
+from ..call import Call
 from ..flags import command_words
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..call import Call
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

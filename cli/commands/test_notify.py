@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import sys
+from argparse import ArgumentParser
+from typing import TYPE_CHECKING
 
-TYPE_CHECKING = False
+from ..call import Call
+
 if TYPE_CHECKING:
-    from argparse import ArgumentParser
-
     from ...core.notify.message import Notice
     from ...core.notify.test_notice import Trial
-    from ..call import Call
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
+from argparse import ArgumentParser
+from collections.abc import Iterator
+
 from ...core.errors import UsageError
 from ...core.queries.waiting import DEFAULT_SECONDS, wait_for
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import ArgumentParser
-    from collections.abc import Iterator
-
-    from ..call import Call
-
+from ..call import Call
 
 EVIDENCE_ROWS = 10
 RESULTS = "exit codes: 0 completed, 1 failed or cancelled, 2 review due, 3 unknown, 4 still running"

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
+from argparse import ArgumentParser
+from collections.abc import Iterator
+
 from ...core.errors import HeadwayError
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from argparse import ArgumentParser
-    from collections.abc import Iterator
-
-    from ...core.model import Look
-    from ..call import Call
+from ...core.model import Look
+from ..call import Call
 
 
 def configure(parser: ArgumentParser) -> None:

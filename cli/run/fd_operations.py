@@ -6,11 +6,8 @@ import fcntl
 import os
 import select
 import sys
+from collections.abc import Container
 from termios import FIONREAD
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Container
 
 
 def plug_closed_streams() -> None:

@@ -6,8 +6,8 @@ import os
 import signal
 import time
 from _thread import allocate_lock
+from typing import TYPE_CHECKING
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .pty import Terminal
     from .witness import Witness

@@ -10,11 +10,11 @@ from __future__ import annotations
 import os
 import signal
 import time
+from typing import TYPE_CHECKING
 
 from .fd_operations import readable
 from .link import read_reports, report_signals, without
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .foreground import Foreground
     from .link import Link

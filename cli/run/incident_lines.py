@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from ...core.launcher.start import ensure_watcher, watcher_problem, watcher_state
+from ...core.model import Incident, Job
 from ...core.system.own_process import adopt_orphans
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from ...core.config.settings import Settings
     from ...core.engine.engine import Engine
-    from ...core.model import Incident, Job
     from .spooler import Tap
     from .stderr_writer import Voice
 

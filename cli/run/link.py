@@ -11,12 +11,9 @@ import _signal  # pyright: ignore[reportMissingImports]
 import os
 import signal
 from _thread import allocate_lock
+from collections.abc import Callable, Iterable, Iterator
 
 from .fd_operations import readable
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator
 
 PATIENCE_SECONDS = 1.0
 CATCHABLE: set[int] = _signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}

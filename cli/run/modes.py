@@ -4,10 +4,7 @@ from __future__ import annotations
 
 import sys
 import termios
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+from typing import Any
 
 IFLAG, OFLAG, LFLAG, CC = range(4)
 # With this, a pty passes its input on untouched: no echo, editing or signals. Python's termios lacks the name.

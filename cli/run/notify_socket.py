@@ -10,11 +10,11 @@ import os
 import socket
 import sys
 import threading
+from typing import TYPE_CHECKING
 
 from ...core.system.identity import LINUX
 from ...core.system.portable import this_system
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ...core.store.spool import Spool
     from .link import Link

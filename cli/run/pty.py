@@ -13,8 +13,10 @@ import select
 import struct
 import termios
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from threading import RLock
+from typing import TYPE_CHECKING
 
 from .fd_operations import let_go, readable, write_all
 from .foreground import set_front_group
@@ -22,10 +24,7 @@ from .modes import LFLAG, OFLAG, modes_of, set_modes
 from .pump import Channel
 from .typed_input import Keys
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from .foreground import PtyForeground
     from .witness import Witness
 

@@ -7,15 +7,12 @@ import os
 import select
 import signal
 import stat
+from collections.abc import Callable, Sequence
 from threading import Event
 
 from ...core.system.own_process import libc
 from .fd_operations import let_go, readable, unread_bytes, wait_until_writable, write_all
 from .spooler import HELD_BYTES, Tap
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
 
 FLUSH_SECONDS = 0.05
 NOTED_BYTES = 4096

@@ -7,19 +7,19 @@ from __future__ import annotations
 
 import time
 from threading import Event
+from typing import TYPE_CHECKING
 
 from ...core.config import settings
 from ...core.engine.engine import Engine
 from ...core.errors import SettingsError, StoreError
+from ...core.model import ArmRequest, Job
 from ...core.processes.liveness import hold_relay_lock
 from ...core.sources.text.kept_output import keep_log
 from ...core.store import spool
 from ...core.store.spool import Spool
+from ..call import Call
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ...core.model import ArmRequest, Job
-    from ..call import Call
     from .notify_socket import NotifySocket
     from .stand_in import Options
     from .stderr_writer import Voice

@@ -10,11 +10,15 @@ import _thread
 import os
 import signal
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from threading import Event
+from typing import TYPE_CHECKING
 
 from ...core.errors import HeadwayError, StoreError, UsageError
+from ...core.model import ArmRequest
 from ...core.system.own_process import RELAY_NAME, adopt_orphans, libc, rename
+from ..call import Call
 from .fd_operations import let_go
 from .foreground import Foreground, PtyForeground, RealForeground
 from .groups import Groups, Side
@@ -22,12 +26,7 @@ from .spawn import Child
 from .streams import Streams
 from .witness import Witness
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from ...core.model import ArmRequest
-    from ..call import Call
     from .link import Link
     from .notify_socket import NotifySocket
     from .spawn import Command

@@ -5,15 +5,12 @@ from __future__ import annotations
 import errno
 import os
 import signal
+from collections.abc import Mapping, Sequence
+from typing import NoReturn
 
 from ...core.system.own_process import first_environment
 from ...core.text.printable import printable
 from .link import block_signals
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
-    from typing import NoReturn
 
 # A program heeds these only if they hold its own PID; see sd_listen_fds(3) and sd_watchdog_enabled(3).
 PID_VARIABLES = ("LISTEN_PID", "WATCHDOG_PID", "SYSTEMD_EXEC_PID")

@@ -5,9 +5,12 @@ from __future__ import annotations
 import gc
 import os
 import signal
+from typing import TYPE_CHECKING
 
 from ...core.base.record import Record
+from ...core.model import ArmRequest
 from ...core.system.own_process import adopt_orphans, forks_into_another_namespace
+from ..call import Call
 from .fd_operations import close_all_but, plug_closed_streams
 from .groups import COULD_NOT_STOP
 from .link import CATCHABLE, block_signals, new_link, report_signals
@@ -15,10 +18,7 @@ from .relay import Relay
 from .spawn import Command, exit_like, raise_default
 from .stderr_writer import Voice
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ...core.model import ArmRequest
-    from ..call import Call
     from .link import FarEnd
     from .notify_socket import NotifySocket
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
+from typing import TYPE_CHECKING
 
 from ...core.store.spool import tail_bytes
 from ...core.text.printable import printable
 from .fd_operations import write_all
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .pump import Channel
     from .streams import Streams

@@ -10,6 +10,7 @@ import fcntl
 import os
 import select
 import stat
+from typing import TYPE_CHECKING
 
 from ...core.model import OutputFile
 from ...core.store.spool import DATA, OUTPUT, STDOUT
@@ -19,7 +20,6 @@ from .fd_operations import let_go
 from .foreground import front_group
 from .pump import Channel, PipeChannel
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .pty import Terminal
 

@@ -10,12 +10,12 @@ import fcntl
 import os
 import signal
 import termios
+from typing import TYPE_CHECKING
 
 from ...core.system.own_process import WITNESS_NAME, rename
 from .fd_operations import close_all_but
 from .link import new_link, report_signals
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .link import FarEnd
 

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from collections import deque
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from ..clock import Moment
+from ..clock import Moment
 
 _JITTER_SECONDS = 1.0
 

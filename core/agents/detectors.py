@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING
 
 from ..base.record import Record
+from ..model import Severity
 from .repeats import LOOP_ROUNDS
 from .standing import Standing
-
-if TYPE_CHECKING:
-    from ..model import Severity
 
 # Someone who is at the keyboard answers sooner, and needs no notice.
 INPUT_GRACE_SECONDS = 3.0

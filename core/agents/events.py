@@ -3,32 +3,29 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
+from typing import Literal
 from zlib import crc32
 
 from ..base.record import Record
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-    from typing import Literal
-
-    Kind = Literal[
-        "turn",  # a turn opens
-        "not_a_turn",  # the last "turn" was something else after all
-        "request",  # a request goes to the model
-        "item",  # part of a response has arrived
-        "response_end",
-        "stream_end",  # the response is over, or broke off
-        "active",  # something got done that changes no phase
-        "call",  # a tool call opens; for an open one, it really starts
-        "finished",  # the call's work is done, though its result is not logged yet
-        "result",
-        "waiting",  # for a person
-        "loop",  # the client itself sees one
-        "completed",
-        "failed",
-        "aborted",
-    ]
+Kind = Literal[
+    "turn",  # a turn opens
+    "not_a_turn",  # the last "turn" was something else after all
+    "request",  # a request goes to the model
+    "item",  # part of a response has arrived
+    "response_end",
+    "stream_end",  # the response is over, or broke off
+    "active",  # something got done that changes no phase
+    "call",  # a tool call opens; for an open one, it really starts
+    "finished",  # the call's work is done, though its result is not logged yet
+    "result",
+    "waiting",  # for a person
+    "loop",  # the client itself sees one
+    "completed",
+    "failed",
+    "aborted",
+]
 
 ENDS = ("completed", "failed", "aborted")
 QUESTION_TOOLS = ("request_user_input", "AskUserQuestion", "ask_user")

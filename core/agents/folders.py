@@ -7,12 +7,12 @@ client's own (`agents`, `hook`) notes the folders that it names, and the watcher
 from __future__ import annotations
 
 import os
+from typing import TYPE_CHECKING
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ..store import Store
 
-    Folder = tuple[str, str, str]  # the client, its home, and the folder of its side files
+Folder = tuple[str, str, str]  # the client, its home, and the folder of its side files
 
 FOLDERS = ("agents", "folders")
 MOST_FOLDERS = 30

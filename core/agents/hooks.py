@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import os
+from typing import TYPE_CHECKING, Any
 
 from ..system import identity
 from .events import ENDS, Event, fingerprint, word
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
-
     from ..store import Store
     from .events import Kind
 

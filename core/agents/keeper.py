@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from ..clock import Moment
 from ..engine.ledger import safe
 from ..model import Diagnosis, Incident
 from .reviews import follow_reviews, note_review
 from .sessions import SESSIONS, watching_agents
 
 if TYPE_CHECKING:
-    from ..clock import Moment
     from ..engine.engine import Engine
     from .detectors import Finding
     from .reports import Report

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from ..model import Diagnosis
 from .clients import commands_since
 from .keeper import keep
 from .standing import OPEN_PHASES
@@ -13,7 +14,6 @@ from .survey import Survey
 if TYPE_CHECKING:
     from ..config.settings import Settings
     from ..engine.engine import Engine
-    from ..model import Diagnosis
     from .reports import Report
 
 # Gemini CLI logs a reply before its calls, and Claude Code turns idle before its last record. So an end must last.

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from ..clock import Moment
+from ..model import Incident
 from ..notify.pending import note_finished_turn
 from .sessions import REVIEWED
 from .standing import OPEN_PHASES
 
 if TYPE_CHECKING:
-    from ..clock import Moment
     from ..engine.engine import Engine
-    from ..model import Incident
     from .reports import Report
 
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from ..base.record import Record
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ..store import Store
 

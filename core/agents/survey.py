@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from ..clock import Moment
 from .awake import Awake
 from .detectors import detect
 from .families import as_child, as_parent
@@ -22,7 +23,6 @@ from .session import Session
 from .sessions import NAMESPACE
 
 if TYPE_CHECKING:
-    from ..clock import Moment
     from ..store import Store
     from .folders import Folder
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fcntl
 import os
+from typing import IO, TYPE_CHECKING
 
 from ..config import preferences
 from ..config.home import open_private
@@ -13,10 +14,7 @@ from .folders import FOLDERS, own_folders, remember_folders
 from .hooks import HOOKS
 from .sessions import NAMESPACE, REVIEWED, SESSIONS, SWITCH, watching_agents
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import IO
-
     from ..engine.engine import Engine
     from ..store import Store
 

@@ -9,16 +9,12 @@ from __future__ import annotations
 
 import os
 import resource
+from collections.abc import Collection
 
 from ..base.digest import digest
+from ..model import Job
 from ..system import identity
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Collection
-
-    from ..model import Job
-    from .home import Home
+from .home import Home
 
 PARTS = ("processes", "files", "network", "clock", "rights")  # those that matter most to a job come first
 # A hard limit at or above this is as good as none.

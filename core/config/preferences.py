@@ -3,16 +3,11 @@
 from __future__ import annotations
 
 import os
+from typing import Any
 
 from ..errors import SettingsError
-from .home import make_private_folder, open_private
+from .home import Home, make_private_folder, open_private
 from .settings import read_toml
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from .home import Home
 
 
 def load(home: Home) -> dict[str, Any]:

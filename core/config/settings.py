@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 from ..base.record import Record
 from ..errors import SettingsError, UsageError
 from ..policy.classes import THRESHOLDS, check_seconds
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping
-    from typing import Any
-
-    from .home import Home
+from .home import Home
 
 DETECTORS: Mapping[str, float] = {
     "post_tool_seconds": 45,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Callable
 from functools import lru_cache
 from math import inf
 from typing import TYPE_CHECKING, Any, SupportsFloat, TypeVar
@@ -19,8 +20,6 @@ from .isolation import attempt
 from .reporter import PATIENT_SECONDS, Reporter
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from ..engine.engine import Engine
 
 T = TypeVar("T")

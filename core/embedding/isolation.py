@@ -13,17 +13,14 @@ import os
 import sys
 import threading
 import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
+from ..config.home import Home
 from ..engine.engine import Engine
 from ..errors import HeadwayError, StoreError
 from ..store.database import BUSY_SECONDS
-
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
-
-    from ..config.home import Home
 
 T = TypeVar("T")
 

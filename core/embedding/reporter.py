@@ -5,11 +5,14 @@ from __future__ import annotations
 import atexit
 import os
 import weakref
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from time import monotonic
 from typing import TYPE_CHECKING
 
+from ..config.home import Home
 from ..errors import StoreError
+from ..model import Job
 from ..store.database import BUSY_SECONDS
 from ..store.report_file import BLANK, ReportFile
 from ..store.spool import REPORTS
@@ -17,11 +20,7 @@ from ..system import memory_map
 from .isolation import attempt, connect
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from ..config.home import Home
     from ..engine.engine import Engine
-    from ..model import Job
 
 EARLY_REPORTS = 3  # written at once, so that a job that reports only a few times shows without delay
 UNSHARED_PAUSE_SECONDS = 0.5

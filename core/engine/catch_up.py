@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
 from ..base.record import Record
+from ..model import Item, Job, Observation, Reading
 from ..policy.decision import Decision
 from ..policy.progress import observe
 from ..sources.baselines import ITEMS_KEY
 from ..store.spool import REPORTS
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
-
-    from ..model import Item, Job, Observation, Reading
     from .engine import Engine, Rule
 
 

@@ -7,11 +7,16 @@ the job, asks the policy and writes its decision.
 from __future__ import annotations
 
 import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from .. import clock as system_clock
+from ..clock import Clock, Moment
 from ..config import settings
+from ..config.home import Home
 from ..config.place import place
 from ..errors import HeadwayError, Refusal, UsageError
+from ..model import ArmRequest, Evidence, Job, Observation, Reading
 from ..policy.decision import Decision
 from ..processes.liveness import has_died, has_ended_unseen, process_runs
 from ..store import Store
@@ -20,13 +25,7 @@ from ..store.spool import SWEPT, left_status
 from . import catch_up, intake
 from .ledger import Ledger, audited_state, safe
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping, Sequence
-
-    from ..clock import Clock, Moment
-    from ..config.home import Home
-    from ..model import ArmRequest, Evidence, Job, Observation, Reading
     from ..policy.ending import Grounds
 
     Rule = Callable[[Job, Moment], Decision]

@@ -3,19 +3,14 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 
 from ..base.digest import digest
 from ..errors import HeadwayError, UsageError
-from ..model import Job
+from ..model import ArmRequest, Job
 from ..system import identity
 from ..text.printable import printable, shorten
 from .ledger import LONGEST_TEXT, safe
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from ..model import ArmRequest
 
 LONGEST_TAG = 128
 LONGEST_LABEL = 1000

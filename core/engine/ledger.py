@@ -6,18 +6,14 @@ All text is cleaned and masked here, on its way into the store.
 from __future__ import annotations
 
 import os
+from typing import TYPE_CHECKING, Any
 
-from ..clock import iso
-from ..model import SEVERITIES, Incident
+from ..clock import Moment, iso
+from ..model import SEVERITIES, Incident, Job, Observation
 from ..text.printable import printable, shorten
 from ..text.secrets import mask_secrets
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
-
-    from ..clock import Moment
-    from ..model import Job, Observation
     from ..policy.decision import Decision, Entry
     from ..store import Store
 

@@ -14,12 +14,8 @@ import time
 
 from .. import VERSION
 from ..base.record import Record
-from ..config.home import open_private
+from ..config.home import Home, open_private
 from ..config.place import name_of, place
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..config.home import Home
 
 HEAD_BYTES, NOTE_BYTES = 32, 2016
 LONGEST_CAUSE = 150  # two of them fit a note, however they are escaped

@@ -8,21 +8,20 @@ from __future__ import annotations
 import os
 import sys
 import time
+from typing import TYPE_CHECKING
 
 from .. import VERSION
 from ..base.digest import digest
-from ..config.home import open_private
+from ..config.home import Home, open_private
 from ..config.place import differences, name_of, place, place_of
 from ..errors import HeadwayError
+from ..model import Job
 from ..system.detach import import_root, is_detached, start_detached
 from .lock import claim as claim
 from .lock import sign, write_note
 from .lock import watcher_state as watcher_state
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ..config.home import Home
-    from ..model import Job
     from .lock import WatcherState
 
 UNRESPONSIVE_SECONDS = 10.0

@@ -7,14 +7,14 @@ runs, all that run do their rounds, and the one for this place does not fail to 
 from __future__ import annotations
 
 import time
+from typing import TYPE_CHECKING
 
 from ..base.record import Record
+from ..config.home import Home
 from .lock import running_watchers, watcher_state
 from .start import install_mark, rounds_problem, start_problem
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ..config.home import Home
     from ..engine.engine import Engine
 
 START_SECONDS = 3.0

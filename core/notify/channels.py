@@ -9,23 +9,21 @@ import re
 import signal
 import subprocess
 import tempfile
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal
 from zlib import crc32
 
 from ..base.record import Record
+from ..config.home import Home
 from ..engine.ledger import safe
 from ..system import detach
 from ..text.printable import shorten
 from . import desktop
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
-    from typing import Any, Literal
-
-    from ..config.home import Home
     from .message import Notice
 
-    Author = Mapping[str, Any]  # arguments of Popen
+Author = Mapping[str, Any]  # arguments of Popen
 
 SEND_SECONDS = 15.0
 ERROR_BYTES = 4096

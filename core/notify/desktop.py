@@ -6,8 +6,8 @@ import html
 import os
 import shutil
 import sys
+from typing import TYPE_CHECKING
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .message import Notice
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Container
+from typing import TYPE_CHECKING
 
 from ..clock import iso
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Container
-
     from ..engine.engine import Engine
     from ..store import Store
     from .channels import Channel

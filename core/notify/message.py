@@ -6,18 +6,16 @@ paths or output.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Any
+
 from ..clock import iso
 from ..model import Incident
 from ..text.printable import shorten
 from ..text.units import duration
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-    from typing import Any
-
-    News = dict[str, Any]  # one event of one incident, as JSON
-    Notice = dict[str, Any]  # the most urgent of its news, plus `title`, `body`, `count` and `incidents`
+News = dict[str, Any]  # one event of one incident, as JSON
+Notice = dict[str, Any]  # the most urgent of its news, plus `title`, `body`, `count` and `incidents`
 
 MOST_TOLD_SINGLY = 3
 NAMED_IN_SUMMARY = 8

@@ -6,17 +6,16 @@ settings, and makes of that one letter for each channel.
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
 from .pending import STALE_SECONDS
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection, Iterable, Mapping, Sequence
-    from typing import Any
-
     from ..store import Store
     from .message import News
 
-    Letter = dict[str, Any]  # place, channel, at, tries, news
+Letter = dict[str, Any]  # place, channel, at, tries, news
 
 OUTBOX = "notify.outbox"
 SERIAL = ("notify", "last_letter")

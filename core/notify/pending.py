@@ -5,15 +5,14 @@ Nothing is kept in memory, so any watcher of the home reaches the same answer, w
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from ..model import Incident
 from .message import SEVERITY_RANK, news
 from .schedule import NEVER, reminder_wait
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
-
-    from ..model import Incident
     from ..store import Store
     from .message import News
 

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..model import Incident
+from ..model import Incident
 
 NEVER = float("inf")
 MOST_DOUBLINGS = 5

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from ..base.record import Record
+from ..config.home import Home
 from . import desktop
 from .channels import config_author, configured, is_excused, send
 from .failures import forget_failures, record_attempt
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping
-    from typing import Any
-
-    from ..config.home import Home
     from ..engine.engine import Engine
     from .channels import Channel
     from .message import Notice

@@ -7,18 +7,14 @@ are new, or if its numbers are new and move as a counter does. Memory is bounded
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 
 from ..base.lru import remember
+from ..model import Verdict
 from ..text.changing_parts import DOUBTFUL, POSITION, mask
 from .numbers import Field, Position, judge_moves, split, value_of
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from ..model import Verdict
-
-    Judged = tuple[Verdict, str | None]
+Judged = tuple[Verdict, str | None]
 
 REMEMBERED_LINES = 2048
 REMEMBERED_FORMS = 128

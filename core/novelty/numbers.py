@@ -3,14 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
-from ..model import Amount
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from ..model import Verdict
+from ..model import Amount, Verdict
 
 _DIGITS = r"[0-9]++(?:[.,][0-9]++)*+"
 _SIZE = r"(?: ?[kKMGT]i?B|[kKMGT]| ?B)(?![A-Za-z])"

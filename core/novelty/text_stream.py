@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from codecs import getincrementaldecoder
+from typing import TYPE_CHECKING
 
 from ..model import Observation
 from ..text.changing_parts import mask
@@ -12,7 +13,6 @@ from .judge import Novelty
 from .numbers import amount_in
 from .screen import Screen, Wrapped, quotable
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .judge import Judged
 

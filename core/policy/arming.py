@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
+
+from ..clock import Moment
 from ..errors import Refusal
-from ..model import ArmRequest, Job
+from ..model import ArmRequest, Evidence, Job
 from .classes import classify
 from .decision import Decision, Entry, stated
 from .ending import Grounds, disarm
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
-
-    from ..clock import Moment
-    from ..model import Evidence
 
 
 def arm(

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from ..errors import UsageError
+from collections.abc import Mapping
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping
+from ..errors import UsageError
 
 THRESHOLDS: Mapping[str, float] = {
     "fast": 180,

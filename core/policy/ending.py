@@ -3,19 +3,14 @@
 from __future__ import annotations
 
 import signal
+from collections.abc import Sequence
 
 from ..base.record import Record
+from ..clock import Moment
 from ..errors import Refusal, UsageError
-from ..model import Observation
+from ..model import Evidence, Job, Observation, Outcome
 from .decision import Decision, Entry, stated
 from .progress import LIMIT_SOURCE, observe
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from ..clock import Moment
-    from ..model import Evidence, Job, Outcome
 
 # After Ctrl-C, a script may end its own process group, and a pipeline loses its reader.
 CTRL_C_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGPIPE)

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from ..model import Amount, Observation
+from collections.abc import Sequence
+
+from ..clock import Moment
+from ..model import Amount, Item, Job, Observation
 from .decision import Decision
 from .progress import observe, with_items
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from ..clock import Moment
-    from ..model import Item, Job
 
 STABLE_SECONDS = 1.5
 SAME_MOMENT_SECONDS = 0.02  # a file's times move in ticks, and workers that start together write together

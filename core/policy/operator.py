@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
+from ..clock import Moment
 from ..errors import Refusal, UsageError
-from ..model import Amount, Observation
+from ..model import Amount, Evidence, Job, Observation, Verdict
 from ..text.changing_parts import gist
 from .classes import check_seconds, classify
 from .decision import Decision, Entry, stated, without_incidents
 from .progress import observe, reset_clock
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Mapping
-
-    from ..clock import Moment
-    from ..model import Evidence, Job, Verdict
 
 
 def heartbeat(job: Job, note: str | None, now: Moment) -> Decision:

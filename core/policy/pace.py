@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 from ..base.record import Record
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..clock import Moment
-    from ..model import Job, Observation
+from ..clock import Moment
+from ..model import Job, Observation
 
 ACTIVITY_SLOTS = 32
 GAUGE_POINTS = 12

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from ..model import Observation
+from ..clock import Moment
+from ..model import Job, Look, Observation, Verdict
 from . import pace
 from .decision import Decision, Entry, with_incident, without_incidents
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..clock import Moment
-    from ..model import Job, Look, Verdict
 
 WEAK_THRESHOLDS = 3
 INPUT_SECONDS = 2.0

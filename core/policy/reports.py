@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
+from ..clock import Moment
+from ..model import Job, Reading
 from .decision import Decision
 from .operator import report
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..clock import Moment
-    from ..model import Job, Reading
 
 
 def take_values(job: Job, reading: Reading, now: Moment) -> Decision:

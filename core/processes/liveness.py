@@ -6,13 +6,10 @@ import fcntl
 import os
 import time
 
+from ..config.home import Home
+from ..model import Job
 from ..store.spool import LOCK, create
 from ..system import identity
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..config.home import Home
-    from ..model import Job
 
 RECORDING_SECONDS = 2.0
 

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from ..base.record import Record
+from ..model import Job
 from ..policy.classes import DEFAULT_CLASS
 from ..text.units import duration, plural
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
-
-    from ..model import Job
     from ..store import Store
 
 RECENT_RUNS = 20

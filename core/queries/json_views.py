@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from ..clock import iso
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from ..clock import Moment, iso
+from ..model import AuditEntry, Evidence, Incident, Job, Look
 from ..policy.pace import pace
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
-    from typing import Any
-
-    from ..clock import Moment
     from ..engine.engine import Engine
-    from ..model import AuditEntry, Evidence, Incident, Job, Look
     from ..policy.decision import Decision
 
-    Json = dict[str, Any]
+Json = dict[str, Any]
 
 
 def by_urgency(jobs: Iterable[Job]) -> list[Job]:

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
+from ..config.home import Home
+from ..model import Job
 from ..novelty.screen import Screen
 from ..sources.text.kept_output import last_output
 from ..store.spool import tail_bytes
 from ..text.printable import printable
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..config.home import Home
-    from ..model import Job
 
 
 def output_tail(home: Home, job: Job, lines: int, *, with_data: bool = True) -> list[str]:

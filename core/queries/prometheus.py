@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from ..launcher.watcher_health import await_start, watcher_health
-from ..model import RECENT_FAILURE_SECONDS
+from ..model import RECENT_FAILURE_SECONDS, Incident, Job
 from ..notify.failures import notifier_failures
 from ..policy.pace import pace
 from ..text.printable import shorten
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
-
     from ..engine.engine import Engine
-    from ..model import Incident, Job
 
 MOST_FAILED = 200
 LONGEST_LABEL = 120

@@ -8,10 +8,12 @@ from __future__ import annotations
 
 import platform
 import re
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from .. import VERSION
 from ..clock import iso
+from ..model import Evidence, Job, Look
 from ..policy.pace import pace
 from ..text.printable import printable, shorten
 from ..text.secrets import mask_secrets
@@ -20,10 +22,7 @@ from .history import earlier_runs_note
 from .last_output import output_tail
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator, Sequence
-
     from ..engine.engine import Engine
-    from ..model import Evidence, Job, Look
     from ..store import Store
 
 # Together these keep a usual bundle within what an issue tracker takes in one comment.

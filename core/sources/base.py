@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-    from typing import Any
+from collections.abc import Iterable
+from typing import Any
 
-    from ..clock import Moment
-    from ..model import Job, Observation
+from ..clock import Moment
+from ..model import Job, Observation
 
 
 class Sampling:

@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import os
+from typing import Any
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from ..model import Job
+from ..model import Job
 
 ITEMS_KEY = "Items"
 

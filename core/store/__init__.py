@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..config.home import Home
 from .audit import AuditLog
 from .database import BUSY_SECONDS, Database
 from .evidence import EvidenceTable
@@ -9,10 +10,6 @@ from .incidents import IncidentTable
 from .jobs import JobTable
 from .looks import LookTable
 from .state import StateTable
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..config.home import Home
 
 
 class Store:

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from ..base.digest import digest
 from ..base.record import Record
 from ..model import AuditEntry
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping, Sequence
-    from typing import Any
-
     from .database import Database
 
 GENESIS = "0" * 64
-_FIELDS = tuple(AuditEntry.__annotations__)
+_FIELDS = tuple(AuditEntry.FIELDS)
 _SELECT = f"SELECT {', '.join(_FIELDS)} FROM audit"
 
 

@@ -6,17 +6,12 @@ import os
 import sqlite3
 import sys
 import time
+from collections.abc import Iterator, Sequence
+from typing import Any
 
-from ..config.home import make_private_folder, open_private
+from ..config.home import Home, make_private_folder, open_private
 from ..errors import StoreError
 from .schema import MIGRATIONS, VERSION
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
-    from typing import Any
-
-    from ..config.home import Home
 
 BUSY_SECONDS = 10.0
 WAL_LIMIT_BYTES = 4 << 20

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from ..model import Evidence
+from typing import TYPE_CHECKING
 
-TYPE_CHECKING = False
+from ..model import Evidence, Job, Observation
+
 if TYPE_CHECKING:
-    from ..model import Job, Observation
     from .database import Database
 
 KEPT_RECORDS = 200
@@ -14,7 +14,7 @@ KEPT_FAILURES = 1000
 COALESCED_AMONG = 8
 TRIM_EVERY = 16
 SPOKEN_SOURCES = ("heartbeat", "operator")
-_FIELDS = tuple(Evidence.__annotations__)
+_FIELDS = tuple(Evidence.FIELDS)
 
 
 class EvidenceTable:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from ..model import Incident
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .database import Database
 
-_FIELDS = tuple(Incident.__annotations__)
+_FIELDS = tuple(Incident.FIELDS)
 
 
 class IncidentTable:

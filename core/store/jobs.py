@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from ..model import Job
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
     from .database import Database
 
 _ENDED = "WHERE ended_at IS NOT NULL ORDER BY ended_at DESC"
@@ -101,9 +100,7 @@ class JobTable:
         """A row that does not parse costs only its own job; the watcher names it."""
         for job_id, data in self._database.stream(f"SELECT id, data FROM jobs {clause}", values):
             try:
-                fields = json.loads(data)
-                job = Job(id=job_id, **fields)
+                job = Job.from_stored(json.loads(data) | {"id": job_id})
             except (ValueError, TypeError):
                 continue
-            if "tag" in fields and "label" in fields:
-                yield job
+            yield job

@@ -11,12 +11,8 @@ import struct
 
 from ..engine.intake import LARGEST_NUMBER
 from ..engine.ledger import safe
-from ..model import Reading
+from ..model import Job, Outcome, Reading
 from ..text.secrets import mask_secrets
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..model import Job, Outcome
 
 # It begins with four doubles, and each text ends at a zero byte. A text is written before the number that announces it.
 COUNT, TOTAL, _FAILURES, _OUTCOME = range(4)

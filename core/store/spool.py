@@ -5,12 +5,8 @@ from __future__ import annotations
 import os
 import time
 
-from ..config.home import make_private_folder, open_private
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ..config.home import Home
-    from ..model import Job
+from ..config.home import Home, make_private_folder, open_private
+from ..model import Job
 
 SEGMENT_BYTES = 1 << 20
 # A spool that must be read whole, for `--fail-on`, is rotated only once the watcher has had time to, or at this size.

@@ -4,12 +4,9 @@ from __future__ import annotations
 
 import os
 from functools import cache
+from typing import Any
 
 from .identity import LINUX, read_small, split_stat
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 # Neither holds "headway", so that `pkill headway` reaches a job through `run`, once.
 RELAY_NAME, WITNESS_NAME = "hw-relay", "hw-witness"

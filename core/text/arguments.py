@@ -7,13 +7,10 @@ script is split into its own commands and arguments first. In doubt, an argument
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Iterator
 
 from .printable import printable, shorten
 from .secrets import MASK, NAME, NAME_HINTS, mask_secrets
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
 
 _SHORT_NAMES = ("key", "pw", "pat", "psk", "pin", "otp", "jwt", "auth", "bearer", "creds", "webhook")
 _HINTS = (*NAME_HINTS, *_SHORT_NAMES, "cookie")

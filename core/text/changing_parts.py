@@ -8,10 +8,7 @@ from __future__ import annotations
 
 import re
 import time
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
+from collections.abc import Callable
 
 # What changed, for parts that may just as well name the item being worked on. They count as weak evidence.
 DOUBTFUL = ("a hash", "an old date")

@@ -7,15 +7,12 @@ possessive or bounded, so the time taken is linear in the text.
 from __future__ import annotations
 
 import re
+from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
 
 from .printable import ESCAPE
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator
-
-    Span = tuple[int, int]
+Span = tuple[int, int]
 
 MASK = "***"
 _KEYS = ("api", "access", "private", "secret", "account", "master", "license", "signing", "encryption")

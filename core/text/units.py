@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import humanize
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ..policy.pace import Pace
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from ..agents.sessions import watching_agents
 from ..agents.switch import agents_place, follow_preference
+from ..clock import Moment
 from ..config.home import open_private
 from ..config.place import settings_folder_of
 from ..engine.engine import Engine
@@ -20,7 +21,6 @@ from .background import Repeated, with_own_engine
 from .served_places import Duty
 
 if TYPE_CHECKING:
-    from ..clock import Moment
     from ..config.settings import Settings
 
 PASS_SECONDS = 0.5

@@ -5,8 +5,13 @@ News goes to the channels in the settings of its job's place, and is delivered b
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
 from ..agents.switch import agents_place
+from ..clock import Moment
 from ..config.place import place_of, settings_folder_of
+from ..model import Incident
 from ..notify import channels, delivery
 from ..notify.batching import Gathering
 from ..notify.failures import forget_failures, record_attempt
@@ -15,15 +20,9 @@ from ..notify.pending import Survey
 from ..notify.schedule import NEVER
 from .served_places import Duty
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
-    from typing import Any
-
-    from ..clock import Moment
     from ..config.settings import Settings
     from ..engine.engine import Engine
-    from ..model import Incident
     from ..notify.channels import Channel
 
 RETRY_SECONDS = 10.0

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Protocol
 
+from ..clock import Moment
+
 if TYPE_CHECKING:
-    from ..clock import Moment
     from ..config.settings import Settings
 
 

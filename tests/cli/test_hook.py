@@ -89,4 +89,4 @@ def test_it_imports_nothing_heavy(headway, engine):
     loaded = [line.rpartition("|")[2].strip() for line in done.stderr.splitlines()]
     ours = set(loaded[loaded.index("site") :])
     assert "headway.core.agents.hooks" in ours
-    assert ours.isdisjoint({"typing", "dataclasses", "pathlib", "subprocess", "tomllib", "psutil"})
+    assert ours.isdisjoint({"dataclasses", "pathlib", "subprocess", "tomllib", "psutil"})

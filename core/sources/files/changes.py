@@ -8,18 +8,15 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...base.lru import remember
-from ...model import Observation
+from ...model import Observation, Verdict
 from ...novelty.judge import Novelty
 from ...novelty.text_stream import RANK, TextStream
 from ...text.changing_parts import gist
 from ...text.units import size
 from ..text.tail import from_line_start, read_range
-
-if TYPE_CHECKING:
-    from ...model import Verdict
 
 REMEMBERED_FILES = 2048
 STORED_FILES = 64

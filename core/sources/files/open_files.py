@@ -5,19 +5,16 @@ from __future__ import annotations
 import os
 import stat
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...base.lru import remember
-from ...model import Amount, Observation
+from ...model import Amount, Observation, Verdict
 from ...processes.tree import Member, Tree
 from ...system.values import Blind, OpenFile
 from ...text.units import size
 from ..base import Sampling, Source
 from .changes import REMEMBERED_FILES, STORED_FILES, FileChanges, best_of
 from .ignored import Ignored
-
-if TYPE_CHECKING:
-    from ...model import Verdict
 
 MEMBERS_A_SAMPLE = 256
 FILES_A_SAMPLE = 512

@@ -4,15 +4,11 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
-from ...model import Observation
+from ...model import Observation, Verdict
 from ...processes.tree import Member, Tree
 from ..base import Sampling, Source
 from .polling import Loop, program_name
-
-if TYPE_CHECKING:
-    from ...model import Verdict
 
 # Shares of one core. Timers, idle runtimes and polling stay below the first, and drawing a spinner below the second.
 WORKING_SHARE = 0.03

@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...base.lru import remember
-from ...model import Observation
+from ...model import Observation, Verdict
 from ...processes.tree import Tree
 from ...system.values import Blind, Socket
 from ...text.units import size
 from ..base import Sampling, Source
 from ..files.changes import best_of
-
-if TYPE_CHECKING:
-    from ...model import Verdict
 
 # Keep-alives and status polls are small messages of the same size, again and again. A transfer is neither.
 TRICKLE_RATE = 256  # bytes a second

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from ...model import Job, Observation
 from ...processes.liveness import process_runs
 from ...system.identity import is_running
 from ..base import Source
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
-    from typing import Any
-
-    from ...model import Job, Observation
     from ...processes.tree import Tree
     from ..base import Sampling
 

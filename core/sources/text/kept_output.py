@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from ...config.home import open_private
+from ...config.home import Home, open_private
+from ...model import Job, OutputFile
 from ...processes.liveness import relay_runs
 from ...store.spool import DATA, KEPT, KEPT_BYTES, LOCK, NOTIFY, OUTPUT, REPORTS, STATUS, STDOUT, SWEPT, tail_bytes
 from ...text.secrets import mask_output
 from ..baselines import stat_or_none
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from ...config.home import Home
-    from ...model import Job, OutputFile
     from ...store import Store
 
 CONTEXT_BYTES = 8 << 10  # read beyond what is kept, since what marks a secret may stand before it

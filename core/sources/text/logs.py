@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from ...model import Observation
 from ...novelty.text_stream import TextStream
 from ..base import Source
 from ..baselines import log_key
 from .tail import Tail
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
-    from typing import Any
-
-    from ...model import Observation
     from ..base import Sampling
 
 JUDGED_BYTES = 64 << 10  # of a flood, the newest are enough to tell

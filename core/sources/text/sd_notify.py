@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
 from ...model import Observation
 from ...novelty.judge import Novelty
 from ...novelty.numbers import amount_in
@@ -9,10 +12,7 @@ from ...novelty.screen import WIDTH
 from ...novelty.text_stream import RANK, excerpt
 from .logs import JUDGED_BYTES, RECALLED_BYTES, TailSource
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
-
     from ..base import Sampling
 
 MILESTONES = ("READY", "RELOADING", "STOPPING")

@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
 
-from ...model import OutputFile
+from ...config.home import Home
+from ...model import Job, Observation, OutputFile
 from ...store.spool import DATA, NOTIFY, OUTPUT, STDOUT
 from ..base import Sampling
 from .attribution import SharedFile, Unquoted, Writes
 from .logs import Log
 from .sd_notify import SdNotify
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping
-    from typing import Any
-
-    from ...config.home import Home
     from ...engine.engine import Engine
-    from ...model import Job, Observation
     from ...processes.tree import Tree
     from ..base import Source
 

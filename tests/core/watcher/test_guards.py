@@ -28,9 +28,9 @@ def extra_source(monkeypatch):
     """`extra_source(make)` adds `make()` to the sources of the job "odd"."""
 
     def add(make):
-        real = job_watch.named_sources
+        real = job_sources.named_sources
         monkeypatch.setattr(
-            job_watch, "named_sources", lambda job, *more: real(job, *more) + ([make()] if job.tag == "odd" else [])
+            job_sources, "named_sources", lambda job, *more: real(job, *more) + ([make()] if job.tag == "odd" else [])
         )
 
     return add

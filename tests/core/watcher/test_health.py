@@ -68,7 +68,7 @@ def test_rounds_that_fail(headway, home, store):
     headway.ok("arm", "--tag=job")
     store.database.rows("ALTER TABLE state RENAME TO aside")
     wait_until(lambda: "no such table: state" in (watcher_problem(home) or ""))
-    assert time.time() - watcher_state(home).looked_at >= launch.FAILING_SECONDS
+    assert time.time() - watcher_state(home).looked_at >= start.FAILING_SECONDS
     store.database.rows("ALTER TABLE aside RENAME TO state")
     wait_until(lambda: watcher_problem(home) is None)
 
