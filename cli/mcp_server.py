@@ -13,7 +13,7 @@ from pydantic import AliasChoices, Field
 
 from ..core import VERSION
 from ..core.config.home import Home
-from ..core.diagnosis.inspect import inspect_job, inspect_process
+from ..core.sampling.on_request import inspect_job, inspect_process
 from ..core.engine.engine import Engine
 from ..core.errors import HeadwayError, UsageError
 from ..core.model import ArmRequest

@@ -12,7 +12,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(call: Call) -> int:
-    from ...core.diagnosis.inspect import inspect_job
+    from ...core.sampling.on_request import inspect_job
     from ...core.model import Look
     from ...core.queries.review_bundle import bundle
 

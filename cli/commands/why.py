@@ -33,7 +33,7 @@ def execute(call: Call) -> int:
 def _look(call: Call, subject: str) -> Look:
     import os
 
-    from ...core.diagnosis.inspect import inspect_job, inspect_process
+    from ...core.sampling.on_request import inspect_job, inspect_process
 
     # A PID needs no home, which a sandbox may not have.
     if subject.isdecimal() and not (os.path.exists(call.home.store) and _is_live_tag(call, subject)):

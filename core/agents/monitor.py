@@ -67,7 +67,7 @@ def _diagnose_call(report: Report, since: float, wall: float) -> Diagnosis | Non
     commands = commands_since(report.row.pid or 0, since - _CLOCK_SLACK_SECONDS, report.folder, wall)
     if not commands:
         return None
-    from ..diagnosis.inspect import inspect_process
+    from ..sampling.on_request import inspect_process
     from ..errors import HeadwayError
 
     try:

@@ -22,7 +22,8 @@ from ..processes.liveness import has_died, has_ended_unseen, process_runs
 from ..store import Store
 from ..store.database import BUSY_SECONDS
 from ..store.spool import SWEPT, left_status
-from . import catch_up, intake
+from ..policy import unsampled
+from . import intake
 from .ledger import Ledger, audited_state, safe
 
 if TYPE_CHECKING:
@@ -143,13 +144,13 @@ class Engine:
 
     def take_reports(self, job: Job, read: Callable[[Job], Reading]) -> Job | None:
         """Record what is new in a report file, and end the job if its block has ended. `read` only reads memory."""
-        unread, items, ending = catch_up.Unread(), (), read(job).outcome
+        unread, items, ending = unsampled.Unread(), (), read(job).outcome
         if ending:
-            unread, items = catch_up.unread_failures(self, job), catch_up.unread_items(self, job, ends_now=False)
+            unread, items = unsampled.unread_failures(self, job), unsampled.unread_items(self, job, ends_now=False)
         with self.store.database:
             # Read again under the lock, so that no other reader can overtake this one.
             reading = read(self._stored(job.id)).replace(outcome=ending)
-            after = self.apply(job.id, [*unread.rules(), *catch_up.taking(reading, items)])
+            after = self.apply(job.id, [*unread.rules(), *unsampled.taking(reading, items)])
             self._add_blind(job.id, unread.blind)
         self.ensure_watcher()
         return after
@@ -312,11 +313,11 @@ class Engine:
 
     def _unread(self, job: Job, *, ending: bool = False, clean: bool = False) -> list[Rule]:
         """Rules that record what an operator's action must not miss, though no sample has seen it yet."""
-        reading = catch_up.unread_reports(self, job)
-        rules, items = catch_up.unread_failures(self, job).rules(), ()
+        reading = unsampled.unread_reports(self, job)
+        rules, items = unsampled.unread_failures(self, job).rules(), ()
         if job.live and job.expect and (ending or (reading and reading.outcome)):
-            items = catch_up.unread_items(self, job, ends_now=not job.pid or bool(process_runs(job)))
-        return [*rules, *catch_up.taking(reading, items), *(catch_up.crediting(items, clean=clean) if items else ())]
+            items = unsampled.unread_items(self, job, ends_now=not job.pid or bool(process_runs(job)))
+        return [*rules, *unsampled.taking(reading, items), *(unsampled.crediting(items, clean=clean) if items else ())]
 
     def _exit_rules(
         self, job: Job, status: int | None, last_words: Sequence[Observation] = (), interrupted: bool = False
@@ -325,17 +326,17 @@ class Engine:
         from ..policy.ending import awaits_exit, exited, last_word
 
         ends_now, status = status is not None, left_status(self.home, job) if status is None else status
-        reading = catch_up.unread_reports(self, job)
-        items = catch_up.unread_items(self, job, ends_now=ends_now) if awaits_exit(job, status) else ()
+        reading = unsampled.unread_reports(self, job)
+        items = unsampled.unread_items(self, job, ends_now=ends_now) if awaits_exit(job, status) else ()
         # Items and the report file have just been read anew.
         words = [seen for seen in last_words if seen.item is None and seen.reading is None]
         if reading and reading.outcome:
             heard = {seen.text for seen in words}
-            words += [seen for seen in catch_up.unread_failures(self, job).lines if seen.text not in heard]
+            words += [seen for seen in unsampled.unread_failures(self, job).lines if seen.text not in heard]
         return [
             *(lambda job, now, seen=seen: last_word(job, seen, status, now) for seen in words),
-            *catch_up.taking(reading and reading.replace(readings_before=None), items),
-            *(catch_up.crediting(items, clean=status == 0 and not interrupted) if items else ()),
+            *unsampled.taking(reading and reading.replace(readings_before=None), items),
+            *(unsampled.crediting(items, clean=status == 0 and not interrupted) if items else ()),
             lambda job, now: exited(job, status, now, self.store.evidence.failures(job.id), interrupted=interrupted),
         ]
 

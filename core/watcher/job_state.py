@@ -8,14 +8,14 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from ..config.home import Home
-from ..engine.catch_up import observing
+from ..policy.unsampled import observing
 from ..engine.engine import Engine
 from ..errors import StoreError
 from ..model import Job, Look, Observation
 from ..policy import progress
 from ..processes.liveness import has_ended_unseen
 from .background import Task, Tasks, complain, with_own_engine
-from .job_sources import JobWatch
+from ..sampling.job_sources import JobWatch
 
 ENDING_SECONDS = 5.0  # for which a job whose process is gone is left to whoever records its end
 BASELINE_SECONDS = 5.0  # how often a baseline is stored that only noise has moved

@@ -18,7 +18,7 @@ from ..policy import progress
 from ..sources.text.kept_output import keep_log
 from ..system.portable import System, this_system
 from .background import Tasks, complain
-from .job_sources import PATIENCE_SECONDS, JobWatch, sampling_interval
+from ..sampling.job_sources import PATIENCE_SECONDS, JobWatch, sampling_interval
 from .job_state import Slot, Update
 from .served_places import Duty
 from .thread_pool import Sampler

@@ -21,7 +21,7 @@ from .background import Repeated, log
 TRIAL_FLAG = "--trial"
 TRIAL_SECONDS = 60.0
 LONGEST_PAUSE_SECONDS = 30.0
-_LOADED_LATE = ("policy", "processes", "engine", "novelty", "sources", "diagnosis", "system", "text")
+_LOADED_LATE = ("policy", "processes", "engine", "novelty", "sources", "diagnosis", "sampling", "system", "text")
 
 
 def load_code() -> None:

@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 from headway.core.api import HeadwayError, Refusal, UsageError, arm, watch
-from headway.core.engine import catch_up
+from headway.core.policy import unsampled
 from headway.core.launcher.start import claim
 from headway.core.watcher.scheduler import Watcher
 from support import wait_until
@@ -187,10 +187,10 @@ def test_a_reading_that_was_overtaken_does_not_undo_a_newer_value(engine):
     job = arm()
     for count in range(5):
         job.report(count)
-    early = catch_up.unread_reports(engine, engine.job(job.tag))
+    early = unsampled.unread_reports(engine, engine.job(job.tag))
     job.report(5)
     job.status()
-    assert engine.apply(engine.job(job.tag).id, catch_up.taking(early)).count == 5
+    assert engine.apply(engine.job(job.tag).id, unsampled.taking(early)).count == 5
 
 
 def test_a_locked_store_loses_no_report(engine, home, look, impatient):

@@ -11,7 +11,7 @@ from headway.core.engine.engine import Engine
 from headway.core.model import ArmRequest, Observation
 from headway.core.policy import progress
 from headway.core.sources.base import Source
-from headway.core.watcher import job_sources
+from headway.core.sampling import job_sources
 from headway.core.watcher.scheduler import Watcher
 from support import wait_until
 
@@ -130,7 +130,7 @@ def test_a_flood_of_evidence_is_written_in_short_turns(engine, watcher, extra_so
             return [Observation(source="flood", verdict="progress", text=f"row {n}") for n in range(1000)]
 
     seen, real = [], progress.observe
-    monkeypatch.setattr("headway.core.engine.catch_up.observe", lambda *words: seen.append(1) or real(*words))
+    monkeypatch.setattr("headway.core.policy.unsampled.observe", lambda *words: seen.append(1) or real(*words))
     extra_source(Flood)
     odd, _ = arm_both(engine)
     watcher.reload()

@@ -20,7 +20,7 @@ from ..sources.registry import ignored_paths, named_sources, process_sources, tr
 from ..system import identity
 from ..system.portable import System
 from ..system.values import Blind
-from .background import complain
+from ..watcher.background import complain
 
 PATIENCE_SECONDS = 2.0
 MOST_UNRECORDED = 20_000

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from headway.core.diagnosis.inspect import inspect_process
+from headway.core.sampling.on_request import inspect_process
 from headway.core.model import ArmRequest
 from headway.core.system.identity import LINUX
 from headway.core.system.portable import System, this_system
@@ -91,7 +91,7 @@ def test_an_unprivileged_user_sees_its_own_processes_and_is_blind_to_roots(spawn
     roots = spawn(["sleep", "99"]).pid
     code = f"""
         import encodings.utf_8_sig, os, subprocess
-        from headway.core.diagnosis.inspect import inspect_process
+        from headway.core.sampling.on_request import inspect_process
         inspect_process(os.getppid())  # loads what it needs while the source is still readable
         os.chdir("/"); os.setgid(65534); os.setuid(65534)
         for pid in (subprocess.Popen(["sleep", "5"], stdout=subprocess.DEVNULL).pid, {roots}):

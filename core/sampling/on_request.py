@@ -11,7 +11,7 @@ from ..engine import intake
 from ..engine.engine import Engine
 from ..model import ArmRequest, Job, Look
 from ..system.portable import System, this_system
-from ..watcher.job_sources import PATIENCE_SECONDS, JobWatch
+from .job_sources import PATIENCE_SECONDS, JobWatch
 
 SAMPLES = 5
 STEP_SECONDS = 0.15

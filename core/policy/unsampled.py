@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 from ..base.record import Record
 from ..model import Item, Job, Observation, Reading
-from ..policy.decision import Decision
-from ..policy.progress import observe
+from .decision import Decision
+from .progress import observe
 from ..sources.baselines import ITEMS_KEY
 from ..store.spool import REPORTS
 
 if TYPE_CHECKING:
-    from .engine import Engine, Rule
+    from ..engine.engine import Engine, Rule
 
 
 class Unread(Record):
@@ -76,7 +76,7 @@ def unread_reports(engine: Engine, job: Job) -> Reading | None:
 
 
 def crediting(items: Sequence[Item], *, clean: bool) -> list[Rule]:
-    from ..policy.items import credit_at_end
+    from .items import credit_at_end
 
     return [lambda job, now: credit_at_end(job, items, now, clean=clean)]
 
@@ -85,7 +85,7 @@ def taking(reading: Reading | None, items: Sequence[Item] = ()) -> list[Rule]:
     """Records a reading's values, then its failure, and then ends the job if its block has ended."""
     if reading is None:
         return []
-    from ..policy import ending, reports
+    from . import ending, reports
 
     rules: list[Rule] = [
         lambda job, now: reports.take_values(job, reading, now),

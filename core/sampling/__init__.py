@@ -1,0 +1,1 @@
+"""Building one job's sources and sampling them, for the watcher or on request."""
