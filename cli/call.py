@@ -10,12 +10,13 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from ..core.config.home import Home, locate
-from ..core.errors import HeadwayError, UsageError
+from ..core.errors import UsageError
 from ..core.text.printable import printable
 
 if TYPE_CHECKING:
     from ..core.engine.engine import Engine
     from ..core.policy.decision import Decision
+    from ..core.queries.stored import Stored
 
 
 class Call:
@@ -36,15 +37,22 @@ class Call:
     def engine(self) -> Engine:
         """Opened on first use, which also starts the watcher if live jobs have none."""
         if self._engine is None:
-            from ..core.engine.engine import Engine
+            from ..core.wiring import open_for_command
 
-            self._engine = Engine(self.home, "cli")
-            self._engine.sweep_after_upgrade()
-            self._engine.ensure_watcher()
+            self._engine = open_for_command(self.home, "cli")
+            self._engine.announce_work()
         return self._engine
+
+    @property
+    def stored(self) -> Stored:
+        from ..core.queries.stored import Stored
+
+        return Stored(self.engine)
 
     def close(self) -> None:
         if engine := self._engine:
+            from ..core.queries.status import watcher_warning
+
             self._engine = None
             try:
                 if self.warns and sys.exception() is None and (warning := watcher_warning(engine)):
@@ -73,23 +81,6 @@ class Call:
             return decision_view(decision, self.engine.clock())
 
         return self.answer(data, lambda: [decision.reply])
-
-
-def watcher_warning(engine: Engine) -> str | None:
-    """What to add to an answer while jobs are not watched."""
-    try:
-        if engine.store.database.is_gone() or not engine.needs_watcher():
-            return None
-        from ..core.launcher.watcher_health import await_start, watcher_health
-
-        await_start(engine.home, unless_proven=True)
-        if (health := watcher_health(engine)).state == "down":
-            engine.ensure_watcher()  # it may have been killed since the command began
-            await_start(engine.home)
-            health = watcher_health(engine)
-    except (HeadwayError, OSError):
-        return None  # the command has its own answer to a store that cannot be read
-    return health.problem and f"jobs may go unwatched: {health.problem}"
 
 
 def print_json(data: object) -> None:

@@ -13,14 +13,17 @@ from pydantic import AliasChoices, Field
 
 from ..core import VERSION
 from ..core.config.home import Home
-from ..core.sampling.on_request import inspect_job, inspect_process
 from ..core.engine.engine import Engine
 from ..core.errors import HeadwayError, UsageError
 from ..core.model import ArmRequest
 from ..core.policy.classes import THRESHOLDS
+from ..core.policy.verdicts import by_urgency
 from ..core.queries import json_views
+from ..core.queries.status import status_view, watcher_warning
+from ..core.queries.stored import Stored
 from ..core.queries.waiting import DEFAULT_SECONDS, wait_for
-from .call import watcher_warning
+from ..core.sampling.on_request import inspect_job, inspect_process
+from ..core.wiring import open_engine
 
 Json = dict[str, Any]
 JobClass = Annotated[
@@ -139,19 +142,19 @@ def why(engine: Engine, tag: str | None = None, pid: int | None = None) -> Json:
 
 def list_jobs(engine: Engine, limit: Limit = 50) -> Json:
     """The live jobs, those that need review first."""
-    jobs, now = json_views.by_urgency(engine.store.jobs.live()), engine.clock()
+    jobs, now = by_urgency(Stored(engine).live_jobs()), engine.clock()
     return {"jobs": [json_views.job_view(job, now) for job in jobs[:limit]], "left_out": max(0, len(jobs) - limit)}
 
 
 def incidents(engine: Engine, limit: Limit = 50) -> Json:
     """The open incidents, oldest first."""
-    found = engine.store.incidents.open()
+    found = Stored(engine).open_incidents()
     return {"incidents": list(map(json_views.incident_view, found[:limit])), "left_out": max(0, len(found) - limit)}
 
 
 def status(engine: Engine) -> Json:
     """Headway's home, its watcher and the number of jobs."""
-    return json_views.status_view(engine)
+    return status_view(engine)
 
 
 def build_server(home: Home) -> MCPServer:
@@ -170,8 +173,8 @@ def _with_engine(verb: Callable[..., Json], home: Home) -> Callable[..., Json]:
     @functools.wraps(verb)
     def tool(**arguments: Any) -> Json:
         try:
-            with closing(Engine(home, "mcp")) as engine:
-                engine.ensure_watcher()
+            with closing(open_engine(home, "mcp")) as engine:
+                engine.announce_work()
                 answer = verb(engine, **arguments)
                 return answer | {"warning": warning} if (warning := watcher_warning(engine)) else answer
         except HeadwayError as error:

@@ -246,6 +246,18 @@ class AuditEntry(Record):
     hash: str
 
 
+GENESIS = "0" * 64  # the hash before the first entry
+
+
+class Chain(Record):
+    """The outcome of checking the log: sound up to entry `entries`, whose hash is `head`."""
+
+    entries: int = 0
+    head: str = GENESIS
+    broken_at: int | None = None
+    problem: str | None = None
+
+
 class Diagnosis(Record):
     cause: str
     summary: str

@@ -12,7 +12,7 @@ import pytest
 from pytest_textual_snapshot import SVGImageExtension
 
 from headway.core.config.home import locate
-from headway.core.engine.engine import Engine
+from headway.core.wiring import open_engine
 from support import MARK, FakeClock, Headway, end_marked_processes
 
 SNAPSHOTS = Path(__file__).parents[1] / "snapshots"
@@ -73,7 +73,7 @@ def clock():
 @pytest.fixture
 def engine(home, clock):
     """An engine on a clock that the test moves, with no watcher behind it."""
-    engine = Engine(home, "test", clock, starts_watcher=False)
+    engine = open_engine(home, "test", clock, starts_watcher=False)
     yield engine
     engine.close()
 

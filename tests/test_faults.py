@@ -43,7 +43,7 @@ def watchers(home):
 
 
 def rewrite(engine, tag, **changes):
-    engine.apply(engine.job(tag).id, [lambda job, _: Decision(job=job.replace(**changes))])
+    engine._apply(engine.job(tag).id, [lambda job, _: Decision(job=job.replace(**changes))])
 
 
 def test_sixteen_first_starts_make_one_watcher_and_one_incident_an_expiry(headway, home):
@@ -66,7 +66,7 @@ WRITERS = """
         if os.fork() == 0:
             name, count = line.split()
             os.write(1, f"pid {os.getpid()}\\n".encode())
-            engine = Engine(locate(), "test")
+            engine = open_engine(locate(), "test")
             for number in range(int(count)):
                 engine.heartbeat("job", f"writer {name} entry {number}")
                 os.write(1, f"writer {name} entry {number}\\n".encode())

@@ -20,6 +20,7 @@ from ..core.config.home import Home
 from ..core.engine.engine import Engine
 from ..core.model import Job
 from ..core.text.printable import printable
+from ..core.wiring import open_engine
 from .appearance import Appearance
 from .bell_and_title import Attention
 from .data.frame import Frame
@@ -49,9 +50,9 @@ class Console(OrderedKeysApp):
         # With the terminal's own colours, Textual honours NO_COLOR by sending none, rather than shades of grey.
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self.animation_level = "none"
-        open_engine = partial(Engine, home, "console", clock, starts_watcher=starts_watcher)
-        self.acts = Lane(partial(open_engine, busy_seconds=ACT_BUSY_SECONDS))
-        self._reader = Reader(partial(open_engine, busy_seconds=READ_BUSY_SECONDS), clock)
+        opening = partial(open_engine, home, "console", clock, starts_watcher=starts_watcher)
+        self.acts = Lane(partial(opening, busy_seconds=ACT_BUSY_SECONDS))
+        self._reader = Reader(partial(opening, busy_seconds=READ_BUSY_SECONDS), clock)
         self._clock, self._wake, self._refreshing = clock, asyncio.Event(), asyncio.Lock()
         self._attention = Attention(self.write_to_terminal)
         self.frame, self.reviews, self.appearance = Frame(now=clock()), Reviews(), Appearance(self, home)

@@ -9,7 +9,7 @@ import sys
 
 from ..core.config.home import Home
 from ..core.errors import StoreError
-from ..core.store import Store
+from ..core.wiring import open_engine
 
 
 def open_console(home: Home) -> int:
@@ -36,7 +36,7 @@ def open_console(home: Home) -> int:
 def _check_store(home: Home) -> None:
     """A store that will never open is an error. One that is locked will recover, and the console shows it."""
     try:
-        Store(home, busy_seconds=0.2).database.close()
+        open_engine(home, "console", busy_seconds=0.2).close()
     except StoreError as error:
         if not error.passing:
             raise

@@ -34,7 +34,7 @@ def _switch(call: Call, enabled: bool) -> int:
     set_watching(call.engine, enabled)
     if not enabled:
         return call.answer(lambda: {"enabled": False}, lambda: ["Coding agents are no longer watched."])
-    call.engine.ensure_watcher()
+    call.engine.announce_work()
     folders = {client: home for client, home, _ in own_folders()}
     lines = ["Coding agents are watched. Their logs are only read, and no prompt, reply or output is stored."]
     lines += [f"  {client:<12} {home}" for client, home in folders.items()]
@@ -48,7 +48,7 @@ def _list(call: Call) -> int:
     if not follow_preference(call.engine):
         return call.answer(lambda: {"enabled": False, "sessions": []}, lambda: [_NOT_WATCHED])
     rows, wall = live_sessions(call.engine), call.engine.clock().wall
-    call.engine.ensure_watcher()
+    call.engine.announce_work()
     return call.answer(
         lambda: {"enabled": True, "sessions": [session_view(row, wall) for row in rows]},
         lambda: _table(rows, wall) if rows else ["No live sessions."],

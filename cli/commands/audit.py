@@ -28,19 +28,19 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(call: Call) -> int:
-    log, tag, limit = call.engine.store.audit, call.args.tag, flags.limit(call, ROWS)
+    stored, tag, limit = call.stored, call.args.tag, flags.limit(call, ROWS)
     if tag == "verify":
         return _verify(call)
     # Entries outlive their job, so a tag is unknown only if it has none.
-    if tag is not None and not (is_tag(tag) and log.count(tag)):
+    if tag is not None and not (is_tag(tag) and stored.count_audit_entries(tag)):
         call.engine.job(tag)
-    if limit is not None and not call.json and (earlier := log.count(tag) - limit) > 0:
+    if limit is not None and not call.json and (earlier := stored.count_audit_entries(tag) - limit) > 0:
         print_lines([f"… {earlier:,} earlier entries left out; raise --limit"])
     if call.args.follow:
         return _follow(call, tag, limit)
     if call.json:
-        return print_json_array(map(audit_view, log.entries(tag, limit=limit)))
-    _print(call, log.entries(tag, limit=limit))
+        return print_json_array(map(audit_view, stored.audit_entries(tag, limit=limit)))
+    _print(call, stored.audit_entries(tag, limit=limit))
     return 0
 
 
@@ -57,18 +57,18 @@ def _print(call: Call, entries: Iterable[AuditEntry]) -> int:
 
 
 def _follow(call: Call, tag: str | None, limit: int | None) -> int:
-    store = call.engine.store
-    before = store.audit.last_seq()
-    last = max(before, _print(call, store.audit.entries(tag, limit=limit)))
-    while not store.database.is_gone():
+    stored = call.stored
+    before = stored.last_audit_seq()
+    last = max(before, _print(call, stored.audit_entries(tag, limit=limit)))
+    while not stored.is_gone():
         sys.stdout.flush()
         time.sleep(FOLLOW_SECONDS)
-        last = max(last, _print(call, store.audit.entries(tag, after=last)))
+        last = max(last, _print(call, stored.audit_entries(tag, after=last)))
     raise StoreError(f"the store {call.home.store} was deleted")
 
 
 def _verify(call: Call) -> int:
-    chain = call.engine.store.audit.verify()
+    chain = call.stored.verify_audit()
     if chain.broken_at is None:
         lines = [f"the audit log is intact: {chain.entries:,} entries, head {chain.head}"]
         return call.answer(lambda: {"ok": True} | chain.as_dict(), lambda: lines)

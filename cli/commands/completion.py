@@ -57,16 +57,18 @@ def execute(call: Call) -> int:
 
 def _tags(which: str, *typed: str) -> list[str]:
     """Pressing Tab makes no home and starts no watcher."""
-    from ...core.store import Store
+    from ...core.queries.stored import Stored
+    from ...core.wiring import open_engine
 
     home = locate(typed[typed.index("--home") + 1] if "--home" in typed[:-1] else None)
     if not os.path.exists(home.store):
         return []
-    store = Store(home)
+    engine = open_engine(home, "cli", starts_watcher=False)
+    stored = Stored(engine)
     try:
-        return [job.tag for job in store.jobs.live()] if which == "live" else store.jobs.recent_tags(RECENT_TAGS)
+        return [job.tag for job in stored.live_jobs()] if which == "live" else stored.recent_tags(RECENT_TAGS)
     finally:
-        store.database.close()
+        engine.close()
 
 
 def _whole_parser() -> argparse.ArgumentParser:

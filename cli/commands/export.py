@@ -12,9 +12,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(call: Call) -> int:
-    from ...core.sampling.on_request import inspect_job
     from ...core.model import Look
     from ...core.queries.review_bundle import bundle
+    from ...core.sampling.on_request import inspect_job
 
     job = call.engine.job(call.args.tag)
     markdown = bundle(call.engine, job, inspect_job(call.engine, job) if job.live else Look())

@@ -17,9 +17,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(call: Call) -> int:
-    stored, limit = call.engine.store.incidents, flags.limit(call, ROWS)
-    incidents = stored.recent(limit) if call.args.all else stored.open()
-    total = stored.count() if call.args.all else len(incidents)
+    stored, limit = call.stored, flags.limit(call, ROWS)
+    incidents = stored.recent_incidents(limit) if call.args.all else stored.open_incidents()
+    total = stored.count_incidents() if call.args.all else len(incidents)
     incidents = incidents if limit is None else incidents[max(0, len(incidents) - limit) :]
 
     def lines() -> Iterator[str]:

@@ -7,7 +7,8 @@ from itertools import chain, islice
 
 from ...core.clock import Moment
 from ...core.model import Job
-from ...core.queries.json_views import by_urgency, job_view
+from ...core.policy.verdicts import by_urgency
+from ...core.queries.json_views import job_view
 from .. import flags
 from ..call import Call, print_json_array, print_lines
 
@@ -19,21 +20,21 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(call: Call) -> int:
-    store, now, limit = call.engine.store, call.engine.clock(), flags.limit(call, ROWS)
-    live = by_urgency(store.jobs.live())
-    chosen = islice(chain(live, store.jobs.stream_ended() if call.args.all else ()), limit)
+    stored, now, limit = call.stored, call.engine.clock(), flags.limit(call, ROWS)
+    live = by_urgency(stored.live_jobs())
+    chosen = islice(chain(live, stored.all_ended_jobs() if call.args.all else ()), limit)
     if call.json:
         return print_json_array(job_view(job, now) for job in chosen)
     from ..render import left_out, table
 
-    jobs, stored = list(chosen), store.jobs.count_ended()
+    jobs, ended = list(chosen), stored.count_ended_jobs()
     if jobs:
         print_lines(table([("TAG", "STATE", "CLASS", "SILENT", "LABEL"), *(_row(job, now) for job in jobs)]))
-    elif not live and not (stored and call.args.all):
+    elif not live and not (ended and call.args.all):
         print_lines(
-            ["No live jobs. " + ("Ended ones: headway list --all" if stored else "Start one: headway run -- CMD")]
+            ["No live jobs. " + ("Ended ones: headway list --all" if ended else "Start one: headway run -- CMD")]
         )
-    print_lines(left_out(len(live) + (stored if call.args.all else 0) - len(jobs), "job", "raise --limit"))
+    print_lines(left_out(len(live) + (ended if call.args.all else 0) - len(jobs), "job", "raise --limit"))
     return 0
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from ...core.model import Job
 from ...core.queries.json_views import detail_view
+from ...core.queries.stored import Stored
 from ..call import Call
 
 if TYPE_CHECKING:
@@ -31,20 +32,20 @@ def _lines(engine: Engine, job: Job) -> Iterator[str]:
     from ...core.queries.last_output import output_tail
     from ..render import evidence_lines, headline, incident_cells, left_out, look_lines, table
 
-    store, now, remedy = engine.store, engine.clock(), "--json has them all"
+    stored, now, remedy = Stored(engine), engine.clock(), "--json has them all"
     yield headline(job, now)
     yield from table(list(_facts(engine, job)), "  ")
     if job.live:
-        yield from look_lines(store.looks.get(job.id))
+        yield from look_lines(stored.look(job.id))
     if job.missing:
         yield f"Missing ({len(job.missing)} of {len(job.expect)}):"
         yield from (f"  {path}" for path in job.missing[:MISSING_ROWS])
         yield from left_out(len(job.missing) - MISSING_ROWS, "item", remedy)
-    if incidents := store.incidents.of_job(job.id):
+    if incidents := stored.incidents_of(job.id):
         yield "Incidents:"
         yield from left_out(len(incidents) - INCIDENT_ROWS, "incident", remedy)
         yield from table([incident_cells(incident, now) for incident in incidents[-INCIDENT_ROWS:]], "  ")
-    evidence = store.evidence.of_job(job.id)
+    evidence = stored.evidence_of(job.id)
     yield "Evidence:" if evidence else "No evidence yet."
     yield from left_out(len(evidence) - EVIDENCE_ROWS, "record", remedy)
     yield from evidence_lines(evidence[-EVIDENCE_ROWS:])
@@ -74,6 +75,6 @@ def _facts(engine: Engine, job: Job) -> Iterator[tuple[str, str]]:
         "generation": str(job.generation) if job.generation != 1 else None,
         "phase": job.phase,
         "done": speed and describe_pace(speed),
-        "history": earlier_runs_note(engine.store, job),
+        "history": earlier_runs_note(engine, job),
     }
     return ((name, value) for name, value in facts.items() if value)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import ArgumentParser
 from collections.abc import Iterator
 
-from ...core.queries.json_views import status_view
+from ...core.queries.status import status_view
 from ..call import Call
 
 

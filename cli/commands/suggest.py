@@ -20,7 +20,7 @@ def execute(call: Call) -> int:
 
     if not (command := command_words(call.args.command)):
         raise UsageError("suggest needs a command: headway suggest -- make -j8")
-    runs = history.earlier_runs(call.engine.store, intake.command_key(command))
+    runs = history.earlier_runs(call.engine, intake.command_key(command))
     silences = [round(run.longest_silence, 3) for run in runs]
     found = history.suggest(silences, settings.load(call.home).classes)
     flag = f"--timeout-seconds {found.timeout_seconds}" if found.job_class == "custom" else f"--class {found.job_class}"

@@ -6,6 +6,7 @@ from argparse import ArgumentParser
 from collections.abc import Iterator
 
 from ...core.errors import UsageError
+from ...core.queries.stored import Stored
 from ...core.queries.waiting import DEFAULT_SECONDS, wait_for
 from ..call import Call
 
@@ -31,7 +32,7 @@ def execute(call: Call) -> int:
 
         for job, evidence in zip(waited.jobs, waited.evidence, strict=True):
             yield headline(job, engine.clock())
-            yield from (f"  {one.kind}: {one.summary}" for one in engine.store.incidents.open_of_job(job.id))
+            yield from (f"  {one.kind}: {one.summary}" for one in Stored(engine).open_incidents_of(job.id))
             yield from left_out(len(evidence) - EVIDENCE_ROWS, "record", "--json has them all")
             yield from evidence_lines(evidence[-EVIDENCE_ROWS:])
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from argparse import ArgumentParser
 
 from ...core.errors import HeadwayError
+from ...core.wiring import open_engine
 from ..call import Call
 
 
@@ -20,13 +21,12 @@ def execute(call: Call) -> int:
     import signal
     import sys
 
-    from ...core.engine.engine import Engine
     from ...core.launcher.start import take_over
     from ...core.watcher.daemon import BUSY_SECONDS, Daemon
     from ...core.watcher.upgrade import load_code
 
     load_code()
-    engine = Engine(call.home, "watcher", starts_watcher=False, busy_seconds=BUSY_SECONDS)
+    engine = open_engine(call.home, "watcher", starts_watcher=False, busy_seconds=BUSY_SECONDS)
     lock = take_over(call.home)
     logging.basicConfig(format="headway: %(message)s")
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
@@ -35,5 +35,6 @@ def execute(call: Call) -> int:
     ending = Daemon(engine, None, resident=True).run(lock)
     if ending in ("upgraded", "unlocked"):
         os.execv(sys.executable, sys.orig_argv)
-    engine.store.database.check_version()
+    if ending == "newer":
+        engine.check_store()
     raise HeadwayError(f"the home {call.home.path} is gone")

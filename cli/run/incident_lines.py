@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from ...core.launcher.start import ensure_watcher, watcher_problem, watcher_state
 from ...core.model import Incident, Job
+from ...core.queries.stored import Stored
 from ...core.system.own_process import adopt_orphans
 
 if TYPE_CHECKING:
@@ -36,10 +37,10 @@ class Notices:
 
     def step(self) -> Job:
         """Call it at each `interval`. Returns the job as it now stands."""
-        engine, store = self._engine, self._engine.store
-        if (version := store.database.data_version()) != self._version:
-            self._job = store.jobs.by_id(self._job.id) or self._job
-            self._incidents = store.incidents.open_of_job(self._job.id)
+        engine, stored = self._engine, Stored(self._engine)
+        if (version := stored.version()) != self._version:
+            self._job = stored.job(self._job.id) or self._job
+            self._incidents = stored.open_incidents_of(self._job.id)
             self._version = version
             self._tell_resolved(engine, self._incidents)
         if self._job.live:
@@ -64,7 +65,7 @@ class Notices:
     def _tell_resolved(self, engine: Engine, still_open: list[Incident]) -> None:
         for incident_id in self._told.keys() - {incident.id for incident in still_open}:
             del self._told[incident_id]
-            incident = engine.store.incidents.by_id(incident_id)
+            incident = Stored(engine).incident(incident_id)
             if incident and incident.resolution in RESOLUTIONS:
                 self._voice.notice(f"{incident.tag} {RESOLUTIONS[incident.resolution]}.")
 
@@ -73,7 +74,6 @@ class Notices:
             if spool and spool.error:
                 self._voice.unwatched(f"its output cannot be kept in {self._home.path}: {spool.error}")
         if not watcher_state(self._home).running:
-            engine.store.database.check_version()
             # The watcher must not become one of the job's orphans.
             adopt_orphans(False)
             ensure_watcher(self._home)
@@ -87,7 +87,7 @@ class Notices:
         quiet_for = time.monotonic() - max([self._pulsed_at, *(tap.last_at for tap in self._taps)])
         if self._pulse is None or quiet_for < self._pulse or self._job.state != "armed":
             return
-        records = engine.store.evidence.of_job(self._job.id)
+        records = Stored(engine).evidence_of(self._job.id)
         seen_already = ("operator",) if self._job.outputs else ("operator", "output")
         signs = [one for one in records if one.verdict in ("progress", "weak") and one.source not in seen_already]
         if signs and signs[-1].at > time.time() - quiet_for:

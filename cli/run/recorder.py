@@ -10,13 +10,13 @@ from threading import Event
 from typing import TYPE_CHECKING
 
 from ...core.config import settings
-from ...core.engine.engine import Engine
 from ...core.errors import SettingsError, StoreError
 from ...core.model import ArmRequest, Job
 from ...core.processes.liveness import hold_relay_lock
 from ...core.sources.text.kept_output import keep_log
 from ...core.store import spool
 from ...core.store.spool import Spool
+from ...core.wiring import open_engine
 from ..call import Call
 
 if TYPE_CHECKING:
@@ -100,8 +100,7 @@ class Recorder:
         except SettingsError as error:
             self._settings = settings.Settings()
             self._voice.say(f"{error}; using the default settings")
-        self._engine = Engine(self._home, "run", busy_seconds=BUSY_SECONDS)
-        self._engine.store.database.trade_flushing_for_speed()
+        self._engine = open_engine(self._home, "run", busy_seconds=BUSY_SECONDS, flushes=False)
         job = self._job = self._engine.arm(self._request, self._settings.classes, self._options.action).job
         hold_relay_lock(self._home, job)
         for channel in self._streams.channels:
@@ -121,7 +120,7 @@ class Recorder:
 
                     notices = Notices(self._engine, job, self._voice, self._taps, self._settings, self._options.pulse)
                     rest = notices.interval
-                self._check_store()
+                self._engine.check_store()
                 self._job = notices.step()
                 if not self._job.live:
                     self._close_spool(self._job)
@@ -152,17 +151,12 @@ class Recorder:
             self._voice.unwatched(error)
 
     def _exit(self, job: Job) -> Job:
-        self._check_store()
-        self._engine.store.database.check_version()
-        job, found, blind = self._engine.store.jobs.by_id(job.id) or job, [], []
+        self._engine.check_store()
         if self._messages:
             self._messages.close()
         has_text = job.logs or job.outputs or self._options.sd_notify or any(tap.used for tap in self._taps)
-        if job.live and has_text:
-            from ...core.sources.text.text_sources import last_words
-
-            found, blind = last_words(self._engine, job, SEARCH_SECONDS)
-        return self._engine.exited(job.id, self._status, found, interrupted=self._interrupted, blind=blind) or job
+        seconds = SEARCH_SECONDS if has_text else None
+        return self._engine.exited(job.id, self._status, interrupted=self._interrupted, reading_seconds=seconds) or job
 
     def _close_spool(self, job: Job, *, is_recorded: bool = True) -> None:
         for tap in self._taps:
@@ -170,10 +164,6 @@ class Recorder:
         if self._messages:
             self._messages.spool = None
         keep_log(self._home, job, by_relay=True, is_recorded=is_recorded)
-
-    def _check_store(self) -> None:
-        if self._engine.store.database.is_gone():
-            raise StoreError(f"its store {self._home.store} was deleted")
 
     def _tell_end(self, job: Job) -> None:
         if job.reviewed and job.outcome == "completed":

@@ -67,8 +67,8 @@ def _diagnose_call(report: Report, since: float, wall: float) -> Diagnosis | Non
     commands = commands_since(report.row.pid or 0, since - _CLOCK_SLACK_SECONDS, report.folder, wall)
     if not commands:
         return None
-    from ..sampling.on_request import inspect_process
     from ..errors import HeadwayError
+    from ..sampling.on_request import inspect_process
 
     try:
         return inspect_process(min(commands, key=lambda command: abs(command[0] - since))[1]).diagnosis

@@ -21,6 +21,7 @@ from ..config.home import Home
 from ..engine.engine import Engine
 from ..errors import HeadwayError, StoreError
 from ..store.database import BUSY_SECONDS
+from ..wiring import open_engine
 
 T = TypeVar("T")
 
@@ -69,7 +70,7 @@ def connect(home: Home, busy_seconds: float = BUSY_SECONDS) -> Iterator[Engine]:
     if not _connected.acquire(timeout=busy_seconds):
         raise StoreError(f"another thread still waits for the store {home.store}", passing=True)
     try:
-        engine = Engine(home, "python", busy_seconds=busy_seconds)
+        engine = open_engine(home, "python", busy_seconds=busy_seconds)
         try:
             yield engine
         finally:

@@ -1,57 +1,44 @@
-"""The one way to change anything.
+"""The methods by which jobs change: one for each thing that can happen to a job.
 
-Each method first reads what it needs of files and processes. Then, in one transaction that does no other I/O, it reads
-the job, asks the policy and writes its decision.
+Each first reads what it needs of files and processes. Then, in one transaction that does no other I/O, it reads the
+job, asks the policy and writes its decision.
 """
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
-from .. import clock as system_clock
 from ..clock import Clock, Moment
 from ..config import settings
 from ..config.home import Home
 from ..config.place import place
-from ..errors import HeadwayError, Refusal, UsageError
-from ..model import ArmRequest, Evidence, Job, Observation, Reading
-from ..policy.decision import Decision
+from ..errors import HeadwayError, Refusal, StoreError, UsageError
+from ..model import ArmRequest, Evidence, Item, Job, Look, Observation, Reading
+from ..policy import arming, ending, operator, progress, unsampled
+from ..policy.decision import Decision, Rule
+from ..policy.ending import Grounds
 from ..processes.liveness import has_died, has_ended_unseen, process_runs
 from ..store import Store
-from ..store.database import BUSY_SECONDS
-from ..store.spool import SWEPT, left_status
-from ..policy import unsampled
+from ..store.spool import REPORTS, left_status
 from . import intake
 from .ledger import Ledger, audited_state, safe
-
-if TYPE_CHECKING:
-    from ..policy.ending import Grounds
-
-    Rule = Callable[[Job, Moment], Decision]
+from .probe import Probe
 
 
 class Engine:
-    """For one thread. Reads go through `store`. A Refusal is audited before it is raised.
+    """For one thread; `wiring.open_engine` makes one. A Refusal is audited before it is raised.
 
-    With `rehearse`, an action is decided and its Refusal raised, but nothing is written or signalled.
+    `on_work` is called after each action while there is something to watch. With `rehearse`, an action is decided and
+    its Refusal raised, but nothing is written or signalled.
     """
 
     def __init__(
-        self,
-        home: Home,
-        interface: str,
-        clock: Clock = system_clock.now,
-        *,
-        starts_watcher: bool = True,
-        busy_seconds: float = BUSY_SECONDS,
+        self, home: Home, store: Store, interface: str, clock: Clock, probe: Probe, on_work: Callable[[], object]
     ) -> None:
-        self.home = home
-        self.clock = clock
-        self.store = Store(home, busy_seconds)
-        self.ledger = Ledger(self.store, interface)
-        self._starts_watcher = starts_watcher
+        self.home, self.store, self.clock = home, store, clock
+        self.ledger = Ledger(store, interface)
+        self._probe, self._on_work = probe, on_work
         clock()  # its first call reads the boot's id, which must not wait until the store is locked
 
     def close(self) -> None:
@@ -76,31 +63,27 @@ class Engine:
 
         return watching_agents(self.store)
 
-    def ensure_watcher(self) -> None:
-        """Start the watcher if it is needed and none runs."""
-        if self._starts_watcher and self.needs_watcher():
-            from ..launcher.start import ensure_watcher
+    def announce_work(self) -> None:
+        if self.needs_watcher():
+            self._on_work()
 
-            ensure_watcher(self.home)
-
-    def sweep_after_upgrade(self) -> None:
-        """Remove the output that release 0.1.0 kept. After the first time, this costs one look at a file."""
-        if not os.path.exists(os.path.join(self.home.spools, SWEPT)) and os.path.isdir(self.home.spools):
-            from ..sources.text.kept_output import sweep
-
-            sweep(self.home, self.store)
+    def check_store(self, *, by_writing: bool = False) -> None:
+        """Raise a StoreError if the store is gone or of a later release; `by_writing`, also if it is locked."""
+        if self.store.database.is_gone():
+            raise StoreError(f"the store {self.home.store} was deleted")
+        self.store.database.check_version()
+        if by_writing:
+            with self.store.database:
+                pass
 
     def arm(self, request: ArmRequest, thresholds: Mapping[str, float] | None = None, action: str = "arm") -> Decision:
         """With `retry_of`, the gate of the retry is passed in the same transaction."""
-        from ..policy.arming import arm, hand_over
-        from ..sources.baselines import at_arming
-
         classes = thresholds or settings.load(self.home).classes
         draft = intake.draft_job(request).replace(place=place(self.home), api=request.api)
         request = request.replace(why=intake.text(request.why, "--why"))
         earlier = self._stored(request.retry_of) if request.retry_of else None
         gate = self._retry_gate(earlier) if earlier else []
-        baselines = at_arming(draft)
+        baselines = self._probe.baselines_at_arming(draft)
         if (holder := self.store.jobs.by_tag(draft.tag) if draft.tag else None) and holder.live:
             self._end_if_dead(holder)
         with self.store.database:
@@ -110,22 +93,20 @@ class Engine:
 
             def write() -> Decision:
                 given_up = earlier and self._write_all(earlier, gate, now)
-                decision = self._write(None, arm(draft, request, classes, namesake, now, action), now)
+                decision = self._write(None, arming.arm(draft, request, classes, namesake, now, action), now)
                 if baselines:
                     self.store.looks.save_baselines(decision.job.id, baselines)
                 if given_up:
-                    self._write(given_up, hand_over(given_up, decision.job), now)
+                    self._write(given_up, arming.hand_over(given_up, decision.job), now)
                 return decision
 
             outcome = self._unless_refused(write, action, (earlier or draft).tag, earlier or namesake, None, now)
         return self._conclude(outcome)
 
     def heartbeat(self, tag: str, note: str | None, *, rehearse: bool = False) -> Decision:
-        from ..policy.operator import heartbeat
-
         note, job = intake.text(note, "the note"), self.job(tag)
         unread = [] if rehearse else self._unread(job)
-        return self._act("heartbeat", job, lambda job, now: heartbeat(job, note, now), note, rehearse, unread)
+        return self._act("heartbeat", job, lambda job, now: operator.heartbeat(job, note, now), note, rehearse, unread)
 
     def report(
         self,
@@ -136,23 +117,23 @@ class Engine:
         total: float | None = None,
         failed: str | None = None,
     ) -> Decision:
-        from ..policy.operator import report
-
         values = intake.text(phase, "--phase"), intake.number(count, "--count"), intake.number(total, "--total")
         failed = intake.text(failed, "--failed")
-        return self._act("report", self.job(tag), lambda job, now: report(job, *values, failed, now), None, False)
+        return self._act(
+            "report", self.job(tag), lambda job, now: operator.report(job, *values, failed, now), None, False
+        )
 
     def take_reports(self, job: Job, read: Callable[[Job], Reading]) -> Job | None:
         """Record what is new in a report file, and end the job if its block has ended. `read` only reads memory."""
-        unread, items, ending = unsampled.Unread(), (), read(job).outcome
-        if ending:
-            unread, items = unsampled.unread_failures(self, job), unsampled.unread_items(self, job, ends_now=False)
+        outcome = read(job).outcome
+        unread = self._unread_failures(job) if outcome else unsampled.Unread()
+        items = self._unread_items(job, ends_now=False) if outcome else ()
         with self.store.database:
             # Read again under the lock, so that no other reader can overtake this one.
-            reading = read(self._stored(job.id)).replace(outcome=ending)
-            after = self.apply(job.id, [*unread.rules(), *unsampled.taking(reading, items)])
+            reading = read(self._stored(job.id)).replace(outcome=outcome)
+            after = self._apply(job.id, [*unread.rules(), *unsampled.taking(reading, items)])
             self._add_blind(job.id, unread.blind)
-        self.ensure_watcher()
+        self.announce_work()
         return after
 
     def reclassify(
@@ -164,18 +145,26 @@ class Engine:
         why: str | None = None,
         evidence_id: int | None = None,
         observed: str | None = None,
+        heartbeat: str | None = None,
         rehearse: bool = False,
     ) -> Decision:
-        from ..policy.operator import reclassify
-
-        why, observed = intake.text(why, "--why"), intake.text(observed, "--observed")
-        thresholds = settings.load(self.home).classes
+        """With `heartbeat`, one with that note follows in the same transaction, and the note can be the evidence."""
+        why, observed, job = intake.text(why, "--why"), intake.text(observed, "--observed"), self.job(tag)
+        note, thresholds = intake.text(heartbeat, "the note"), settings.load(self.home).classes
 
         def rule(job: Job, _: Moment) -> Decision:
             cited = self._cited(job, evidence_id, 5)
-            return reclassify(job, job_class, timeout_seconds, thresholds, why=why, cited=cited, observed=observed)
+            account = observed or (None if cited else note)
+            return operator.reclassify(
+                job, job_class, timeout_seconds, thresholds, why=why, cited=cited, observed=account
+            )
 
-        return self._act("reclassify", self.job(tag), rule, why, rehearse)
+        if note is None:
+            return self._act("reclassify", job, rule, why, rehearse)
+        action, first = operator.before_heartbeat(job, note, rule, self.clock())
+        first += [] if rehearse else self._unread(job)
+        words = why if action == "reclassify" else note
+        return self._act(action, job, lambda job, now: operator.heartbeat(job, note, now), words, rehearse, first)
 
     def disarm(
         self,
@@ -187,14 +176,12 @@ class Engine:
         observed: str | None = None,
         rehearse: bool = False,
     ) -> Decision:
-        from ..policy.ending import disarm, is_completed
-
         job, words = self.job(tag), intake.text(reason, "--reason")
-        unread = [] if rehearse else self._unread(job, ending=True, clean=is_completed(words or ""))
+        unread = [] if rehearse else self._unread(job, ends=True, clean=ending.is_completed(words or ""))
         running = process_runs(job)
 
         def rule(job: Job, now: Moment) -> Decision:
-            return disarm(job, self._grounds(job, reason, note, evidence_id, observed), running, now)
+            return ending.disarm(job, self._grounds(job, reason, note, evidence_id, observed), running, now)
 
         return self._act("disarm", job, rule, words, rehearse, unread)
 
@@ -210,17 +197,16 @@ class Engine:
         rehearse: bool = False,
     ) -> Decision:
         """The only code in Headway that signals a job, and only once the reason is on record."""
-        from ..policy.ending import stop
         from ..processes.stopping import Processes, find_processes, names, signal_job
 
         job = self.job(tag)
-        unread = [] if rehearse else self._unread(job, ending=True)
+        unread = [] if rehearse else self._unread(job, ends=True)
         running, baselines = process_runs(job), self.store.looks.baselines(job.id)
         found = find_processes(job, baselines) if job.live or job.stop_reason else Processes([], [])
 
         def rule(job: Job, _: Moment) -> Decision:
             grounds = self._grounds(job, reason, note, evidence_id, observed)
-            return stop(job, grounds, running, force, found.identities, names(found.daemons))
+            return ending.stop(job, grounds, running, force, found.identities, names(found.daemons))
 
         decision = self._act("stop", job, rule, intake.text(reason, "--reason"), rehearse, unread)
         if decision.entry and not rehearse:
@@ -232,35 +218,27 @@ class Engine:
 
         It is a forecast, and writes nothing but the audit entry of a refusal.
         """
-        from ..policy.arming import next_generation
-
         job = self.job(tag)
         while job.retried_as and (later := self.store.jobs.by_id(job.retried_as)):
             job = later
-        after = job
         try:
-            for rule in self._retry_gate(job):
-                after = rule(after, self.clock()).job
+            after = self._forecast(job, self._retry_gate(job))
         except Refusal as refusal:
             if rehearse:
                 raise
             self.audit_refusal("retry", job.tag, refusal, None)
-            self.ensure_watcher()
+            self.announce_work()
             raise
-        return next_generation(after)
+        return arming.next_generation(after)
 
     def snooze(self, tag: str, seconds: float) -> Decision:
-        from ..policy.operator import snooze
-
-        return self._act("snooze", self.job(tag), lambda job, now: snooze(job, seconds, now), None, False)
+        return self._act("snooze", self.job(tag), lambda job, now: operator.snooze(job, seconds, now), None, False)
 
     def snooze_agent(self, tag: str, seconds: float) -> str | None:
         """The reply; None if no coding agent of that tag has an open incident."""
-        from ..policy.operator import snoozing
-
         with self.store.database:
             now = self.clock()
-            until, detail = snoozing(seconds, now)
+            until, detail = operator.snoozing(seconds, now)
             incidents = [one for one in self.store.incidents.open_of_agents() if one.tag == tag]
             if not incidents:
                 return None
@@ -275,6 +253,25 @@ class Engine:
         with self.store.database:
             self._refuse(action, tag, job, refusal, intake.text(words, "--reason"), self.clock())
 
+    def record_look(
+        self, job_id: int, found: Sequence[Observation], look: Look, *, final: bool, baselines: Mapping[str, Any] | None
+    ) -> Job | None:
+        """What a sample of all its sources has found. After a `final` one that found no progress, the job expires."""
+        rules = [*unsampled.observing(found), lambda job, now: progress.note_input_wait(job, look, now)]
+        if final:
+            rules.append(lambda job, now: progress.expire(job, look, now))
+        with self.store.database:
+            job = self._apply(job_id, rules)
+            if job and job.live:
+                self.store.looks.save(job.id, look)
+                if baselines is not None:
+                    self.store.looks.save_baselines(job.id, baselines)
+        return job
+
+    def excuse(self, job_id: int, seconds: float) -> Job | None:
+        """Rule 2: the machine stood still for that long, or has been rebooted."""
+        return self._apply(job_id, [lambda job, now: progress.excuse(job, seconds, now)])
+
     def exited(
         self,
         job_id: int,
@@ -282,22 +279,29 @@ class Engine:
         last_words: Sequence[Observation] = (),
         *,
         interrupted: bool = False,
-        blind: Sequence[Sequence[str]] = (),
+        reading_seconds: float | None = None,
     ) -> Job | None:
         """Rule 7. `status` is negative after death by a signal, and None where it cannot be known.
 
-        `blind` has the source and reason of what could not be read at the end. Call it outside any transaction.
+        `reading_seconds` has its last words read here, within that time. Call it outside any transaction.
         """
         if (job := self.store.jobs.by_id(job_id)) is None:
             return None
-        *unread, end = self._exit_rules(job, status, last_words, interrupted)
+        text = self._unread_text(job, reading_seconds) if reading_seconds and job.live else unsampled.Unread()
+        *unread, end = self._exit_rules(job, status, [*last_words, *text.lines], interrupted)
         with self.store.database:
-            self.apply(job_id, unread)  # stored first, since the end cites failure records
-            if ended := self.apply(job_id, [end]):
-                self._add_blind(job_id, blind)
+            self._apply(job_id, unread)  # stored first, since the end cites failure records
+            if ended := self._apply(job_id, [end]):
+                self._add_blind(job_id, text.blind)
             return ended
 
-    def apply(self, job_id: int, rules: Sequence[Rule]) -> Job | None:
+    def forget_ended(self, before: float, limit: int) -> bool:
+        """Remove up to `limit` jobs that ended before that time. Returns whether more may be left."""
+        with self.store.database:
+            self.store.incidents.delete_agents_resolved_before(before)
+            return len(self.store.jobs.delete_ended_before(before, limit)) == limit
+
+    def _apply(self, job_id: int, rules: Sequence[Rule]) -> Job | None:
         """Apply rules that cannot refuse, such as those for evidence and time, in order."""
         with self.store.database:
             job = self.store.jobs.by_id(job_id)
@@ -305,43 +309,56 @@ class Engine:
 
     def _end_if_dead(self, job: Job) -> None:
         """So that a job that has died frees its tag, though no watcher has seen that yet."""
-        from ..launcher.start import has_watcher
-        from ..sources.text.kept_output import keep_log
+        is_dead = has_died(job, self.home, is_watched=self._probe.has_watcher(job))
+        if is_dead and (ended := self.exited(job.id, None)):
+            self._probe.keep_log(ended)
 
-        if has_died(job, self.home, is_watched=has_watcher(self.home, job)) and (ended := self.exited(job.id, None)):
-            keep_log(self.home, ended)
+    def _unread(self, job: Job, *, ends: bool = False, clean: bool = False) -> list[Rule]:
+        """Rules that record what has been written since the last sample, so that an action can cite or answer it."""
+        reading = self._unread_reports(job)
+        rules, items = self._unread_failures(job).rules(), ()
+        if job.live and job.expect and (ends or (reading and reading.outcome)):
+            items = self._unread_items(job, ends_now=not job.pid or bool(process_runs(job)))
+        return [*rules, *unsampled.taking(reading, items), *unsampled.crediting(items, clean=clean)]
 
-    def _unread(self, job: Job, *, ending: bool = False, clean: bool = False) -> list[Rule]:
-        """Rules that record what an operator's action must not miss, though no sample has seen it yet."""
-        reading = unsampled.unread_reports(self, job)
-        rules, items = unsampled.unread_failures(self, job).rules(), ()
-        if job.live and job.expect and (ending or (reading and reading.outcome)):
-            items = unsampled.unread_items(self, job, ends_now=not job.pid or bool(process_runs(job)))
-        return [*rules, *unsampled.taking(reading, items), *(unsampled.crediting(items, clean=clean) if items else ())]
+    def _unread_text(self, job: Job, seconds: float | None) -> unsampled.Unread:
+        return self._probe.unread_text(job, self.store.looks.baselines(job.id), self.clock(), seconds)
+
+    def _unread_failures(self, job: Job) -> unsampled.Unread:
+        return self._unread_text(job, None) if job.live and job.fail_on else unsampled.Unread()
+
+    def _unread_items(self, job: Job, *, ends_now: bool) -> Sequence[Item]:
+        if job.stop_reason or not job.missing:
+            return ()
+        mono = self.clock().mono if ends_now else None
+        return self._probe.written_items(job, self.store.looks.baselines(job.id), mono)
+
+    def _unread_reports(self, job: Job) -> Reading | None:
+        if not (job.api and job.live):
+            return None
+        from ..store.report_file import read
+
+        try:
+            return read(self.home.spool(job.spool_name, REPORTS), job)
+        except OSError:
+            return None
 
     def _exit_rules(
-        self, job: Job, status: int | None, last_words: Sequence[Observation] = (), interrupted: bool = False
+        self, job: Job, status: int | None, words: Sequence[Observation] = (), interrupted: bool = False
     ) -> list[Rule]:
         """Those for what the job left behind, and last the one that ends it."""
-        from ..policy.ending import awaits_exit, exited, last_word
-
         ends_now, status = status is not None, left_status(self.home, job) if status is None else status
-        reading = unsampled.unread_reports(self, job)
-        items = unsampled.unread_items(self, job, ends_now=ends_now) if awaits_exit(job, status) else ()
-        # Items and the report file have just been read anew.
-        words = [seen for seen in last_words if seen.item is None and seen.reading is None]
+        reading, failures = self._unread_reports(job), self.store.evidence.failures
+        items = self._unread_items(job, ends_now=ends_now) if ending.awaits_exit(job, status) else ()
         if reading and reading.outcome:
             heard = {seen.text for seen in words}
-            words += [seen for seen in unsampled.unread_failures(self, job).lines if seen.text not in heard]
+            words = [*words, *(seen for seen in self._unread_failures(job).lines if seen.text not in heard)]
         return [
-            *(lambda job, now, seen=seen: last_word(job, seen, status, now) for seen in words),
-            *unsampled.taking(reading and reading.replace(readings_before=None), items),
-            *(unsampled.crediting(items, clean=status == 0 and not interrupted) if items else ()),
-            lambda job, now: exited(job, status, now, self.store.evidence.failures(job.id), interrupted=interrupted),
+            *unsampled.before_exit(words, reading, items, status, interrupted),
+            lambda job, now: ending.exited(job, status, now, failures(job.id), interrupted=interrupted),
         ]
 
     def _retry_gate(self, job: Job) -> list[Rule]:
-        from ..policy.arming import give_up
         from ..processes.stopping import workers_run
 
         # Asked first, so that no worker can write an item after the items were read.
@@ -349,9 +366,9 @@ class Engine:
         unread = (
             self._exit_rules(job, None)
             if job.live and has_ended_unseen(job, self.home)
-            else self._unread(job, ending=True)
+            else self._unread(job, ends=True)
         )
-        return [*unread, lambda job, now: give_up(job, running, self.store.evidence.failures(job.id), now)]
+        return [*unread, lambda job, now: arming.give_up(job, running, self.store.evidence.failures(job.id), now)]
 
     def _add_blind(self, job_id: int, blind: Sequence[Sequence[str]]) -> None:
         if blind:
@@ -369,7 +386,7 @@ class Engine:
     ) -> Decision:
         """`unread` comes first, so that the rule can cite or answer what it records."""
         if rehearse:
-            return rule(job, self.clock())
+            return rule(self._forecast(job, unread), self.clock())
         with self.store.database:
             job, now = self._stored(job.id), self.clock()
 
@@ -379,6 +396,11 @@ class Engine:
 
             outcome = self._unless_refused(write, action, job.tag, job, words, now)
         return self._conclude(outcome)
+
+    def _forecast(self, job: Job, rules: Iterable[Rule]) -> Job:
+        for rule in rules:
+            job = rule(job, self.clock()).job
+        return job
 
     def _unless_refused(
         self, write: Callable[[], Decision], action: str, tag: str, job: Job | None, words: str | None, now: Moment
@@ -406,7 +428,7 @@ class Engine:
 
     def _conclude(self, outcome: Decision | Refusal) -> Decision:
         """After the commit, since a refusal's audit entry must not be rolled back by raising it."""
-        self.ensure_watcher()
+        self.announce_work()
         if isinstance(outcome, Refusal):
             raise outcome
         return outcome
@@ -424,15 +446,11 @@ class Engine:
         if not isinstance(evidence_id, int):
             raise UsageError(f"an evidence id is a whole number, not {evidence_id!r}")
         record = self.store.evidence.by_id(evidence_id) if abs(evidence_id) < 2**63 else None
-        if record is None or record.job_id != job.id:
-            raise Refusal(rule, f"{job.tag} has no evidence record {evidence_id}; headway show {job.tag} lists them")
-        return record
+        return operator.citable(job, evidence_id, record, rule)
 
     def _grounds(
         self, job: Job, reason: str, note: str | None, evidence_id: int | None, observed: str | None
     ) -> Grounds:
-        from ..policy.ending import Grounds
-
         return Grounds(
             reason=intake.text(reason, "--reason") or "",
             note=intake.text(note, "--note"),

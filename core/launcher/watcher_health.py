@@ -7,15 +7,11 @@ runs, all that run do their rounds, and the one for this place does not fail to 
 from __future__ import annotations
 
 import time
-from typing import TYPE_CHECKING
 
 from ..base.record import Record
 from ..config.home import Home
 from .lock import running_watchers, watcher_state
 from .start import install_mark, rounds_problem, start_problem
-
-if TYPE_CHECKING:
-    from ..engine.engine import Engine
 
 START_SECONDS = 3.0
 
@@ -30,13 +26,12 @@ class WatcherHealth(Record):
         return self.pid is not None and self.problem is None
 
 
-def watcher_health(engine: Engine) -> WatcherHealth:
-    home, wall = engine.home, engine.clock().wall
+def watcher_health(home: Home, wall: float, *, is_needed: bool) -> WatcherHealth:
     own = watcher_state(home)
     running = [own] if own.running else []
     running += [state for name, state in running_watchers(home).items() if name != own.name]
     pid = running[0].pid if running else None
-    if not engine.needs_watcher():
+    if not is_needed:
         return WatcherHealth(state="idle", pid=pid)
     if problem := start_problem(home, own):
         return WatcherHealth(state="down", problem=problem)

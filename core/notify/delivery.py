@@ -17,6 +17,7 @@ from ..base.digest import digest
 from ..config.home import Home, open_private
 from ..engine.engine import Engine
 from ..system import detach
+from ..wiring import open_engine
 from .channels import Channel, config_author, is_excused, send
 from .failures import record_attempt
 from .message import compose, first_bundle
@@ -105,7 +106,7 @@ def serve(home: Home, place: str, channel: Channel) -> int:
     name = f"notify-{channel.key}-{digest(os.fsencode(home.settings_folder))[:8]}.lock"
     with open(os.path.join(home.path, name), "w", opener=open_private) as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        engine = Engine(home, "watcher", starts_watcher=False)
+        engine = open_engine(home, "watcher", starts_watcher=False)
         try:
             return 0 if deliver(engine, place, channel) else TRY_LATER
         finally:

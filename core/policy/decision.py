@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from ..base.record import Record
+from ..clock import Moment
 from ..model import Evidence, Job, Observation
 
 
@@ -26,6 +27,9 @@ class Decision(Record):
     summaries: Mapping[str, str] = {}  # for each kind of incident that opens
     cause: str | None = None
     resolution: str | None = None  # for each that closes
+
+
+Rule = Callable[[Job, Moment], Decision]
 
 
 def with_incident(job: Job, kind: str) -> Job:

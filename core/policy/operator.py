@@ -9,7 +9,7 @@ from ..errors import Refusal, UsageError
 from ..model import Amount, Evidence, Job, Observation, Verdict
 from ..text.changing_parts import gist
 from .classes import check_seconds, classify
-from .decision import Decision, Entry, stated, without_incidents
+from .decision import Decision, Entry, Rule, stated, without_incidents
 from .progress import observe, reset_clock
 
 
@@ -81,6 +81,25 @@ def reclassify(
     )
     entry = Entry(action="reclassify", detail=detail, justification=why, cited=cited or account, attested=not cited)
     return Decision(job=after, reply=reply, entry=entry, evidence=[account] if account else [])
+
+
+def citable(job: Job, evidence_id: int, record: Evidence | None, rule: int) -> Evidence:
+    """Rules 5 and 6: only a record of the job itself can be cited."""
+    if record is None or record.job_id != job.id:
+        raise Refusal(rule, f"{job.tag} has no evidence record {evidence_id}; headway show {job.tag} lists them")
+    return record
+
+
+def before_heartbeat(job: Job, note: str | None, reclassifying: Rule, now: Moment) -> tuple[str, list[Rule]]:
+    """For reclassifying and sending a heartbeat at once: the action to name in a refusal, and what comes first.
+
+    Half an answer is not carried out, so a heartbeat that would be refused goes alone.
+    """
+    try:
+        heartbeat(job, note, now)
+    except Refusal:
+        return "heartbeat", []
+    return "reclassify", [reclassifying]
 
 
 def report(

@@ -12,7 +12,7 @@ from ..policy.classes import DEFAULT_CLASS
 from ..text.units import duration, plural
 
 if TYPE_CHECKING:
-    from ..store import Store
+    from ..engine.engine import Engine
 
 RECENT_RUNS = 20
 ENOUGH_RUNS = 3
@@ -27,14 +27,14 @@ class Suggestion(Record):
     reason: str
 
 
-def earlier_runs(store: Store, command_key: str | None) -> list[Job]:
+def earlier_runs(engine: Engine, command_key: str | None) -> list[Job]:
     """Newest first. Only completed runs show which silences are harmless."""
-    return store.jobs.completed_runs(command_key, RECENT_RUNS) if command_key else []
+    return engine.store.jobs.completed_runs(command_key, RECENT_RUNS) if command_key else []
 
 
-def earlier_runs_note(store: Store, job: Job) -> str | None:
+def earlier_runs_note(engine: Engine, job: Job) -> str | None:
     """Such as "3 earlier runs were silent for up to 4 minutes"; None if the job's command has none."""
-    silences = [run.longest_silence for run in earlier_runs(store, job.command_key) if run.id < job.id]
+    silences = [run.longest_silence for run in earlier_runs(engine, job.command_key) if run.id < job.id]
     return _fact(silences) if silences else None
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from ..clock import Moment, iso
@@ -14,11 +13,6 @@ if TYPE_CHECKING:
     from ..policy.decision import Decision
 
 Json = dict[str, Any]
-
-
-def by_urgency(jobs: Iterable[Job]) -> list[Job]:
-    """Those that need review, then those with another incident, then the rest; oldest first within each."""
-    return sorted(jobs, key=lambda job: (not job.needs_review, not job.open_incidents, job.id))
 
 
 def job_view(job: Job, now: Moment) -> Json:
@@ -75,34 +69,6 @@ def look_view(look: Look) -> Json:
         "diagnosis": look.diagnosis and look.diagnosis.as_dict(),
         "blind": [{"source": source, "reason": reason} for source, reason in look.blind],
         "processes": [row.as_dict() for row in look.processes],
-    }
-
-
-def status_view(engine: Engine) -> Json:
-    from .. import VERSION
-    from ..config import settings
-    from ..errors import SettingsError
-    from ..launcher.watcher_health import await_start, watcher_health
-    from ..notify.failures import notifier_failures
-
-    await_start(engine.home)
-    watcher, (armed, stalled) = watcher_health(engine), engine.store.jobs.counts()
-    try:
-        settings.load(engine.home)
-        settings_error = None
-    except SettingsError as error:
-        settings_error = str(error)
-    return {
-        "home": engine.home.path,
-        "version": VERSION,
-        "watcher_pid": watcher.pid,
-        "watcher_responsive": watcher.up,
-        "watcher_problem": watcher.problem,
-        "armed": armed,
-        "stalled": stalled,
-        "open_incidents": len(engine.store.incidents.open()),
-        "settings_error": settings_error,
-        "notifier_failures": notifier_failures(engine.store),
     }
 
 

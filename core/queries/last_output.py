@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from ..base.files import signature
 from ..config.home import Home
 from ..model import Job
 from ..novelty.screen import Screen
 from ..sources.text.kept_output import last_output
-from ..store.spool import tail_bytes
+from ..sources.text.text_sources import output_files
+from ..store.spool import KEPT, tail_bytes
 from ..text.printable import printable
 
 
@@ -16,3 +18,9 @@ def output_tail(home: Home, job: Job, lines: int, *, with_data: bool = True) -> 
     screen = Screen(height=lines + 1)
     screen.feed(data.decode(errors="replace"))
     return [printable(row) for row in screen.lines()[-lines:]]
+
+
+def output_version(home: Home, job: Job) -> object:
+    """Changes whenever `output_tail` might, and costs much less."""
+    paths = (*(file.path for file in output_files(job, home)), home.spool(job.spool_name, KEPT), *job.logs[:1])
+    return job.live, [(path, signature(path)) for path in paths]

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from ..launcher.watcher_health import await_start, watcher_health
+from ..launcher.watcher_health import await_start
 from ..model import RECENT_FAILURE_SECONDS, Incident, Job
 from ..notify.failures import notifier_failures
 from ..policy.pace import pace
 from ..text.printable import shorten
+from .status import health_of
 
 if TYPE_CHECKING:
     from ..engine.engine import Engine
@@ -45,7 +46,7 @@ class Metrics(Collector):
         store, now = engine.store, engine.clock()
         jobs = store.jobs.live()
         self._set("metrics_timestamp_seconds", now.wall)
-        self._set("watcher_up", watcher_health(engine).up)
+        self._set("watcher_up", health_of(engine).up)
         for state in ("armed", "stalled"):
             self._set("jobs", sum(job.state == state for job in jobs), state=state)
         for job in jobs:

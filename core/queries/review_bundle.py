@@ -70,7 +70,7 @@ def _facts(engine: Engine, job: Job) -> Iterator[str]:
         "class": f"{job.job_class}, {duration(job.timeout_seconds)}" + (", unexplained" if job.unexplained else ""),
         "why": job.why,
         "silent for": duration(job.silent_seconds(now)) if job.live else None,
-        "history": earlier_runs_note(engine.store, job),
+        "history": earlier_runs_note(engine, job),
         "phase": job.phase,
         "progress": speed and describe_pace(speed),
         "generation": job.generation if job.generation != 1 else None,

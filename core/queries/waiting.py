@@ -10,22 +10,22 @@ from typing import Any
 from ..engine.engine import Engine
 from ..errors import StoreError
 from ..model import Evidence, Job
+from ..policy.verdicts import WAIT_CODES, wait_result
 from .json_views import evidence_view, incident_view, job_view, look_view
 
 DEFAULT_SECONDS = 25.0
 POLL_SECONDS = 0.05
-CODES = {"completed": 0, "failed": 1, "review": 2, "unknown": 3, "running": 4}
 
 
 @dataclass(frozen=True)
 class Waited:
-    result: str  # a key of CODES
+    result: str  # a key of WAIT_CODES
     jobs: Sequence[Job]
     evidence: Sequence[Sequence[Evidence]]  # for each job, what came while waiting
 
     @property
     def code(self) -> int:
-        return CODES[self.result]
+        return WAIT_CODES[self.result]
 
     def view(self, engine: Engine) -> dict[str, Any]:
         now, store = engine.clock(), engine.store
@@ -46,25 +46,15 @@ def wait_for(engine: Engine, tags: Sequence[str], seconds: float | None) -> Wait
     store, started = engine.store, time.monotonic()
     first = jobs = [engine.job(tag) for tag in dict.fromkeys(tags)]
     version, tended = None, started
-    while (result := _result(jobs)) == "running" and (seconds is None or time.monotonic() - started < seconds):
+    while (result := wait_result(jobs)) == "running" and (seconds is None or time.monotonic() - started < seconds):
         time.sleep(POLL_SECONDS)
         if time.monotonic() - tended > 1:
             tended = time.monotonic()
             if store.database.is_gone():
                 raise StoreError(f"the store {engine.home.store} was deleted, so these jobs are no longer watched")
-            engine.ensure_watcher()
-        if version != (version := store.database.data_version()):
+            engine.announce_work()
+        if (latest := store.database.data_version()) != version:
+            version = latest
             jobs = [store.jobs.by_id(job.id) or job for job in jobs]
     new = [[record for record in store.evidence.of_job(job.id) if record.revision > job.revision] for job in first]
     return Waited(result, jobs, new)
-
-
-def _result(jobs: Sequence[Job]) -> str:
-    outcomes = {job.outcome for job in jobs}
-    if any(job.needs_review for job in jobs):
-        return "review"
-    if None in outcomes:
-        return "running"
-    if outcomes & {"failed", "cancelled"}:
-        return "failed"
-    return "unknown" if "ended" in outcomes else "completed"

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
+from ..base.error_log import log_error
 from ..clock import Moment
 from ..config.home import Home
 from ..diagnosis.wait_source import Waiting
@@ -20,7 +21,6 @@ from ..sources.registry import ignored_paths, named_sources, process_sources, tr
 from ..system import identity
 from ..system.portable import System
 from ..system.values import Blind
-from ..watcher.background import complain
 
 PATIENCE_SECONDS = 2.0
 MOST_UNRECORDED = 20_000
@@ -148,7 +148,7 @@ class JobWatch:
                 if (baseline := source.baseline()) is not None:
                     self._baselines[source.key] = baseline
             except Exception as error:
-                complain(error, f"{self.job.tag}: the baseline of {source.key}")
+                log_error(error, f"{self.job.tag}: the baseline of {source.key}")
         return dict(self._baselines)
 
     def close(self) -> None:
@@ -178,7 +178,7 @@ class JobWatch:
             if (baseline := self._baselines.get(source.key)) is not None:
                 source.restore(baseline)
         except Exception as error:
-            complain(error, f"{self.job.tag}: the baseline of {source.key} is dropped")
+            log_error(error, f"{self.job.tag}: the baseline of {source.key} is dropped")
             del self._baselines[source.key]
             return False
         return True
@@ -213,7 +213,7 @@ class JobWatch:
         else:
             reason = f"an error in Headway ({type(error).__name__}); see watcher.log"
             if self._failed.get(source) != reason:
-                complain(error, f"{self.job.tag}: sampling {source.key}")
+                log_error(error, f"{self.job.tag}: sampling {source.key}")
             # A baseline of another shape may restore, and fail only when it is used.
             if source in self._untried and self._baselines.pop(source.key, None) is not None:
                 self._rebuild = True

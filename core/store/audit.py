@@ -7,24 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..base.digest import digest
-from ..base.record import Record
-from ..model import AuditEntry
+from ..model import GENESIS, AuditEntry, Chain
 
 if TYPE_CHECKING:
     from .database import Database
 
-GENESIS = "0" * 64
 _FIELDS = tuple(AuditEntry.FIELDS)
 _SELECT = f"SELECT {', '.join(_FIELDS)} FROM audit"
-
-
-class Chain(Record):
-    """The outcome of checking the log: sound up to entry `entries`, whose hash is `head`."""
-
-    entries: int = 0
-    head: str = GENESIS
-    broken_at: int | None = None
-    problem: str | None = None
 
 
 class AuditLog:

@@ -7,13 +7,14 @@ import sys
 from logging.handlers import RotatingFileHandler
 from typing import Any
 
+from ..base.error_log import log, log_error
 from ..config.home import Home, open_private
 from ..config.place import name_of
 from ..engine.engine import Engine
 from ..launcher.lock import claim
 from ..system import detach
 from ..system.detach import HANDED_FD
-from .background import complain, log
+from ..wiring import open_engine
 from .daemon import BUSY_SECONDS, Daemon
 from .legacy import start_for_old_release
 from .upgrade import TRIAL_FLAG, load_code
@@ -64,7 +65,7 @@ def trial(path: str, settings_folder: str) -> None:
 
 def _prepare(home: Home) -> Engine:
     load_code()
-    return Engine(home, "watcher", starts_watcher=False, busy_seconds=BUSY_SECONDS)
+    return open_engine(home, "watcher", starts_watcher=False, busy_seconds=BUSY_SECONDS)
 
 
 def _become_successor(home: Home, here: str) -> None:
@@ -75,7 +76,7 @@ def _become_successor(home: Home, here: str) -> None:
         os.execve(argv[0], argv, detach.environment())
     except OSError as error:
         os.set_inheritable(HANDED_FD, False)
-        complain(error, "starting the new install")
+        log_error(error, "starting the new install")
 
 
 if __name__ == "__main__":

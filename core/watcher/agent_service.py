@@ -12,11 +12,13 @@ from typing import TYPE_CHECKING
 
 from ..agents.sessions import watching_agents
 from ..agents.switch import agents_place, follow_preference
+from ..base.error_log import log
 from ..clock import Moment
 from ..config.home import open_private
 from ..config.place import settings_folder_of
 from ..engine.engine import Engine
 from ..errors import HeadwayError, SettingsError
+from ..wiring import open_engine
 from .background import Repeated, with_own_engine
 from .served_places import Duty
 
@@ -27,7 +29,6 @@ PASS_SECONDS = 0.5
 PREFERENCE_SECONDS = 2.0
 _RETRY_SECONDS = 10.0
 
-log = logging.getLogger(__package__)
 
 
 class AgentService:
@@ -78,7 +79,7 @@ class AgentService:
             except BlockingIOError:
                 self._start_at = self._engine.clock().mono + 1
                 return
-            engine = Engine(home, "watcher", self._engine.clock, starts_watcher=False)
+            engine = open_engine(home, "watcher", self._engine.clock, starts_watcher=False)
             try:
                 monitor = Monitor(engine)
                 while self._enabled:

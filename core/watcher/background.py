@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import logging
 import os
 import threading
 import time
 from collections.abc import Callable
 from contextlib import closing
 
+from ..base.error_log import log_error
 from ..engine.engine import Engine
-from ..errors import HeadwayError
+from ..wiring import open_engine
 from .thread_pool import Sampler
 
 AWAITED_SECONDS = 60.0  # a task that takes longer no longer keeps the watcher alive
 UNWANTED_SECONDS = 5.0
-
-log = logging.getLogger(__package__)
 
 
 class Task:
@@ -28,7 +26,7 @@ class Task:
         try:
             self._work()
         except Exception as error:
-            complain(error)
+            log_error(error)
         self.done = True
 
 
@@ -84,22 +82,5 @@ class Repeated:
 def with_own_engine(engine: Engine, work: Callable[[Engine], object]) -> None:
     """A connection belongs to one thread. Nothing is done if the home is gone, since opening it would bring it back."""
     if os.path.exists(engine.home.store):
-        with closing(Engine(engine.home, "watcher", engine.clock, starts_watcher=False)) as own:
-            own.store.database.trade_flushing_for_speed()
+        with closing(open_engine(engine.home, "watcher", engine.clock, starts_watcher=False, flushes=False)) as own:
             work(own)
-
-
-_complained_at: dict[str, float] = {}
-
-
-def complain(error: Exception, about: str = "") -> str:
-    """Log an error, at most once a minute however often it comes. Returns it in one line."""
-    is_explained = isinstance(error, HeadwayError)
-    words = str(error) if is_explained else f"{type(error).__name__}: {error}"
-    line, now = f"{about}: {words}" if about else words, time.monotonic()
-    if len(_complained_at) > 1000:
-        _complained_at.clear()
-    if line not in _complained_at or now - _complained_at[line] > 60:
-        _complained_at[line] = now
-        log.error("%s", line, exc_info=None if is_explained else error)
-    return words

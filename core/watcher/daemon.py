@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
+from ..base.error_log import log_error
 from ..engine.engine import Engine
 from ..engine.ledger import safe
 from ..errors import StoreError
@@ -15,7 +16,7 @@ from ..launcher.start import install_mark
 from ..sources.text.kept_output import sweep
 from ..system import identity
 from .agent_service import AgentService
-from .background import complain, with_own_engine
+from .background import with_own_engine
 from .legacy import take_old_lock
 from .notice_service import NoticeService
 from .scheduler import Watcher
@@ -116,7 +117,10 @@ class Daemon:
         if isinstance(failure, TimeoutError):
             note |= {"failure": safe(str(failure)), "passing": True}
         elif failure:
-            note |= {"failure": safe(complain(failure)), "passing": isinstance(failure, StoreError) and failure.passing}
+            note |= {
+                "failure": safe(log_error(failure)),
+                "passing": isinstance(failure, StoreError) and failure.passing,
+            }
         elif note != self._note or time.monotonic() - self._looked[1] >= CHORES_SECONDS:
             self._looked, self._note = (time.time(), time.monotonic()), {}
             if self._old_lock is not None:
@@ -166,12 +170,7 @@ class Daemon:
 def prune(engine: Engine) -> None:
     """Forget the jobs that ended long ago, and the locks of places that are long out of use. Audit entries stay."""
     cutoff, home = engine.clock().wall - KEPT_DAYS * 86400, engine.home
-    while True:
-        with engine.store.database:
-            removed = engine.store.jobs.delete_ended_before(cutoff, PRUNED_AT_ONCE)
-            engine.store.incidents.delete_agents_resolved_before(cutoff)
-        if len(removed) < PRUNED_AT_ONCE:
-            break
+    while engine.forget_ended(cutoff, PRUNED_AT_ONCE):
         time.sleep(0.1)  # the turn of other writers
     sweep(home, engine.store, cutoff)
     for name in watcher_names(home):

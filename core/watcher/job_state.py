@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
 
+from ..base.error_log import log_error
 from ..config.home import Home
-from ..policy.unsampled import observing
 from ..engine.engine import Engine
 from ..errors import StoreError
 from ..model import Job, Look, Observation
 from ..policy import progress
 from ..processes.liveness import has_ended_unseen
-from .background import Task, Tasks, complain, with_own_engine
 from ..sampling.job_sources import JobWatch
+from .background import Task, Tasks, with_own_engine
 
 ENDING_SECONDS = 5.0  # for which a job whose process is gone is left to whoever records its end
 BASELINE_SECONDS = 5.0  # how often a baseline is stored that only noise has moved
@@ -80,23 +80,14 @@ class Slot:
     def blind_update(self, error: Exception) -> Update:
         """For when an error in Headway keeps a look from being recorded: the job is blind, and still expires."""
         watch = self.watch
-        complain(error, f"{watch.job.tag}: recording its look")
+        log_error(error, f"{watch.job.tag}: recording its look")
         look = Look(blind=[["watcher", f"an error in Headway ({type(error).__name__}); see watcher.log"]])
         return Update([], len(watch.unrecorded), look, None, bool(watch.sampling and watch.sampling.final), None)
 
     def write(self, engine: Engine, update: Update) -> Job | None:
         """Call it inside a transaction, and `confirm` once that has been committed. It reads no file."""
-        look, looks = update.look, engine.store.looks
-        rules = [*observing(update.found), lambda job, now: progress.note_input_wait(job, look, now)]
-        if update.final:
-            rules.append(lambda job, now: progress.expire(job, look, now))
-        job = engine.apply(self.watch.job.id, rules)
-        if job and job.live:
-            if look != self._look:
-                looks.save(job.id, look)
-            if update.baselines is not None:
-                looks.save_baselines(job.id, update.baselines)
-        return job
+        job_id, final = self.watch.job.id, update.final
+        return engine.record_look(job_id, update.found, update.look, final=final, baselines=update.baselines)
 
     def confirm(self, update: Update, job: Job | None) -> None:
         for _ in range(update.taken):
@@ -140,7 +131,7 @@ def _record_end(engine: Engine, job: Job, found: list[Observation]) -> None:
     except (StoreError, OSError):
         raise
     except Exception as error:
-        complain(error, f"{job.tag}: recording its end, so its baselines are dropped")
+        log_error(error, f"{job.tag}: recording its end, so its baselines are dropped")
         with engine.store.database:
             engine.store.looks.save_baselines(job.id, {})
         engine.exited(job.id, None, found)

@@ -8,6 +8,7 @@ from __future__ import annotations
 import time
 from collections import deque
 
+from ..base.error_log import log_error
 from ..clock import Moment
 from ..config.place import differences, place_of
 from ..engine.engine import Engine
@@ -15,10 +16,10 @@ from ..engine.ledger import safe
 from ..errors import HeadwayError, StoreError
 from ..model import Job
 from ..policy import progress
+from ..sampling.job_sources import PATIENCE_SECONDS, JobWatch, sampling_interval
 from ..sources.text.kept_output import keep_log
 from ..system.portable import System, this_system
-from .background import Tasks, complain
-from ..sampling.job_sources import PATIENCE_SECONDS, JobWatch, sampling_interval
+from .background import Tasks
 from .job_state import Slot, Update
 from .served_places import Duty
 from .thread_pool import Sampler
@@ -127,11 +128,11 @@ class Watcher:
         with self._store.database:
             for job_id in self._slots:
                 try:
-                    self._engine.apply(job_id, [lambda job, now: progress.excuse(job, seconds, now)])
+                    self._engine.excuse(job_id, seconds)
                 except StoreError:
                     raise
                 except Exception as error:
-                    complain(error, f"job {job_id}: excusing a pause")
+                    log_error(error, f"job {job_id}: excusing a pause")
         self.reload()
 
     def close(self) -> None:
@@ -143,7 +144,7 @@ class Watcher:
         if slot and slot.watch.job is job and slot.watch.pid == job.pid:
             return
         if job.clock_boot != now.boot:
-            job = self._engine.apply(job.id, [lambda job, now: progress.excuse(job, 0, now)]) or job
+            job = self._engine.excuse(job.id, 0) or job
         # Planning is not guarded, so the fields that it needs are tried here.
         sampling_interval(job)
         progress.is_due(job, now)
@@ -169,7 +170,7 @@ class Watcher:
 
     def _skip(self, job_id: int, error: Exception) -> None:
         name = slot.watch.job.tag if (slot := self._slots.get(job_id)) else f"job {job_id}"
-        self._skipped[job_id] = safe(f"{name} is not watched: {complain(error, name)}")
+        self._skipped[job_id] = safe(f"{name} is not watched: {log_error(error, name)}")
 
     def _plan(self) -> None:
         self.next_at = min((s.next_at for s in self._slots.values() if s.watch.sampling is None), default=float("inf"))

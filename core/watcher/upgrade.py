@@ -12,11 +12,12 @@ import pkgutil
 import subprocess
 import time
 
+from ..base.error_log import log
 from ..config.home import Home
 from ..sources.baselines import signature, stat_or_none
 from ..system import detach
 from ..text.units import duration
-from .background import Repeated, log
+from .background import Repeated
 
 TRIAL_FLAG = "--trial"
 TRIAL_SECONDS = 60.0

@@ -7,9 +7,9 @@ from measure import Result, ratio, scratch_home
 
 from headway.core.api import watch
 from headway.core.config.settings import NOTIFY, Settings
-from headway.core.engine.engine import Engine
 from headway.core.text.secrets import mask_secrets
 from headway.core.watcher.notice_service import NoticeService
+from headway.core.wiring import open_engine
 
 CALLS = 500_000
 # Each repeats the start of something that a masking pattern looks for, without ever completing it.
@@ -46,7 +46,7 @@ def measure():
         yield Result("report(count) in a loop", min(report_cost() for _ in range(3)), "µs", at_most=2)
         cost = min(report_cost(total=CALLS, phase="train") for _ in range(3))
         yield Result("report(count, total, phase) in a loop", cost, "µs", at_most=2)
-        engine, settings = Engine(home, "benchmark", starts_watcher=False), Settings(notify=NOTIFY)
+        engine, settings = open_engine(home, "benchmark", starts_watcher=False), Settings(notify=NOTIFY)
         service, now = NoticeService(engine), engine.clock()
         for changed, work in ((False, "notices: a tick when nothing changed"), (True, "notices: a tick after a write")):
             yield Result(work, microseconds(lambda changed=changed: service.tick(now, settings, changed), 5000), "µs")

@@ -16,10 +16,10 @@ import time
 import psutil
 from measure import Result, cpu_seconds, fill, ratio, scratch_home
 
-from headway.core.engine.engine import Engine
 from headway.core.launcher.start import ensure_watcher
 from headway.core.model import Observation
 from headway.core.policy import progress
+from headway.core.wiring import open_engine
 from support import HEADWAY
 
 ROWS, COLUMNS = 40, 140
@@ -132,14 +132,14 @@ def idle_cpu():
 
 def memory():
     with watched_home(ended=0, live=10) as home, window(HEADWAY) as console:
-        engine, written, sizes = Engine(home, "benchmark", starts_watcher=False), 0, []
+        engine, written, sizes = open_engine(home, "benchmark", starts_watcher=False), 0, []
         console.until("job-9")
         for _ in range(3):
             deadline = time.monotonic() + STREAM_SECONDS
             while time.monotonic() < deadline:
                 written += 1
                 seen = Observation(source="output", verdict="progress", text=f"compiled unit {written} " * 5)
-                engine.apply(1 + written % 10, [lambda job, now, seen=seen: progress.observe(job, seen, now)])
+                engine._apply(1 + written % 10, [lambda job, now, seen=seen: progress.observe(job, seen, now)])
                 console.drain(0.001)
             sizes.append(psutil.Process(console.process.pid).memory_info().rss)
         engine.close()

@@ -6,7 +6,7 @@ import subprocess
 from bench_console import first_paint
 from measure import BARE_PYTHON, Result, fill, scratch_home, seconds
 
-from headway.core.engine.engine import Engine
+from headway.core.wiring import open_engine
 from support import HEADWAY
 
 ONLY_BY_NAME = True
@@ -40,7 +40,7 @@ def measure():
     for jobs, entries in SIZES:
         with scratch_home() as home:
             fill(home, ended=jobs, live=10)
-            engine = Engine(home, "benchmark", starts_watcher=False)
+            engine = open_engine(home, "benchmark", starts_watcher=False)
             with engine.store.database:
                 for number in range(entries - engine.store.audit.count()):
                     engine.ledger.audit(

@@ -8,8 +8,8 @@ from pathlib import Path
 import psutil
 from measure import Result, scratch_home
 
-from headway.core.engine.engine import Engine
 from headway.core.launcher.start import watcher_state
+from headway.core.wiring import open_engine
 from support import HEADWAY
 
 ONLY_BY_NAME = True
@@ -33,7 +33,7 @@ def measure():
             [HEADWAY, "run", "--tag=endless", "--timeout-seconds=8", "--", "sh", "-c", ENDLESS], **quiet
         )
         time.sleep(2)
-        engine, watcher = Engine(home, "benchmark"), psutil.Process(watcher_state(home).pid)
+        engine, watcher = open_engine(home, "benchmark"), psutil.Process(watcher_state(home).pid)
         readings, started = [], time.monotonic()
         for flags, script in itertools.cycle(JOBS):
             if time.monotonic() - started > MINUTES * 60:

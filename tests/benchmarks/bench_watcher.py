@@ -8,9 +8,9 @@ from pathlib import Path
 import psutil
 from measure import Result, cpu_seconds, scratch_home
 
-from headway.core.engine.engine import Engine
 from headway.core.launcher.start import watcher_state
 from headway.core.model import ArmRequest
+from headway.core.wiring import open_engine
 from support import HEADWAY, wait_until
 
 SECONDS = 20
@@ -40,7 +40,7 @@ def beside_top(home, settle=8):
 
 def measure():
     with scratch_home() as home:
-        engine = Engine(home, "benchmark")
+        engine = open_engine(home, "benchmark")
         # Most of this threshold passes during the measurement, as a job costs more when its deadline nears.
         arm_processes(engine, QUIET, 200, timeout_seconds=45)
         share, _, before, after = beside_top(home)
@@ -54,7 +54,7 @@ def measure():
             time.sleep(0.05)
         yield Result("watcher CPU, the same jobs under run", beside_top(home)[0], "× top -b -d 2", at_most=0.5)
     with scratch_home() as home:
-        arm_processes(Engine(home, "benchmark"), BUSY, 200)
+        arm_processes(open_engine(home, "benchmark"), BUSY, 200)
         _, percent, _, after = beside_top(home)
         yield Result("watcher CPU, 200 busy jobs of 5 processes", percent, "% of a core")
         yield Result("its memory", after, "MB", at_most=60)
@@ -64,7 +64,7 @@ def measure():
             if number % 100 == 0:
                 (inner := folder / str(number // 100)).mkdir(parents=True)
             (inner / str(number)).touch()
-        Engine(home, "benchmark").arm(ArmRequest(watch=[str(folder)]))
+        open_engine(home, "benchmark").arm(ArmRequest(watch=[str(folder)]))
         subprocess.Popen(["sh", "-c", "i=0; while :; do i=$((i+1)); echo $i >7/new$i; sleep 0.1; done"], cwd=folder)
         _, percent, _, after = beside_top(home)
         yield Result("watcher CPU, a folder of 100,000 files, 10 new a second", percent, "% of a core")

@@ -14,6 +14,7 @@ from pathlib import Path
 import psutil
 
 from headway.core.config.home import locate
+from headway.core.wiring import open_engine
 from support import MARK, end_marked_processes
 
 BARE_PYTHON = [sys.executable, "-c", "pass"]
@@ -78,10 +79,9 @@ def cpu_seconds(pid):
 
 def fill(home, ended, live=0):
     """Store that many ended and live jobs, with two audit entries for each ended one."""
-    from headway.core.engine.engine import Engine
     from headway.core.model import ArmRequest
 
-    engine = Engine(home, "benchmark", starts_watcher=False)
+    engine = open_engine(home, "benchmark", starts_watcher=False)
     with engine.store.database:
         for number in range(ended + live):
             engine.arm(ArmRequest(tag=f"job-{number}", label=f"stored job {number}", job_class="marathon"))

@@ -12,9 +12,9 @@ import pytest
 
 from headway.cli.command_table import COMMANDS
 from headway.cli.main import main
-from headway.core.engine.engine import Engine
 from headway.core.launcher.start import watcher_state
 from headway.core.model import ArmRequest
+from headway.core.wiring import open_engine
 from support import wait_until
 
 ISO = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z")
@@ -149,7 +149,7 @@ def test_check_looks_for_itself_where_no_watcher_survives(headway, home, tmp_pat
         wait_until(lambda: not watcher_state(home).running)
         return headway("--check", tag)
 
-    engine = Engine(home, "test", starts_watcher=False)
+    engine = open_engine(home, "test", starts_watcher=False)
     requests = {
         "logged": {"logs": [str(tmp_path / "log")]},
         "busy": {"pid": spawn("while :; do :; done").pid},

@@ -35,7 +35,7 @@ class Stage:
         return self.engine.arm(ArmRequest(tag=tag, **terms)).job
 
     def apply(self, tag, rule):
-        return self.engine.apply(self.engine.job(tag).id, [rule])
+        return self.engine._apply(self.engine.job(tag).id, [rule])
 
     def see(self, tag, verdict, text, source="output", **more):
         seen = Observation(source=source, verdict=verdict, text=text, **more)

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from headway.core.config import preferences
-from headway.core.engine.engine import Engine
 from headway.core.model import ArmRequest
 from headway.core.policy.decision import Decision
+from headway.core.wiring import open_engine
 from headway.themes.catalogue import load_themes
 from headway.tui import app
 from headway.tui.bell_and_title import Attention
@@ -100,7 +100,7 @@ def test_a_store_that_is_damaged_then_replaced_is_followed(stage):
         Path(stage.home.store).write_text("not a database, though long enough to be taken for one")
         await user.sees("store unreadable")
         shutil.rmtree(stage.home.path)
-        engine = Engine(stage.home, "test", stage.clock, starts_watcher=False)
+        engine = open_engine(stage.home, "test", stage.clock, starts_watcher=False)
         engine.arm(ArmRequest(tag="after"))
         engine.close()
         await user.sees("● armed after")

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...core.engine.engine import Engine
 from ...core.errors import HeadwayError, Refusal, UsageError
 from ...core.model import Job
+from ...core.queries.stored import Stored
 from ...core.text.units import plural
 
 
@@ -51,16 +52,14 @@ def carry_out(engine: Engine, job: Job, incident_id: int | None, draft: Draft, *
     tag = job.tag
     if engine.job(tag).id != job.id:
         raise HeadwayError(f"this job has ended, and {tag} now names a newer one; nothing was sent")
-    incident = None if incident_id is None else engine.store.incidents.by_id(incident_id)
+    incident = None if incident_id is None else Stored(engine).incident(incident_id)
     if incident and incident.resolved_at is not None:
         raise HeadwayError(f"this review has been resolved ({incident.resolution}); nothing was sent")
     match draft.answer:
         case "heartbeat":
             return engine.heartbeat(tag, draft["note"], rehearse=rehearse).reply
-        case "reclassify":
-            return _reclassify(engine, tag, draft, draft["observed"], rehearse)
-        case "both":
-            return _both(engine, tag, draft, rehearse)
+        case "reclassify" | "both":
+            return _reclassify(engine, tag, draft, rehearse)
         case "retry":
             return _retry(engine, tag, rehearse)
     words = {"observed" if draft["reason"] == "failed" else "note": draft["note"]}
@@ -104,20 +103,12 @@ def threshold(job_class: str, seconds: str) -> tuple[str | None, float | None]:
         raise UsageError(f"Seconds must be a number, not {seconds!r}") from None
 
 
-def _reclassify(engine: Engine, tag: str, draft: Draft, observed: str, rehearse: bool) -> str:
+def _reclassify(engine: Engine, tag: str, draft: Draft, rehearse: bool) -> str:
     job_class, seconds = threshold(draft["job_class"], draft["seconds"])
     terms = {"job_class": job_class, "timeout_seconds": seconds, "evidence_id": draft.cited}
-    return engine.reclassify(tag, why=draft["why"], observed=observed, rehearse=rehearse, **terms).reply
-
-
-def _both(engine: Engine, tag: str, draft: Draft, rehearse: bool) -> str:
-    try:
-        engine.heartbeat(tag, draft["note"], rehearse=True)
-    except Refusal:
-        # Half an answer is not carried out; the heartbeat goes alone, so that its refusal is on record.
-        return engine.heartbeat(tag, draft["note"], rehearse=rehearse).reply
-    _reclassify(engine, tag, draft, "" if draft.cited else draft["note"], rehearse)
-    return engine.heartbeat(tag, draft["note"], rehearse=rehearse).reply
+    words: dict[str, Any]
+    words = {"heartbeat": draft["note"]} if draft.answer == "both" else {"observed": draft["observed"]}
+    return engine.reclassify(tag, why=draft["why"], rehearse=rehearse, **terms, **words).reply
 
 
 def _retry(engine: Engine, tag: str, rehearse: bool) -> str:
@@ -126,6 +117,6 @@ def _retry(engine: Engine, tag: str, rehearse: bool) -> str:
     if not rehearse:
         return f"armed {engine.arm(request, action='retry').job.tag} for {items}; start a worker for them"
     # A retry follows the batch's latest generation, which need not be the job under review.
-    latest = engine.store.jobs.by_id(request.retry_of or 0)
+    latest = Stored(engine).job(request.retry_of or 0)
     ending = f"ends {latest.tag} as failed, " if latest and latest.live else ""
     return f"{ending}arms generation {request.generation} for {items} and starts its clock"

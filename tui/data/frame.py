@@ -7,9 +7,8 @@ from collections.abc import Mapping, Sequence
 from ...core.agents.sessions import SessionRow
 from ...core.base.record import Record
 from ...core.clock import Moment
-from ...core.model import AuditEntry, Evidence, Incident, Job, Look
+from ...core.model import AuditEntry, Chain, Evidence, Incident, Job, Look
 from ...core.policy.classes import THRESHOLDS
-from ...core.store.audit import Chain
 
 
 class Query(Record):

@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 import asyncio
-import os
 from collections.abc import Callable
 
-from ...core.agents.sessions import stored_sessions, watching_agents
+from ...core.agents.sessions import stored_sessions
 from ...core.clock import Moment
 from ...core.config.home import Home
 from ...core.engine.engine import Engine
 from ...core.errors import StoreError
-from ...core.model import Job
+from ...core.model import Chain, Job
 from ...core.queries.history import earlier_runs_note
-from ...core.queries.last_output import output_tail
-from ...core.sources.text.text_sources import output_files
-from ...core.store import Store
-from ...core.store.audit import Chain
-from ...core.store.spool import KEPT
+from ...core.queries.last_output import output_tail, output_version
+from ...core.queries.stored import Stored
 from ..format.job_status import is_quiet
 from .frame import Detail, Frame, Query
 from .health_check import HealthCheck
@@ -59,18 +55,19 @@ class Reader:
         return self._frame
 
     def _next(self, engine: Engine, query: Query, now: Moment) -> Frame:
-        frame, store = self._frame, engine.store
+        frame, stored = self._frame, Stored(engine)
         if engine is not self._engine:
             self._engine, self._roster, self._stamp, self._verifying = engine, Roster(), None, Errand(self._auditor)
         first = self._checked is None
-        stamp = (store.database.data_version(), now.mono // REREAD_SECONDS, query.ended)
+        stamp = (stored.version(), now.mono // REREAD_SECONDS, query.ended)
         if stamp != self._stamp:
-            jobs, ended_count = self._roster.read(store, query.ended, now)
-            frame = frame.replace(jobs=jobs, ended_count=ended_count, incidents=store.incidents.open())
-            frame = frame.replace(agents=stored_sessions(store), watching_agents=watching_agents(store))
+            jobs, ended_count = self._roster.read(stored, query.ended, now)
+            frame = frame.replace(jobs=jobs, ended_count=ended_count, incidents=stored.open_incidents())
+            frame = frame.replace(agents=stored_sessions(engine), watching_agents=engine.agents.are_watched())
         if stamp != self._stamp or query != frame.query:
-            self._audits_opened += query.tab == "audit" != frame.query.tab
-            frame = _with_views(frame, store, query, now)
+            if query.tab == "audit" and frame.query.tab != "audit":
+                self._audits_opened += 1
+            frame = _with_views(frame, engine, query, now)
         self._stamp = stamp
         needed = any(job.live for job in frame.jobs)
         if (int(now.mono), needed) != self._checked:
@@ -80,58 +77,49 @@ class Reader:
             return frame
         job = frame.detail and frame.detail.job
         output = job and self._output.ask(job.id, lambda: self._read_output(engine.home, job))
-        chain = None if first else self._chain(store)
+        chain = None if first else self._chain(stored)
         return frame.replace(now=self._clock(), store_problem=None, output=output, chain=chain)
 
     def _read_output(self, home: Home, job: Job) -> list[str]:
-        paths = [file.path for file in output_files(job, home)]
-        files = [(path, _signature(path)) for path in (*paths, home.spool(job.spool_name, KEPT), *job.logs[:1])]
-        if (files, job.live) != self._tail[0]:
-            self._tail = ((files, job.live), output_tail(home, job, STREAM_ROWS))
+        if (version := output_version(home, job)) != self._tail[0]:
+            self._tail = (version, output_tail(home, job, STREAM_ROWS))
         return self._tail[1]
 
-    def _chain(self, store: Store) -> Chain | None:
+    def _chain(self, stored: Stored) -> Chain | None:
         """Checked from its start each time the Audit tab opens; otherwise only new entries are."""
         known = self._verifying.known(self._audits_opened)
-        if known and (known.problem or known.entries == store.audit.last_seq()):
+        if known and (known.problem or known.entries == stored.last_audit_seq()):
             return known
-        return self._verifying.ask(self._audits_opened, lambda: self._auditor.engine().store.audit.verify(known))
+        return self._verifying.ask(self._audits_opened, lambda: Stored(self._auditor.engine()).verify_audit(known))
 
 
-def _with_views(frame: Frame, store: Store, query: Query, now: Moment) -> Frame:
-    job = store.jobs.by_id(query.job_id) if query.job_id else next(iter(frame.jobs), None)
+def _with_views(frame: Frame, engine: Engine, query: Query, now: Moment) -> Frame:
+    stored = Stored(engine)
+    job = stored.job(query.job_id) if query.job_id else next(iter(frame.jobs), None)
     detail = job and Detail(
         job=job,
-        look=store.looks.get(job.id),
-        evidence=store.evidence.of_job(job.id),
-        incidents=store.incidents.of_job(job.id),
-        earlier_runs=earlier_runs_note(store, job),
+        look=stored.look(job.id),
+        evidence=stored.evidence_of(job.id),
+        incidents=stored.incidents_of(job.id),
+        earlier_runs=earlier_runs_note(engine, job),
     )
     one = None if query.all_jobs else detail
     evidence, tags, audit = [], {}, []
     if query.tab == "evidence":
-        evidence = one.evidence if one else store.evidence.recent(STREAM_ROWS)
+        evidence = one.evidence if one else stored.recent_evidence(STREAM_ROWS)
         if not one:
             tags = {job.id: job.tag for job in frame.jobs}
-            unlisted = map(store.jobs.by_id, {record.job_id for record in evidence} - tags.keys())
+            unlisted = map(stored.job, {record.job_id for record in evidence} - tags.keys())
             tags |= {job.id: job.tag for job in unlisted if job}
     elif query.tab == "audit":
-        audit = list(store.audit.entries(one and one.job.tag, limit=STREAM_ROWS))
-    looks = {job_id: store.looks.get(job_id) for job_id in query.in_view}
+        audit = list(stored.audit_entries(one and one.job.tag, limit=STREAM_ROWS))
+    looks = {job_id: stored.look(job_id) for job_id in query.in_view}
     quiet = [job for job in frame.jobs if job.id in looks and is_quiet(job, now)]
-    noisy = [job.id for job in quiet if _noise_since_progress(store, job)]
+    noisy = [job.id for job in quiet if _noise_since_progress(stored, job)]
     return frame.replace(
         query=query, detail=detail, looks=looks, noisy=noisy, evidence=evidence, tags=tags, audit=audit
     )
 
 
-def _noise_since_progress(store: Store, job: Job) -> bool:
-    return any(record.verdict == "noise" and record.at > job.progress_at for record in store.evidence.of_job(job.id))
-
-
-def _signature(path: str) -> tuple[int, int, int] | None:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns
+def _noise_since_progress(stored: Stored, job: Job) -> bool:
+    return any(record.verdict == "noise" and record.at > job.progress_at for record in stored.evidence_of(job.id))

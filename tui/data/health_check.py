@@ -6,7 +6,8 @@ from ...core.clock import Moment
 from ...core.config import settings
 from ...core.engine.engine import Engine
 from ...core.errors import SettingsError, StoreError
-from ...core.launcher.watcher_health import watcher_health
+from ...core.queries.status import health_of
+from ...core.queries.stored import Stored
 from .frame import Frame, Health
 
 RESTART_EVERY_SECONDS = 3.0
@@ -29,7 +30,7 @@ class HealthCheck:
         return Health(watcher=watcher, problems=problems, thresholds=chosen.classes, rings=chosen.notify["terminal"])
 
     def _watcher(self, engine: Engine, now: Moment) -> tuple[str, str | None]:
-        health = watcher_health(engine)
+        health = health_of(engine)
         if health.problem is None:
             return health.state, None
         sentence = (
@@ -39,17 +40,15 @@ class HealthCheck:
             return "stuck", f"{sentence}; no review can open."
         if now.mono - self._restarted_at >= RESTART_EVERY_SECONDS:
             self._restarted_at = now.mono
-            engine.ensure_watcher()
+            engine.announce_work()
         return "down", f"{sentence}, so no review can open. Starting it again…"
 
     def _write_problem(self, engine: Engine) -> str | None:
         """A lock stops no reader, so only an empty write shows one. A store that others write to needs no probe."""
-        database = engine.store.database
-        before, self._version = self._version, database.data_version()
+        before, self._version = self._version, Stored(engine).version()
         try:
             if before == self._version:
-                with database:
-                    pass
+                engine.check_store(by_writing=True)
         except StoreError as error:
             self._failed_probes += 1
             return str(error) if self._failed_probes >= LOCKED_AFTER_PROBES else None

@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Generic, TypeVar
 
 from ...core.engine.engine import Engine
+from ...core.queries.stored import Stored
 
 Result = TypeVar("Result")
 PATIENCE_SECONDS = 0.05
@@ -23,7 +24,7 @@ class Lane:
 
     def engine(self) -> Engine:
         """Only for work that runs on this lane."""
-        if self._engine and self._engine.store.database.is_gone():
+        if self._engine and Stored(self._engine).is_gone():
             self._close_engine()
         self._engine = self._engine or self._open_engine()
         return self._engine

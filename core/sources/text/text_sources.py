@@ -6,16 +6,18 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from ...clock import Moment
 from ...config.home import Home
-from ...model import Job, Observation, OutputFile
+from ...model import Job, OutputFile
+from ...policy.unsampled import Unread
 from ...store.spool import DATA, NOTIFY, OUTPUT, STDOUT
-from ..base import Sampling
+from ..base import Sampling, sample_all
+from ..baselines import pattern_key
 from .attribution import SharedFile, Unquoted, Writes
 from .logs import Log
 from .sd_notify import SdNotify
 
 if TYPE_CHECKING:
-    from ...engine.engine import Engine
     from ...processes.tree import Tree
     from ..base import Source
 
@@ -45,19 +47,12 @@ def text_sources(job: Job, home: Home, tree: Tree | None = None, seconds: float 
     return [*sources, SdNotify(home.spool(job.spool_name, NOTIFY))] if job.runner_pid else sources
 
 
-def last_words(engine: Engine, job: Job, seconds: float) -> tuple[list[Observation], list[tuple[str, str]]]:
-    """What the job wrote after the watcher's last sample, and the (source, reason) of what could not be read."""
-    baselines, found, blind = engine.store.looks.baselines(job.id), [], []
-    sampling = Sampling(job, engine.clock(), True, {})
-    for source in restored(text_sources(job, engine.home, None, seconds), baselines):
-        try:
-            found += source.sample(sampling)
-            reason = source.blind
-        except Exception as error:  # the exit status must be recorded all the same
-            reason = str(error) or type(error).__name__
-        if reason:
-            blind.append((source.name, reason))
-    return found, blind
+def unread_text(job: Job, home: Home, baselines: Mapping[str, Any], now: Moment, seconds: float | None) -> Unread:
+    """With `seconds`, all new text, within that time; otherwise only the lines that match `--fail-on`."""
+    sources = restored(text_sources(job, home, None, seconds), baselines)
+    searches = [source for source in sources if source.key.startswith(pattern_key(""))]
+    found, blind = sample_all(sources if seconds else searches, Sampling(job, now, True, {}))
+    return Unread(lines=found, read_to={source.key: source.baseline() for source in searches}, blind=blind)
 
 
 def restored(sources: list[Source], baselines: Mapping[str, Any]) -> list[Source]:

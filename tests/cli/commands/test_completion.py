@@ -8,8 +8,8 @@ import subprocess
 import pytest
 
 from headway.core.config.home import locate
-from headway.core.engine.engine import Engine
 from headway.core.model import ArmRequest
+from headway.core.wiring import open_engine
 from support import HEADWAY
 
 # What is typed, and what the last word becomes after Tab.
@@ -38,7 +38,7 @@ def jobs(engine, tmp_path, monkeypatch):
     engine.arm(ArmRequest(tag="nightly-live"))
     engine.arm(ArmRequest(tag="nightly-ended"))
     engine.disarm("nightly-ended", "completed")
-    other = Engine(locate(tmp_path / "other"), "test", starts_watcher=False)
+    other = open_engine(locate(tmp_path / "other"), "test", starts_watcher=False)
     other.arm(ArmRequest(tag="elsewhere"))
     other.close()
 

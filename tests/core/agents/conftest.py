@@ -5,14 +5,18 @@ from headway.core.agents.monitor import SETTLE_SECONDS, Monitor
 from headway.core.agents.sessions import stored_sessions
 from headway.core.agents.switch import set_watching
 from headway.core.config.settings import DETECTORS, Settings
-from headway.core.engine.engine import Engine
+from headway.core.wiring import open_engine
 
 
 class Watch:
     """The watcher's passes, one at a time, on the test's clock. Like the watcher, it has its own connection."""
 
     def __init__(self, home, clock):
-        self.engine, self.clock, self.limits = Engine(home, "test", clock, starts_watcher=False), clock, dict(DETECTORS)
+        self.engine, self.clock, self.limits = (
+            open_engine(home, "test", clock, starts_watcher=False),
+            clock,
+            dict(DETECTORS),
+        )
         self.restart()
 
     def restart(self):

@@ -15,8 +15,8 @@ import psutil
 import pytest
 
 from headway.core.api import HeadwayError, Refusal, UsageError, arm, watch
-from headway.core.policy import unsampled
 from headway.core.launcher.start import claim
+from headway.core.policy import unsampled
 from headway.core.watcher.scheduler import Watcher
 from support import wait_until
 
@@ -190,7 +190,7 @@ def test_a_reading_that_was_overtaken_does_not_undo_a_newer_value(engine):
     early = unsampled.unread_reports(engine, engine.job(job.tag))
     job.report(5)
     job.status()
-    assert engine.apply(engine.job(job.tag).id, unsampled.taking(early)).count == 5
+    assert engine._apply(engine.job(job.tag).id, unsampled.taking(early)).count == 5
 
 
 def test_a_locked_store_loses_no_report(engine, home, look, impatient):

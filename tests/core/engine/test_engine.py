@@ -20,13 +20,13 @@ def job(engine):
 
 def see(engine, verdict, text="a line", source="output", **more):
     seen = Observation(source=source, verdict=verdict, text=text, **more)
-    job = engine.apply(engine.job("job").id, [lambda job, now: progress.observe(job, seen, now)])
+    job = engine._apply(engine.job("job").id, [lambda job, now: progress.observe(job, seen, now)])
     return engine.store.evidence.of_job(job.id)[-1].id
 
 
 def tick(engine, clock, seconds, look=None):
     clock.advance(seconds)
-    return engine.apply(engine.job("job").id, [lambda job, now: progress.expire(job, look or Look(), now)])
+    return engine._apply(engine.job("job").id, [lambda job, now: progress.expire(job, look or Look(), now)])
 
 
 def last_entry(engine):

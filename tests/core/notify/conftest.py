@@ -18,7 +18,7 @@ def stall(engine, clock):
         clock.advance(0.02)
         look = Look(diagnosis=Diagnosis(cause="lock", summary="It waits for /srv/private/lock."))
         for job in jobs:
-            engine.apply(job.id, [lambda job, now: expire(job, look, now)])
+            engine._apply(job.id, [lambda job, now: expire(job, look, now)])
 
     return stall
 

@@ -5,10 +5,10 @@ import json
 import pytest
 
 from headway.core.config.settings import NOTIFY, Settings
-from headway.core.engine.engine import Engine
 from headway.core.notify.failures import notifier_failures
 from headway.core.notify.outbox import Outbox
 from headway.core.watcher.notice_service import NoticeService
+from headway.core.wiring import open_engine
 from support import wait_until
 
 
@@ -145,7 +145,7 @@ def test_a_restart_at_any_point_neither_repeats_nor_loses(engine, stall, watcher
 
 
 def test_two_watchers_of_one_home_tell_it_once(home, clock, stall, watcher, inbox):
-    other_engine = Engine(home, "test", clock, starts_watcher=False)
+    other_engine = open_engine(home, "test", clock, starts_watcher=False)
     both = [watcher(command=inbox.command), Watcher(other_engine, clock, command=inbox.command)]
     stall("a")
     for running in both * 2:

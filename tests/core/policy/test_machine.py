@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
 from headway.core.config.home import locate
-from headway.core.engine.engine import Engine
 from headway.core.errors import Refusal
 from headway.core.model import ArmRequest, Look, Observation
 from headway.core.policy import progress
+from headway.core.wiring import open_engine
 from support import FakeClock
 
 WORDS = st.sampled_from([None, " ", "row 1", "row 2", "ROW  1", "alive at 10:01", "alive at 10:02"])
@@ -28,7 +28,7 @@ class Histories(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.folder, self.clock = tempfile.mkdtemp(), FakeClock()
-        self.engine = Engine(locate(self.folder), "test", self.clock, starts_watcher=False)
+        self.engine = open_engine(locate(self.folder), "test", self.clock, starts_watcher=False)
         self.engine.store.database.rows("PRAGMA synchronous = OFF")
         self.arm("ordinary")
 
@@ -71,7 +71,7 @@ class Histories(RuleBasedStateMachine):
         return before, after
 
     def happen(self, policy):
-        before, after, entries = self.logged(lambda: self.engine.apply(self.job.id, [policy]))
+        before, after, entries = self.logged(lambda: self.engine._apply(self.job.id, [policy]))
         changed = (before.state, list(before.open_incidents)) != (after.state, list(after.open_incidents))
         assert len(entries) == changed
         assert (after.live, after.outcome) == (before.live, before.outcome)

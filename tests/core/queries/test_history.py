@@ -40,7 +40,7 @@ def test_the_note_counts_only_earlier_completed_runs_of_the_same_command(engine,
     run(["make", "clean"], 900, 0)
     second = run(["/usr/bin/make", "all"], 30, 0)
     live = engine.arm(ArmRequest(command=["make", "all"])).job
-    assert [earlier_runs_note(engine.store, job) for job in (first, second, live, engine.arm(ArmRequest()).job)] == [
+    assert [earlier_runs_note(engine, job) for job in (first, second, live, engine.arm(ArmRequest()).job)] == [
         None,
         "1 earlier run was silent for up to 4 minutes",
         "2 earlier runs were silent for up to 4 minutes",

@@ -25,7 +25,7 @@ def test_jobs_and_incidents_without_arguments_or_output(engine, clock):
     clock.advance(11)
     look = Look(diagnosis=Diagnosis(cause="lock", summary="private"), blind=[("logs", "private")])
     engine.store.looks.save(stalled.id, look)
-    engine.apply(stalled.id, [lambda job, now: expire(job, look, now)])
+    engine._apply(stalled.id, [lambda job, now: expire(job, look, now)])
     text, found = read(engine)
     assert "private" not in text
     assert by("state", found["jobs"]) == {"armed": 1, "stalled": 1}

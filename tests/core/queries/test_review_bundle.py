@@ -38,7 +38,7 @@ def export(engine, clock, home):
             processes=[ProcessRow(pid=7, depth=0, name=text, state="sleeping")],
         )
         clock.advance(301)
-        job = engine.apply(job.id, [lambda job, now: expire(job, look, now)])
+        job = engine._apply(job.id, [lambda job, now: expire(job, look, now)])
         return bundle(engine, job, look)
 
     return export

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from headway.core.sampling.on_request import inspect_process
 from headway.core.model import ArmRequest
+from headway.core.sampling.on_request import inspect_process
 from headway.core.system.identity import LINUX
 from headway.core.system.portable import System, this_system
 from headway.core.watcher.scheduler import Watcher

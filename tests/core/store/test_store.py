@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from headway.core.engine.engine import Engine
 from headway.core.errors import StoreError
 from headway.core.model import ArmRequest, Observation
 from headway.core.policy import progress
@@ -14,12 +13,13 @@ from headway.core.queries.json_views import detail_view
 from headway.core.store.evidence import KEPT_RECORDS
 from headway.core.store.schema import VERSION
 from headway.core.watcher.daemon import prune
+from headway.core.wiring import open_engine
 
 RELEASED = sorted(Path(__file__).with_name("released").glob("format-*.sql"))
 
 
 def observe(engine, job, *observations):
-    engine.apply(job.id, [lambda job, now, seen=seen: progress.observe(job, seen, now) for seen in observations])
+    engine._apply(job.id, [lambda job, now, seen=seen: progress.observe(job, seen, now) for seen in observations])
 
 
 def line(verdict, text="line"):
@@ -110,7 +110,7 @@ def test_a_released_store_opens_whole(home, clock, dump):
     os.makedirs(home.path)
     with closing(sqlite3.connect(home.store)) as old:
         old.executescript(dump.read_text())
-    engine = Engine(home, "test", clock, starts_watcher=False)
+    engine = open_engine(home, "test", clock, starts_watcher=False)
     stalled, failed = (detail_view(engine, engine.job(tag)) for tag in ("export", "build"))
     assert (stalled["state"], stalled["class"], stalled["diagnosis"]["cause"]) == ("stalled", "marathon", "lock")
     assert [record["verdict"] for record in stalled["evidence"]] == ["progress", "progress", "weak"]

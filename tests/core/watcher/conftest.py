@@ -12,7 +12,7 @@ import pytest
 
 import headway.cli
 import headway.core
-from headway.core.engine.engine import Engine
+from headway.core.wiring import open_engine
 
 CLI, CORE = (Path(package.__file__).parent for package in (headway.cli, headway.core))
 
@@ -20,7 +20,7 @@ CLI, CORE = (Path(package.__file__).parent for package in (headway.cli, headway.
 @pytest.fixture
 def store(home):
     """The store, for a test whose jobs are on the real clock."""
-    engine = Engine(home, "test", starts_watcher=False)
+    engine = open_engine(home, "test", starts_watcher=False)
     yield engine.store
     engine.close()
 

@@ -10,9 +10,10 @@ import pytest
 from headway.core.engine.engine import Engine
 from headway.core.model import ArmRequest, Observation
 from headway.core.policy import progress
-from headway.core.sources.base import Source
 from headway.core.sampling import job_sources
+from headway.core.sources.base import Source
 from headway.core.watcher.scheduler import Watcher
+from headway.core.wiring import open_engine
 from support import wait_until
 
 
@@ -94,7 +95,7 @@ def test_a_job_whose_look_cannot_be_recorded_is_blind_and_expires(engine, clock,
 
 @pytest.mark.parametrize("data", ["{", "[]", "{}", json.dumps({"tag": "odd", "label": "", "window_seconds": "x"})])
 def test_a_job_that_does_not_parse_is_named_and_the_rest_are_told_of(data, headway, home, store, inbox):
-    told, engine = inbox(home.path), Engine(home, "test", starts_watcher=False)
+    told, engine = inbox(home.path), open_engine(home, "test", starts_watcher=False)
     engine.arm(ArmRequest(tag="odd"))
     engine.close()
     store.database.rows("UPDATE jobs SET data = ?", (data,))
@@ -155,7 +156,7 @@ def test_the_spool_of_a_job_that_a_command_ends_is_closed_off_the_main_thread(en
 
 
 def test_settings_that_never_answer_stop_no_watch(headway, home, store):
-    engine = Engine(home, "test", starts_watcher=False)
+    engine = open_engine(home, "test", starts_watcher=False)
     engine.arm(ArmRequest(tag="job", timeout_seconds=0.2))
     engine.close()
     os.mkfifo(home.config)

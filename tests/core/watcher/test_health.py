@@ -4,10 +4,10 @@ import os
 import signal
 import time
 
-from headway.core.engine.engine import Engine
 from headway.core.launcher import start
 from headway.core.launcher.lock import claim, write_note
 from headway.core.launcher.start import ensure_watcher, has_watcher, watcher_problem, watcher_state
+from headway.core.wiring import open_engine
 from headway.tui.data.frame import Frame
 from headway.tui.data.health_check import HealthCheck
 from support import wait_until
@@ -15,8 +15,8 @@ from support import wait_until
 
 def everywhere(headway, home):
     """What each interface says of the watcher, and the exit status of --check."""
-    engine = Engine(home, "test")
-    engine.ensure_watcher()
+    engine = open_engine(home, "test")
+    engine.announce_work()
     console = HealthCheck().check(engine, Frame(now=engine.clock()), engine.clock())
     engine.close()
     check = headway("--check")

@@ -9,10 +9,10 @@ import pytest
 
 from headway.core.config import hosts
 from headway.core.config.home import locate
-from headway.core.engine.engine import Engine
 from headway.core.launcher.lock import claim
 from headway.core.model import ArmRequest
 from headway.core.policy.decision import Decision
+from headway.core.wiring import open_engine
 from support import HEADWAY, wait_until
 
 FIRST = ("boot1", "machine1", "node1")
@@ -55,10 +55,10 @@ def test_which_host_is_the_same(folder_of, monkeypatch, host, on_network, watche
 @pytest.mark.parametrize(("boot", "folder"), [(None, "."), ("another host's", "hosts/node1-machine1")])
 def test_a_store_from_before_stays_with_the_host_that_is_using_it(folder_of, boot, folder):
     home = locate(os.path.expanduser("~/.local/state/headway"))
-    engine = Engine(home, "test", starts_watcher=False)
+    engine = open_engine(home, "test", starts_watcher=False)
     job = engine.arm(ArmRequest(tag="job")).job
     changes = {"boot": boot, "clock_boot": boot} if boot else {}
-    engine.apply(job.id, [lambda job, _: Decision(job=job.replace(**changes))])
+    engine._apply(job.id, [lambda job, _: Decision(job=job.replace(**changes))])
     engine.close()
     lock = claim(home, "4026531836")
     assert folder_of(*FIRST) == folder

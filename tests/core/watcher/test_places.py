@@ -13,10 +13,10 @@ from headway.core.agents.sessions import watching_agents
 from headway.core.agents.switch import follow_preference, set_watching
 from headway.core.config.home import locate, make_private_folder, open_private
 from headway.core.config.place import responsible
-from headway.core.engine.engine import Engine
 from headway.core.launcher.lock import running_watchers
 from headway.core.notify.channels import Channel, config_author, send
 from headway.core.notify.message import trial_notice
+from headway.core.wiring import open_engine
 from support import HEADWAY, wait_until
 
 NOBODY = 65534
@@ -72,7 +72,7 @@ def test_each_job_is_told_of_by_its_own_settings(own_watcher, headway, monkeypat
 
 def test_other_settings_do_not_switch_agents_off(engine, home, tmp_path):
     set_watching(engine, True)
-    other = Engine(home.replace(settings_folder=str(tmp_path)), "test", starts_watcher=False)
+    other = open_engine(home.replace(settings_folder=str(tmp_path)), "test", starts_watcher=False)
     assert follow_preference(other)
     other.close()
     os.unlink(home.preferences)

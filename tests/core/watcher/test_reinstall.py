@@ -6,11 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-from headway.core.engine.engine import Engine
 from headway.core.launcher.start import watcher_state
 from headway.core.model import ArmRequest
 from headway.core.policy.decision import Decision
 from headway.core.system import identity
+from headway.core.wiring import open_engine
 from support import is_alive, wait_until
 
 OLD_WATCHER = """
@@ -23,9 +23,9 @@ signal.pause()
 
 
 def arm_quietly(home, tag, **changes):
-    engine = Engine(home, "test", starts_watcher=False)
+    engine = open_engine(home, "test", starts_watcher=False)
     job = engine.arm(ArmRequest(tag=tag, timeout_seconds=0.2)).job
-    engine.apply(job.id, [lambda job, _: Decision(job=job.replace(**changes))])
+    engine._apply(job.id, [lambda job, _: Decision(job=job.replace(**changes))])
     engine.close()
 
 

@@ -13,10 +13,10 @@ import pytest
 import watchfiles
 
 from headway.core.model import ArmRequest
+from headway.core.sampling import job_sources
 from headway.core.sources.files import folder_events, paths, walk
 from headway.core.sources.text import tail
 from headway.core.system.identity import LINUX, start_time
-from headway.core.sampling import job_sources
 from headway.core.watcher.scheduler import Watcher
 from support import python, wait_until
 

@@ -1,0 +1,71 @@
+"""Builds an engine, with the sources that it asks before it decides, and the watcher that it starts afterwards.
+
+Each import in a method here spares the start-up of the commands that do not need it.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from . import clock as system_clock
+from .clock import Clock, Moment
+from .config.home import Home
+from .engine.engine import Engine
+from .launcher.start import ensure_watcher, has_watcher
+from .model import Item, Job
+from .policy.unsampled import Unread
+from .sources.baselines import ITEMS_KEY, at_arming
+from .sources.text.kept_output import keep_log, sweep
+from .store import Store
+from .store.database import BUSY_SECONDS
+from .store.spool import SWEPT
+
+
+def open_engine(
+    home: Home,
+    interface: str,
+    clock: Clock = system_clock.now,
+    *,
+    starts_watcher: bool = True,
+    busy_seconds: float = BUSY_SECONDS,
+    flushes: bool = True,
+) -> Engine:
+    """`interface` is for the audit log. Without `flushes`, the last commits may not outlive a power cut."""
+    store = Store(home, busy_seconds)
+    if not flushes:
+        store.database.trade_flushing_for_speed()
+    return Engine(home, store, interface, clock, _Sources(home), lambda: starts_watcher and ensure_watcher(home))
+
+
+def open_for_command(home: Home, interface: str) -> Engine:
+    """The first command after an upgrade also removes the output that release 0.1.0 kept."""
+    engine = open_engine(home, interface)
+    if not os.path.exists(os.path.join(home.spools, SWEPT)):
+        sweep(home, engine.store)
+    return engine
+
+
+class _Sources:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+
+    def baselines_at_arming(self, job: Job) -> dict[str, Any]:
+        return at_arming(job)
+
+    def unread_text(self, job: Job, baselines: Mapping[str, Any], now: Moment, seconds: float | None) -> Unread:
+        from .sources.text.text_sources import unread_text
+
+        return unread_text(job, self._home, baselines, now, seconds)
+
+    def written_items(self, job: Job, baselines: Mapping[str, Any], mono: float | None) -> Sequence[Item]:
+        from .sources.files.items import items_at_end
+
+        return items_at_end(job, baselines.get(ITEMS_KEY), mono)
+
+    def keep_log(self, job: Job) -> None:
+        keep_log(self._home, job)
+
+    def has_watcher(self, job: Job) -> bool:
+        return has_watcher(self._home, job)
