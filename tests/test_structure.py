@@ -62,7 +62,7 @@ def test_imports_point_one_way(folder, forbidden):
 
 def test_the_policy_has_no_io_and_no_clock():
     pure = ("policy.", "model.", "errors.", "record.", "pace", "text.", "clock.Moment")
-    allowed = ("__future__", "collections.abc", "signal", *(f"headway.core.{name}" for name in pure))
+    allowed = ("__future__", "collections.abc", "typing", "signal", *(f"headway.core.{name}" for name in pure))
     assert [pair for pair in imports("core/policy") if not pair[1].startswith(allowed)] == []
 
 

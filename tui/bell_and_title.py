@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ..core.notify.terminal import alert
+from ..core.policy.telling import Tellings
 from .data.frame import Frame
 from .panes.status_bar import review_count
 
@@ -15,13 +16,13 @@ SAVE_TITLE, RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
 class Attention:
     def __init__(self, write: Callable[[str], None]) -> None:
         self._write = write
-        self._told: set[tuple[int, str]] = set()
+        self._tellings = Tellings()
         self._title = ""
 
     def update(self, frame: Frame) -> None:
-        urgent = {(one.id, one.severity): one for one in frame.incidents if one.severity != "info"}
-        new = [incident for key, incident in urgent.items() if key not in self._told]
-        self._told = set(urgent)
+        urgent = [incident for incident in frame.incidents if incident.severity != "info"]
+        self._tellings.take_resolved(urgent)
+        new = [incident for incident in urgent if self._tellings.take(incident, frame.now.wall)]
         if new and frame.health.rings:
             more = f" and {len(new) - 1} more" if len(new) > 1 else ""
             self._write(alert("Headway", f"{new[0].tag}{more}: {new[0].kind.replace('_', ' ')}"))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from ...core.launcher.start import ensure_watcher, watcher_problem, watcher_state
 from ...core.model import Incident, Job
+from ...core.policy.telling import HEADLINES, PULSE, REMINDERS, RESOLUTIONS, Tellings
 from ...core.system.own_process import adopt_orphans
 
 if TYPE_CHECKING:
@@ -16,10 +17,6 @@ if TYPE_CHECKING:
     from .spooler import Tap
     from .stderr_writer import Voice
 
-OPENINGS = {"review": "needs review", "warning": "needs input", "info": "may be spinning"}
-# Whoever answers a prompt knows that they have.
-RESOLUTIONS = {"progress": "is making progress again", "heartbeat": "was answered with a heartbeat"}
-
 
 class Notices:
     def __init__(
@@ -27,7 +24,7 @@ class Notices:
     ) -> None:
         self._engine, self._home, self._job, self._voice, self._taps = engine, engine.home, job, voice, taps
         self._notify, self._pulse = chosen.notify, pulse
-        self._told: dict[int, tuple[int, float]] = {}  # for each open incident: how often, and when last
+        self._tellings = Tellings(lambda _: chosen.notify["reminder_seconds"])
         self._problem: str | None = None
         self._pulsed_at = time.monotonic()
         self._version: int | None = None
@@ -50,20 +47,15 @@ class Notices:
 
     def _tell_open(self, incidents: list[Incident]) -> None:
         for incident in incidents:
-            from ...core.notify.schedule import reminder_due
-
-            times, last = self._told.get(incident.id, (0, 0.0))
-            if reminder_due(incident, times, last, time.time(), self._notify["reminder_seconds"]):
-                self._told[incident.id] = (times + 1, time.time())
-                headline = f"{incident.tag} {'still ' * bool(times)}{OPENINGS[incident.severity]}"
-                detail = "" if times else f": {incident.summary.rstrip('.')}"
+            if event := self._tellings.take(incident, time.time()):
+                headline = f"{incident.tag} {(REMINDERS if event == 'reminder' else HEADLINES)[incident.severity]}"
+                detail = "" if event == "reminder" else f": {incident.summary.rstrip('.')}"
                 rings = self._notify["terminal"] and incident.severity != "info"
                 text = f"{headline}{detail}. Look: headway show {incident.tag}"
                 self._voice.notice(text, headline if rings else None, about_a_prompt=incident.cause == "input")
 
     def _tell_resolved(self, engine: Engine, still_open: list[Incident]) -> None:
-        for incident_id in self._told.keys() - {incident.id for incident in still_open}:
-            del self._told[incident_id]
+        for incident_id in self._tellings.take_resolved(still_open):
             incident = engine.store.incidents.by_id(incident_id)
             if incident and incident.resolution in RESOLUTIONS:
                 self._voice.notice(f"{incident.tag} {RESOLUTIONS[incident.resolution]}.")
@@ -92,4 +84,4 @@ class Notices:
         signs = [one for one in records if one.verdict in ("progress", "weak") and one.source not in seen_already]
         if signs and signs[-1].at > time.time() - quiet_for:
             self._pulsed_at = time.monotonic()
-            self._voice.say(f"{self._job.tag} is silent but still working (seen in: {signs[-1].source})")
+            self._voice.say(f"{self._job.tag} {PULSE} (seen in: {signs[-1].source})")

@@ -176,10 +176,11 @@ class Recorder:
             raise StoreError(f"its store {self._home.store} was deleted")
 
     def _tell_end(self, job: Job) -> None:
-        if job.reviewed and job.outcome == "completed":
-            self._voice.notice(f"{job.tag} finished after all: {job.outcome} ({job.ending}).")
-        elif job.reviewed or (job.outcome == "failed" and self._status == 0):
-            self._voice.notice(f"{job.tag} ended as {job.outcome} ({job.ending}).")
+        if job.reviewed or (job.outcome == "failed" and self._status == 0):
+            from ...core.policy.telling import ENDED_AS, FINISHED_AFTER_ALL
+
+            words = f"{FINISHED_AFTER_ALL}:" if job.outcome == "completed" else ENDED_AS
+            self._voice.notice(f"{job.tag} {words} {job.outcome} ({job.ending}).")
         if self._json:
             import json
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .schedule import NEVER
+from ..policy.telling import NEVER
 
 ALONE_SECONDS = 1.0
 CROWD_SECONDS = 3.0

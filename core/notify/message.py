@@ -11,6 +11,7 @@ from typing import Any
 
 from ..clock import iso
 from ..model import Incident
+from ..policy.telling import ENDED_AS, FINISHED_AFTER_ALL, SEVERITY_RANK, TROUBLES
 from ..text.printable import shorten
 from ..text.units import duration
 
@@ -19,20 +20,6 @@ Notice = dict[str, Any]  # the most urgent of its news, plus `title`, `body`, `c
 
 MOST_TOLD_SINGLY = 3
 NAMED_IN_SUMMARY = 8
-SEVERITY_RANK = {"info": 0, "warning": 1, "review": 2}
-_TROUBLES = {
-    "no_progress": "no progress",
-    "hard_limit": "past its hard limit",
-    "failure": "failure evidence",
-    "needs_input": "waiting for input",
-    "weak_evidence": "only weak evidence, so it may be spinning",
-    "post_tool": "no new request after a tool result",
-    "response": "no response to a request",
-    "opaque_model": "long silent with the model",
-    "stream_silence": "its stream went silent",
-    "tool": "long in one tool call",
-    "loop": "repeating one call",
-}
 
 
 def news(event: str, incident: Incident, wall: float, outcome: str | None = None) -> News:
@@ -83,7 +70,7 @@ def _single(item: News) -> tuple[str, str]:
     tag, event, lasted = item["tag"], item["event"], duration(item["open_seconds"])
     name = _beside(item["label"], item["program"])
     if event == "finished":
-        ending = "finished after all" if item["outcome"] in ("completed", "ended") else f"ended as {item['outcome']}"
+        ending = FINISHED_AFTER_ALL if item["outcome"] in ("completed", "ended") else f"{ENDED_AS} {item['outcome']}"
         return f"{tag} {ending}", f"{name}: {item['outcome']}. It had been up for review."
     if event == "resolved":
         how = f" ({item['resolution']})" if item["resolution"] else ""
@@ -116,5 +103,5 @@ def _need(items: Sequence[News], verb: str) -> str:
 
 
 def _trouble(item: News) -> str:
-    trouble = _TROUBLES.get(item["kind"]) or item["kind"].replace("_", " ")
+    trouble = TROUBLES.get(item["kind"]) or item["kind"].replace("_", " ")
     return f"{trouble}, cause: {item['cause']}" if item["cause"] not in (None, "unknown") else trouble

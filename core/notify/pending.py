@@ -9,15 +9,15 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from ..model import Incident
-from .message import SEVERITY_RANK, news
-from .schedule import NEVER, reminder_wait
+from ..policy.telling import Tellings
+from .message import news
 
 if TYPE_CHECKING:
     from ..store import Store
     from .message import News
 
 CURSOR = ("notify", "last_incident")
-TOLD = "notify.told"  # open incident id: {times, at, severity}
+TOLD = "notify.told"  # open incident id: its `Told`
 REVIEWED = "notify.reviewed"  # id of a live job that has been up for review: its last such incident's id
 FINISHED = "notify.finished"  # id of the last review of an agent's turn: when the turn completed
 STALE_SECONDS = 600.0
@@ -35,17 +35,18 @@ class Survey:
     """
 
     def __init__(self, store: Store, wall: float, reminder_seconds: Callable[[Incident], float]) -> None:
-        self._store, self._wall, self._reminder_seconds = store, wall, reminder_seconds
+        self._store, self._wall, self._tellings = store, wall, Tellings(reminder_seconds)
         self._changes: dict[tuple[str, str], Any] = {}  # None deletes
         self._reviewed: dict[str, int] = store.state.all(REVIEWED)
         self.news: list[News] = []
-        self.quiet_seconds = NEVER
-        told = store.state.all(TOLD)
+        told = self._tellings.told = {int(key): value for key, value in store.state.all(TOLD).items()}
         self.size = len(told)
-        if told:
-            still_open = {str(incident.id): incident for incident in store.incidents.open()}
-            for key in sorted(told, key=int):
-                self._follow(key, still_open.get(key) or store.incidents.by_id(int(key)), told[key])
+        still_open = {incident.id: incident for incident in store.incidents.open()} if told else {}
+        for key in sorted(told):
+            if incident := still_open.get(key) or store.incidents.by_id(key):
+                self._tell(incident)
+            else:
+                self._changes[TOLD, str(key)] = None
         cursor = store.state.get(*CURSOR) or 0
         for incident in store.incidents.after(cursor):
             self._changes[CURSOR] = incident.id
@@ -54,6 +55,7 @@ class Survey:
             self._find_endings()
         self._find_finished_turns(cursor)
         self.news.sort(key=lambda item: item["at"])
+        self.quiet_seconds = self._tellings.quiet_seconds
 
     @property
     def has_changes(self) -> bool:
@@ -73,30 +75,18 @@ class Survey:
             self._reviewed[str(incident.job_id)] = self._changes[REVIEWED, str(incident.job_id)] = incident.id
         # A warning that passed before anyone heard of it is no news, and neither is an old review.
         if resolved_at is None or (is_review and self._wall - resolved_at < STALE_SECONDS):
-            self._tell("opened", incident, 1)
+            self._tell(incident)
             if resolved_at is not None:
-                self._close(str(incident.id), incident)
+                self._tell(incident)  # first that it opened, and now that it is resolved
 
-    def _follow(self, key: str, incident: Incident | None, told: dict[str, Any]) -> None:
-        if incident is None or incident.resolved_at is not None:
-            self._close(key, incident)
-        elif SEVERITY_RANK[incident.severity] > SEVERITY_RANK[told["severity"]]:
-            self._tell("escalated", incident, 1)
-        else:
-            wait = reminder_wait(incident, told["times"], told["at"], self._wall, self._reminder_seconds(incident))
-            if wait <= 0:
-                self._tell("reminder", incident, told["times"] + 1)
-            else:
-                self.quiet_seconds = min(self.quiet_seconds, wait)
-
-    def _tell(self, event: str, incident: Incident, times: int) -> None:
-        self.news.append(news(event, incident, incident.opened_at if event == "opened" else self._wall))
-        self._changes[TOLD, str(incident.id)] = {"times": times, "at": self._wall, "severity": incident.severity}
-
-    def _close(self, key: str, incident: Incident | None) -> None:
-        self._changes[TOLD, key] = None
-        if incident and incident.severity != "info":
-            self.news.append(news("resolved", incident, max(incident.opened_at, incident.resolved_at or 0)))
+    def _tell(self, incident: Incident) -> None:
+        if not (event := self._tellings.take(incident, self._wall)):
+            return
+        self._changes[TOLD, str(incident.id)] = self._tellings.told.get(incident.id)
+        if event != "resolved":
+            self.news.append(news(event, incident, incident.opened_at if event == "opened" else self._wall))
+        elif incident.severity != "info":
+            self.news.append(news(event, incident, max(incident.opened_at, incident.resolved_at or 0)))
 
     def _find_endings(self) -> None:
         live = self._store.jobs.live_revisions()

@@ -1,4 +1,7 @@
-"""A notice for whoever sits at a terminal: the bell, and the pop-up that the terminal knows."""
+"""A notice for whoever sits at a terminal: the bell, and the pop-up that the terminal knows.
+
+A live `run` of release 0.1.0 imports `alert` from here, perhaps after an upgrade.
+"""
 
 from __future__ import annotations
 

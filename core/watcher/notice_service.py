@@ -17,7 +17,7 @@ from ..notify.batching import Gathering
 from ..notify.failures import forget_failures, record_attempt
 from ..notify.outbox import Outbox
 from ..notify.pending import Survey
-from ..notify.schedule import NEVER
+from ..policy.telling import NEVER
 from .served_places import Duty
 
 if TYPE_CHECKING:

@@ -16,6 +16,7 @@ import regex
 
 from ...model import Observation
 from ...novelty.text_stream import OWN_PREFIX, SHOWN_CHARACTERS, excerpt
+from ...policy.telling import RUN_WORDS
 from ...text.encodings import decode_lines
 from ...text.printable import ESCAPE
 from ...text.secrets import mask_secrets
@@ -31,11 +32,6 @@ LONGEST_LINE = 128 << 10  # a longer one is searched in pieces that overlap by t
 LONGEST_QUOTED = LONGEST_LINE // 8  # so a piece, which may start within a secret, is never quoted
 PATIENCE_SECONDS = 0.5
 _TO_LINE_START = r"\x1b\[(?:[01]?G|[\d;]*+[EFHf])"
-# What `run` says after the job's tag. It may quote a failure, and lands in a file that is checked.
-_NOTICES = (
-    *("needs review", "needs input", "may be spinning", "still needs ", "still may be ", "is making progress again"),
-    *("was answered with a heartbeat", "is silent but ", "finished after all", "ended as "),
-)
 
 
 class FailurePatterns(TailSource):
@@ -75,7 +71,7 @@ class FailurePatterns(TailSource):
             self._open_line, self._open_line_reported = b"", False
         self._caught_up = ahead
         self._tail.include_rotated(sampling.job.armed_at)
-        notices = tuple(f"{OWN_PREFIX}{sampling.job.tag} {words}" for words in _NOTICES)
+        notices = tuple(f"{OWN_PREFIX}{sampling.job.tag} {words}" for words in RUN_WORDS)
         patterns, matches = list(self._patterns), _Matches()
         for block, is_open in self._blocks(sampling.final):
             text = self._plain_text(block)

@@ -1,0 +1,86 @@
+"""When an incident is told of, and in which words: for notices, for `run`'s stderr and for the console's bell.
+
+A live `run` of release 0.1.0 loads this module beside its own `model`, so import only what that one has.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Literal, TypedDict
+
+from ..model import Incident, Severity
+
+Event = Literal["opened", "escalated", "reminder", "resolved"]
+
+NEVER = float("inf")
+MOST_DOUBLINGS = 5
+SEVERITY_RANK = {"info": 0, "warning": 1, "review": 2}
+
+TROUBLES = {
+    "no_progress": "no progress",
+    "hard_limit": "past its hard limit",
+    "failure": "failure evidence",
+    "needs_input": "waiting for input",
+    "weak_evidence": "only weak evidence, so it may be spinning",
+    "post_tool": "no new request after a tool result",
+    "response": "no response to a request",
+    "opaque_model": "long silent with the model",
+    "stream_silence": "its stream went silent",
+    "tool": "long in one tool call",
+    "loop": "repeating one call",
+}
+HEADLINES = {"review": "needs review", "warning": "needs input", "info": "may be spinning"}
+REMINDERS = {severity: f"still {words}" for severity, words in HEADLINES.items()}
+# Whoever answers a prompt knows that they have.
+RESOLUTIONS = {"progress": "is making progress again", "heartbeat": "was answered with a heartbeat"}
+PULSE, FINISHED_AFTER_ALL, ENDED_AS = "is silent but still working", "finished after all", "ended as"
+# All that `run` says after a job's tag. `--fail-on` skips these lines, since they may quote a failure.
+RUN_WORDS = (*HEADLINES.values(), *REMINDERS.values(), *RESOLUTIONS.values(), PULSE, FINISHED_AFTER_ALL, ENDED_AS)
+
+
+class Told(TypedDict):
+    times: int
+    at: float  # the wall time of the last
+    severity: Severity
+
+
+class Tellings:
+    """Keeps what one audience was told of each open incident, by its id, and finds from that what is news to it."""
+
+    def __init__(self, reminder_seconds: Callable[[Incident], float] = lambda _: NEVER) -> None:
+        self._reminder_seconds = reminder_seconds
+        self.told: dict[int, Told] = {}
+        self.quiet_seconds = NEVER  # the shortest wait for a reminder that `take` has found
+
+    def take(self, incident: Incident, wall: float) -> Event | None:
+        """What to tell of the incident now, which from then on counts as told."""
+        if (told := self.told.get(incident.id)) is None:
+            event, times = "opened", 1
+        elif incident.resolved_at is not None:
+            del self.told[incident.id]
+            return "resolved"
+        elif SEVERITY_RANK[incident.severity] > SEVERITY_RANK[told["severity"]]:
+            event, times = "escalated", 1
+        elif (wait := reminder_wait(incident, told["times"], told["at"], wall, self._reminder_seconds(incident))) <= 0:
+            event, times = "reminder", told["times"] + 1
+        else:
+            self.quiet_seconds = min(self.quiet_seconds, wait)
+            return None
+        self.told[incident.id] = Told(times=times, at=wall, severity=incident.severity)
+        return event
+
+    def take_resolved(self, still_open: Iterable[Incident]) -> set[int]:
+        """Forgets, and returns, the ids that were told of and are no longer open."""
+        resolved = self.told.keys() - {incident.id for incident in still_open}
+        for incident_id in resolved:
+            del self.told[incident_id]
+        return resolved
+
+
+def reminder_wait(incident: Incident, times_told: int, told_at: float, wall: float, reminder_seconds: float) -> float:
+    """Seconds until the next reminder. Each gap is twice the last, up to a limit, and a snooze holds it back."""
+    if incident.severity == "info":
+        return NEVER
+    gap = reminder_seconds * 2 ** min(times_told - 1, MOST_DOUBLINGS)
+    # With `abs`, a clock that is set back by a day does not silence reminders for a day.
+    return max(gap - abs(wall - told_at), (incident.snoozed_until or wall) - wall)
