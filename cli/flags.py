@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from ..core.model import ArmRequest
+from ..core.model import ArmRequest, ArmTerms, JobOptions
 from ..core.policy.classes import THRESHOLDS, check_seconds
 from .call import Call
 from .parser import number, whole_number
@@ -23,22 +23,22 @@ def add_arming(parser: ArgumentParser) -> None:
     add_threshold(parser)
     parser.add_argument("--label", metavar="TEXT", help="a name for people (default: the program's)")
     parser.add_argument("--tag", help="a name for commands: letters, digits, '.', '_', '-' (default: made up)")
-    for flag, metavar, purpose in (
-        ("--watch", "PATH", "a file or folder in which progress shows; may appear later"),
-        ("--log", "FILE", "a log whose new lines are judged like output"),
-        ("--expect", "PATH", "an item that the job should finish"),
-        ("--fail-on", "REGEX", "a line of output or log that is failure evidence"),
+    for flag, name, metavar, purpose in (
+        ("--watch", "watch", "PATH", "a file or folder in which progress shows; may appear later"),
+        ("--log", "logs", "FILE", "a log whose new lines are judged like output"),
+        ("--expect", "expect", "PATH", "an item that the job should finish"),
+        ("--fail-on", "fail_on", "REGEX", "a line of output or log that is failure evidence"),
     ):
-        parser.add_argument(flag, action="append", default=[], metavar=metavar, help=f"{purpose} (repeatable)")
+        parser.add_argument(
+            flag, dest=name, action="append", default=[], metavar=metavar, help=f"{purpose} (repeatable)"
+        )
     for flag in ("--kind", "--thread", "--turn"):
         parser.add_argument(flag, metavar="TEXT", help="for grouping")
     parser.add_argument("--generation", type=whole_number, default=1, metavar="N", help="for grouping (default: 1)")
 
 
 def arm_request(args: Namespace, **more: Any) -> ArmRequest:
-    same = ("label", "tag", "job_class", "timeout_seconds", "why", "watch", "expect", "fail_on")
-    grouping = ("kind", "thread", "turn", "generation")
-    return ArmRequest(logs=args.log, **{name: getattr(args, name) for name in (*same, *grouping)}, **more)
+    return ArmRequest(**{name: getattr(args, name) for name in ArmTerms.FIELDS | JobOptions.FIELDS}, **more)
 
 
 def add_relaying(parser: ArgumentParser) -> None:

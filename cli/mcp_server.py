@@ -2,9 +2,9 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
-from typing import Annotated, Any
+from typing import Annotated, Any, get_type_hints
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
@@ -16,7 +16,7 @@ from ..core.config.home import Home
 from ..core.diagnosis.inspect import inspect_job, inspect_process
 from ..core.engine.engine import Engine
 from ..core.errors import HeadwayError, UsageError
-from ..core.model import ArmRequest
+from ..core.model import ArmRequest, ArmTerms, JobOptions
 from ..core.policy.classes import THRESHOLDS
 from ..core.queries import json_views
 from ..core.queries.waiting import DEFAULT_SECONDS, wait_for
@@ -28,38 +28,37 @@ JobClass = Annotated[
 ]
 Threshold = Annotated[float | None, Field(description="The longest it may go without progress; not its run time")]
 Limit = Annotated[int, Field(ge=1, le=1000)]
+# The arming options that need more than their type in ArmRequest.
+ARM_TYPES = {
+    "job_class": JobClass,
+    "timeout_seconds": Threshold,
+    "pid": Annotated[int | None, Field(description="The process that does the work; never your own")],
+    "watch": Annotated[tuple[str, ...], Field(description="Absolute paths in which progress shows")],
+    "logs": Annotated[tuple[str, ...], Field(description="Absolute paths of logs to judge like output")],
+    "expect": Annotated[tuple[str, ...], Field(description="Absolute paths of the items to finish")],
+    "fail_on": Annotated[tuple[str, ...], Field(description="Regexes; a matching line is failure evidence")],
+}
 LONGEST_WAIT_SECONDS = 120
 INSTRUCTIONS = """Headway watches long jobs for progress. Arm a watch for whatever may take over 30 seconds, then call \
 `wait` at least every 30 seconds. A stall asks for a review and is not a failure: never offer silence or absence as \
 failure, and never give your own PID as the job's. `headway skill` prints the whole policy."""
 
 
-def arm(
-    engine: Engine,
-    job_class: JobClass = None,
-    timeout_seconds: Threshold = None,
-    why: str | None = None,
-    label: str | None = None,
-    tag: str | None = None,
-    pid: Annotated[int | None, Field(description="The process that does the work; never your own")] = None,
-    watch: Annotated[tuple[str, ...], Field(description="Absolute paths in which progress shows")] = (),
-    log: Annotated[tuple[str, ...], Field(description="Absolute paths of logs to judge like output")] = (),
-    expect: Annotated[tuple[str, ...], Field(description="Absolute paths of the items to finish")] = (),
-    fail_on: Annotated[tuple[str, ...], Field(description="Regexes; a matching line is failure evidence")] = (),
-    kind: str | None = None,
-    thread: str | None = None,
-    turn: str | None = None,
-    generation: int = 1,
-) -> Json:
+def arm(engine: Engine, *, log: tuple[str, ...] = (), **options: Any) -> Json:
     """Watch a job. Needs `class` or `timeout_seconds`, chosen from the longest silence that is normal for the work:
     fast (API calls), ordinary (one test command), heavy (builds, installs), delegated (subagents), marathon (exports,
     migrations), image (a hard limit that the user imposed). Explain a custom threshold in `why`."""
-    if job_class is None and timeout_seconds is None:
+    request = ArmRequest(logs=log, **options)
+    if request.job_class is None and request.timeout_seconds is None:
         raise UsageError(f"arm needs a class ({', '.join(THRESHOLDS)}) or timeout_seconds: classify the work first")
-    threshold = {"job_class": job_class, "timeout_seconds": timeout_seconds, "why": why}
-    sources = {"pid": pid, "watch": watch, "logs": log, "expect": expect, "fail_on": fail_on}
-    names = {"label": label, "tag": tag, "kind": kind, "thread": thread, "turn": turn, "generation": generation}
-    return json_views.decision_view(engine.arm(ArmRequest(**threshold, **sources, **names)), engine.clock())
+    return json_views.decision_view(engine.arm(request), engine.clock())
+
+
+def _arm_parameters() -> Iterator[inspect.Parameter]:
+    types, kind = get_type_hints(ArmRequest) | ARM_TYPES, inspect.Parameter.KEYWORD_ONLY
+    for name in (*ArmTerms.FIELDS, "pid", *JobOptions.FIELDS):
+        default = getattr(ArmRequest, name)
+        yield inspect.Parameter("log" if name == "logs" else name, kind, default=default, annotation=types[name])
 
 
 def heartbeat(engine: Engine, tag: str, note: str | None = None) -> Json:
@@ -178,5 +177,6 @@ def _with_engine(verb: Callable[..., Json], home: Home) -> Callable[..., Json]:
             raise ToolError(str(error)) from None
 
     signature = inspect.signature(verb)
-    tool.__signature__ = signature.replace(parameters=list(signature.parameters.values())[1:])  # pyright: ignore[reportAttributeAccessIssue]
+    parameters = list(_arm_parameters()) if verb is arm else list(signature.parameters.values())[1:]
+    tool.__signature__ = signature.replace(parameters=parameters)  # pyright: ignore[reportAttributeAccessIssue]
     return tool

@@ -18,7 +18,7 @@ from .engine.ledger import safe
 from .errors import HeadwayError, Refusal, SettingsError, StoreError, UsageError
 from .launcher.start import watcher_problem
 from .launcher.watcher_health import await_start
-from .model import ArmRequest, Outcome
+from .model import ArmRequest, JobOptions, Outcome
 from .policy.classes import THRESHOLDS
 from .store.database import BUSY_SECONDS
 from .store.report_file import WORDS_BYTES
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 __all__ = ["Handle", "HeadwayError", "Options", "Refusal", "StoreError", "UsageError", "Watch", "arm", "watch"]
 
 Path = str | os.PathLike[str]
-_LISTS = ("watch", "logs", "expect", "fail_on")
+_LISTS = {name for name, default in JobOptions().options().items() if default == ()}
 
 
 class Options(TypedDict, total=False):

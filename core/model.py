@@ -24,19 +24,19 @@ class OutputFile(Record):
     is_shared: bool = False  # others may write to it too
 
 
-class ArmRequest(Record):
-    """What the user asked for, not yet checked."""
+class ArmTerms(Record):
+    """The arming options that are resolved on the way: a job always has a class, a threshold, a label and a tag."""
 
-    label: str | None = None
-    tag: str | None = None
     job_class: str | None = None
     timeout_seconds: float | None = None
     why: str | None = None
-    pid: int | None = None
-    command: Sequence[str] = ()  # only for `run`
-    output_files: Sequence[OutputFile] = ()
-    retry_of: int | None = None
-    api: Api | None = None
+    label: str | None = None
+    tag: str | None = None
+
+
+class JobOptions(Record):
+    """The arming options that a job keeps, and hands to its retry. A field here reaches the store and the MCP tool."""
+
     watch: Sequence[str] = ()
     logs: Sequence[str] = ()
     expect: Sequence[str] = ()
@@ -46,20 +46,22 @@ class ArmRequest(Record):
     turn: str | None = None
     generation: int = 1
 
+    def options(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in JobOptions.FIELDS}
 
-class Job(Record):
-    tag: str
-    label: str
-    id: int = 0
-    revision: int = 0  # rises with each write; orders evidence against actions, whatever the wall clock does
-    state: State = "armed"
-    outcome: Outcome | None = None
-    ending: str | None = None  # how it ended, in words
-    open_incidents: Sequence[str] = ()  # their kinds
-    reviewed: bool = False  # it has been up for review
-    snoozed_until: float | None = None
-    stop_reason: Outcome | None = None
-    stopped: Sequence[Sequence[int]] = ()  # the PID, start time and session of each process that `stop` has reached
+
+class ArmRequest(ArmTerms, JobOptions):
+    """What the user asked for, not yet checked."""
+
+    pid: int | None = None
+    command: Sequence[str] = ()  # only for `run`
+    output_files: Sequence[OutputFile] = ()
+    retry_of: int | None = None
+    api: Api | None = None
+
+
+class JobThreshold(Record):
+    """How long the job may be silent, and why."""
 
     job_class: str = "ordinary"
     timeout_seconds: float = 300.0
@@ -67,8 +69,10 @@ class Job(Record):
     why: str | None = None
     unexplained: bool = False
     classified_revision: int = 0
-    answered_revision: int = 0  # failure evidence up to here has been answered
-    last_note: str | None = None
+
+
+class JobClock(Record):
+    """When things happened. Silence is measured on the monotonic clock of `clock_boot`."""
 
     armed_at: float = 0.0
     ended_at: float | None = None
@@ -79,7 +83,10 @@ class Job(Record):
     last_verdict: Verdict | None = None  # of the last reset
     longest_silence: float = 0.0
 
-    # The process is `pid` and `pid_started` within `boot` and `namespace`. The runner is `headway run` itself.
+
+class JobProcess(Record):
+    """The process is `pid` and `pid_started` within `boot` and `namespace`. The runner is `headway run` itself."""
+
     boot: str = ""
     namespace: str = ""
     place: str = ""  # see `place`; empty for a job that release 0.1.0 armed
@@ -90,23 +97,23 @@ class Job(Record):
     program: str | None = None
     command: str | None = None  # for display, with secrets masked
     command_key: str | None = None  # equal for runs of the same command
+    stopped: Sequence[Sequence[int]] = ()  # the PID, start time and session of each process that `stop` has reached
+
+
+class JobFiles(Record):
+    """Where the job's output is, and what the sources have found in its files."""
 
     spool: str = ""  # random, so that a job never meets the files of one from another store
-    watch: Sequence[str] = ()
-    logs: Sequence[str] = ()
-    expect: Sequence[str] = ()
     outputs: Sequence[str] = ()  # files that are the stdout or stderr of a command under `run`
     output_facts: Mapping[str, Mapping[str, Any]] = {}  # for each of those, the rest of its OutputFile
     patterns_read: Mapping[str, Sequence[int]] = {}  # how far a command has read for `--fail-on`, ahead of the watcher
-    retried_as: int | None = None  # the id of the next generation
-    finished: Sequence[str] = ()
-    fail_on: Sequence[str] = ()
-    kind: str | None = None
-    thread: str | None = None
-    turn: str | None = None
-    generation: int = 1
+    finished: Sequence[str] = ()  # of its `--expect` paths
 
-    phase: str | None = None  # the last reported values
+
+class JobReports(Record):
+    """What the job last reported, and its pace."""
+
+    phase: str | None = None
     count: float | None = None
     total: float | None = None
     reported_mono: float | None = None
@@ -117,6 +124,25 @@ class Job(Record):
     gauge: Mapping[str, Any] | None = None  # see `pace`
     activity: Sequence[int] = ()
     activity_slot: int = 0
+
+
+class Job(JobOptions, JobThreshold, JobClock, JobProcess, JobFiles, JobReports):
+    """A job's names and state. With the fields of its bases, it is stored as one flat JSON object."""
+
+    tag: str
+    label: str
+    id: int = 0
+    revision: int = 0  # rises with each write; orders evidence against actions, whatever the wall clock does
+    state: State = "armed"
+    outcome: Outcome | None = None
+    ending: str | None = None  # how it ended, in words
+    open_incidents: Sequence[str] = ()  # their kinds
+    reviewed: bool = False  # it has been up for review
+    snoozed_until: float | None = None
+    answered_revision: int = 0  # failure evidence up to here has been answered
+    last_note: str | None = None
+    stop_reason: Outcome | None = None
+    retried_as: int | None = None  # the id of the next generation
 
     @property
     def live(self) -> bool:

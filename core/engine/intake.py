@@ -56,9 +56,7 @@ def draft_job(request: ArmRequest) -> Job:
     if not isinstance(request.generation, int) or not 0 <= request.generation <= LARGEST_NUMBER:
         raise UsageError(f"the generation must be a whole number, 0 or more, not {request.generation!r}")
     _check_patterns(request.fail_on)
-    job = Job(
-        tag=request.tag or "",
-        label="",
+    job = Job(tag=request.tag or "", label="", **request.options()).replace(
         boot=identity.boot_id(),
         namespace=identity.namespace(),
         spool=os.urandom(8).hex(),
@@ -68,7 +66,6 @@ def draft_job(request: ArmRequest) -> Job:
         outputs=[file.path for file in request.output_files],
         output_facts={file.path: file.as_dict() for file in request.output_files},
         fail_on=list(request.fail_on),
-        generation=request.generation,
         kind=text(request.kind, "--kind", LONGEST_LABEL),
         thread=text(request.thread, "--thread", LONGEST_LABEL),
         turn=text(request.turn, "--turn", LONGEST_LABEL),

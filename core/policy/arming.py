@@ -72,17 +72,10 @@ def hand_over(job: Job, successor: Job) -> Decision:
 def next_generation(job: Job) -> ArmRequest:
     """Its missing items alone, and never its command."""
     return ArmRequest(
+        **job.options() | {"expect": job.missing, "generation": job.generation + 1},
         label=job.label,
         job_class="image",
         timeout_seconds=job.timeout_seconds,
         why=f"retry of {job.tag}",
-        expect=job.missing,
-        watch=job.watch,
-        logs=job.logs,
-        fail_on=job.fail_on,
-        kind=job.kind,
-        thread=job.thread,
-        turn=job.turn,
         retry_of=job.id,
-        generation=job.generation + 1,
     )
