@@ -21,7 +21,9 @@ class Attention:
 
     def update(self, frame: Frame) -> None:
         urgent = [incident for incident in frame.incidents if incident.severity != "info"]
-        self._tellings.take_resolved(urgent)
+        severities = {key: told["severity"] for key, told in self._tellings.told.items()}
+        # A change of severity rings, whichever way it goes.
+        self._tellings.take_resolved(one for one in urgent if severities.get(one.id) == one.severity)
         new = [incident for incident in urgent if self._tellings.take(incident, frame.now.wall)]
         if new and frame.health.rings:
             more = f" and {len(new) - 1} more" if len(new) > 1 else ""
