@@ -21,7 +21,7 @@ from ..core.engine.engine import Engine
 from ..core.model import Job
 from ..core.text.printable import printable
 from .appearance import Appearance
-from .bell_and_title import Attention
+from .bell_and_title import BellAndTitle
 from .data.frame import Frame
 from .data.frame_reader import Reader
 from .data.review_queue import Reviews, Subject
@@ -53,7 +53,7 @@ class Console(OrderedKeysApp):
         self.acts = Lane(partial(open_engine, busy_seconds=ACT_BUSY_SECONDS))
         self._reader = Reader(partial(open_engine, busy_seconds=READ_BUSY_SECONDS), clock)
         self._clock, self._wake, self._refreshing = clock, asyncio.Event(), asyncio.Lock()
-        self._attention = Attention(self.write_to_terminal)
+        self._bell = BellAndTitle(self.write_to_terminal)
         self.frame, self.reviews, self.appearance = Frame(now=clock()), Reviews(), Appearance(self, home)
         self.dashboard = Dashboard(self)
 
@@ -87,7 +87,7 @@ class Console(OrderedKeysApp):
             if frame is not self.frame and not self._exit:
                 self.frame = frame
                 self.reviews.update(frame)
-                self._attention.update(frame)
+                self._bell.update(frame)
                 for screen in self.screen_stack:
                     if screen.is_mounted and screen.is_attached and (show := getattr(screen, "show_frame", None)):
                         show(frame)

@@ -1,4 +1,4 @@
-"""The terminal's bell and title, for an operator who is looking elsewhere."""
+"""Rings the terminal's bell at a new incident, and puts the number of reviews in its title."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from .panes.status_bar import review_count
 SAVE_TITLE, RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
 
 
-class Attention:
+class BellAndTitle:
     def __init__(self, write: Callable[[str], None]) -> None:
         self._write = write
         self._tellings = Tellings()

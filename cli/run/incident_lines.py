@@ -1,4 +1,4 @@
-"""What `run` says on stderr while the job runs, and its care that a watcher is there."""
+"""Polls the store while the job runs, prints its incidents and pulse on stderr, and restarts a missing watcher."""
 
 from __future__ import annotations
 
@@ -14,15 +14,21 @@ from ...core.system.own_process import adopt_orphans
 if TYPE_CHECKING:
     from ...core.config.settings import Settings
     from ...core.engine.engine import Engine
-    from .spooler import Tap
-    from .stderr_writer import Voice
+    from .spooler import Spooler
+    from .stderr_writer import StderrWriter
 
 
-class Notices:
+class IncidentLines:
     def __init__(
-        self, engine: Engine, job: Job, voice: Voice, taps: Sequence[Tap], chosen: Settings, pulse: float | None
+        self,
+        engine: Engine,
+        job: Job,
+        stderr: StderrWriter,
+        spoolers: Sequence[Spooler],
+        chosen: Settings,
+        pulse: float | None,
     ) -> None:
-        self._engine, self._home, self._job, self._voice, self._taps = engine, engine.home, job, voice, taps
+        self._engine, self._home, self._job, self._stderr, self._spoolers = engine, engine.home, job, stderr, spoolers
         self._notify, self._pulse = chosen.notify, pulse
         self._tellings = Tellings(lambda _: chosen.notify["reminder_seconds"])
         self._problem: str | None = None
@@ -42,7 +48,7 @@ class Notices:
         if self._job.live:
             self._tell_open(self._incidents)
             self._keep_watched(engine)
-            self._beat_pulse(engine)
+            self._print_pulse(engine)
         return self._job
 
     def _tell_open(self, incidents: list[Incident]) -> None:
@@ -52,18 +58,18 @@ class Notices:
                 detail = "" if event == "reminder" else f": {incident.summary.rstrip('.')}"
                 rings = self._notify["terminal"] and incident.severity != "info"
                 text = f"{headline}{detail}. Look: headway show {incident.tag}"
-                self._voice.notice(text, headline if rings else None, about_a_prompt=incident.cause == "input")
+                self._stderr.notice(text, headline if rings else None, about_a_prompt=incident.cause == "input")
 
     def _tell_resolved(self, engine: Engine, still_open: list[Incident]) -> None:
         for incident_id in self._tellings.take_resolved(still_open):
             incident = engine.store.incidents.by_id(incident_id)
             if incident and incident.resolution in RESOLUTIONS:
-                self._voice.notice(f"{incident.tag} {RESOLUTIONS[incident.resolution]}.")
+                self._stderr.notice(f"{incident.tag} {RESOLUTIONS[incident.resolution]}.")
 
     def _keep_watched(self, engine: Engine) -> None:
-        for spool in (tap.spool for tap in self._taps):
+        for spool in (spooler.spool for spooler in self._spoolers):
             if spool and spool.error:
-                self._voice.unwatched(f"its output cannot be kept in {self._home.path}: {spool.error}")
+                self._stderr.unwatched(f"its output cannot be kept in {self._home.path}: {spool.error}")
         if not watcher_state(self._home).running:
             engine.store.database.check_version()
             # The watcher must not become one of the job's orphans.
@@ -73,10 +79,10 @@ class Notices:
         # One reading is not enough: after a pause of the whole container, the watcher may only be the later to wake.
         before, self._problem = self._problem, watcher_problem(self._home)
         if before and self._problem:
-            self._voice.unwatched(self._problem)
+            self._stderr.unwatched(self._problem)
 
-    def _beat_pulse(self, engine: Engine) -> None:
-        quiet_for = time.monotonic() - max([self._pulsed_at, *(tap.last_at for tap in self._taps)])
+    def _print_pulse(self, engine: Engine) -> None:
+        quiet_for = time.monotonic() - max([self._pulsed_at, *(spooler.last_at for spooler in self._spoolers)])
         if self._pulse is None or quiet_for < self._pulse or self._job.state != "armed":
             return
         records = engine.store.evidence.of_job(self._job.id)
@@ -84,4 +90,4 @@ class Notices:
         signs = [one for one in records if one.verdict in ("progress", "weak") and one.source not in seen_already]
         if signs and signs[-1].at > time.time() - quiet_for:
             self._pulsed_at = time.monotonic()
-            self._voice.say(f"{self._job.tag} {PULSE} (seen in: {signs[-1].source})")
+            self._stderr.say(f"{self._job.tag} {PULSE} (seen in: {signs[-1].source})")

@@ -21,7 +21,7 @@ from typing import TYPE_CHECKING
 from .fd_operations import let_go, readable, write_all
 from .foreground import set_front_group
 from .modes import LFLAG, OFLAG, modes_of, set_modes
-from .pump import Channel
+from .pump import Pump
 from .typed_input import Keys
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ _NEWLINES = termios.OPOST | termios.ONLCR
 _UNLESS_HUNG_UP = suppress(termios.error, OSError)
 
 
-class Terminal(Channel):
+class Terminal(Pump):
     def __init__(self, destination: int, replaces: Sequence[int], stream: str, *, controlling: bool) -> None:
         super().__init__(destination, replaces, stream)
         self._source, self.entrance = os.openpty()
@@ -105,7 +105,7 @@ class Terminal(Channel):
             time.sleep(0.002)
         self._hand_back()
 
-    def _pump(self, *until: int) -> bool:
+    def _copy(self, *until: int) -> bool:
         while True:
             rest = min(LONGEST_REST, max(SHORTEST_REST, (time.monotonic() - self._active_at) / 4))
             keys = self._keys if until and self._foreground and self._foreground.in_front else None
@@ -114,7 +114,7 @@ class Terminal(Channel):
                 poller.register(fd, select.POLLIN)
             poller.register(self.destination, 0)  # reports only that it has hung up
             self._idle = not self._unshown
-            ready = dict(poller.poll(0 if self._unshown else rest * 1000 if until or self.tap.held else None))
+            ready = dict(poller.poll(0 if self._unshown else rest * 1000 if until or self.spooler.held else None))
             self._idle = False
             if self.destination in ready:
                 return False
@@ -124,7 +124,7 @@ class Terminal(Channel):
                 if self._pass() is None:
                     return False
             else:
-                self.tap.flush()
+                self.spooler.flush()
             if until:
                 self._tend()
 

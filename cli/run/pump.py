@@ -1,4 +1,4 @@
-"""One stream from the command to where it would have gone, with a thread of its own so that it blocks no other."""
+"""Copies one stream of the command to its destination, on a thread of its own so that it blocks no other."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from threading import Event
 
 from ...core.system.own_process import libc
 from .fd_operations import let_go, readable, unread_bytes, wait_until_writable, write_all
-from .spooler import HELD_BYTES, Tap
+from .spooler import HELD_BYTES, Spooler
 
 FLUSH_SECONDS = 0.05
 NOTED_BYTES = 4096
@@ -20,7 +20,7 @@ NOTED_BYTES = 4096
 BUSY_BYTES, LARGE_PIPE_BYTES = 8 << 20, 1 << 20
 
 
-class Channel:
+class Pump:
     """A subclass sets `entrance`, which the command gets, and `_source`, its other end."""
 
     entrance: int
@@ -28,7 +28,7 @@ class Channel:
 
     def __init__(self, destination: int, replaces: Sequence[int], stream: str) -> None:
         self.destination, self.replaces, self.stream = destination, replaces, stream
-        self.tap = Tap()
+        self.spooler = Spooler()
         self.open_line = b""  # the end of what follows the last newline
         self.full_screen = False
         self.drained = Event()  # all that the command wrote before its exit has passed
@@ -39,16 +39,16 @@ class Channel:
     def run(self) -> None:
         """Pass output on until the stream ends, which may be long after the command's exit."""
         try:
-            if self._pump(self._exited) and self._drain():
-                self.tap.close()
+            if self._copy(self._exited) and self._drain():
+                self.spooler.close()
                 self.drained.set()
-                self._pump()
+                self._copy()
         except OSError:
             pass  # the destination has failed; once the source is closed, the command's next write fails in turn
         finally:
             self._close()
             self.ended = True
-            self.tap.close()
+            self.spooler.close()
             self.drained.set()
             os.kill(os.getpid(), signal.SIGCHLD)  # wakes the main thread
             self.on_end()
@@ -69,7 +69,7 @@ class Channel:
     def make_room(self) -> None:
         """The command has exited, and the rest of its output does not pass."""
 
-    def _pump(self, *until: int) -> bool:
+    def _copy(self, *until: int) -> bool:
         """Returns True once a descriptor in `until` is readable, and False at the stream's end."""
         raise NotImplementedError
 
@@ -90,11 +90,11 @@ class Channel:
             pass
 
     def _observe(self, data: bytes) -> None:
-        self.tap.take(data)
+        self.spooler.take(data)
         self.open_line = (self.open_line + data[-NOTED_BYTES:]).rpartition(b"\n")[2][-NOTED_BYTES:]
 
 
-class PipeChannel(Channel):
+class PipePump(Pump):
     """Keeps whole each write of up to PIPE_BUF bytes, as a pipe that others write to must.
 
     What a pipe holds always ends where a write ended, and so does each of its pages. So a little is passed in one
@@ -121,18 +121,18 @@ class PipeChannel(Channel):
             if unread_bytes(self._source) + unread_bytes(self.destination) <= capacity:
                 _resize(self.destination, 4 * capacity)
 
-    def _pump(self, *until: int) -> bool:
+    def _copy(self, *until: int) -> bool:
         poller = select.poll()
         for fd in (self._source, *until):
             poller.register(fd, select.POLLIN)
         if not self._is_null:
             poller.register(self.destination, 0)  # reports only that its reader has gone
         while True:
-            ready = dict(poller.poll(FLUSH_SECONDS * 1000 if self.tap.held else None))
+            ready = dict(poller.poll(FLUSH_SECONDS * 1000 if self.spooler.held else None))
             if self.destination in ready:
                 return False
             if not ready:
-                self.tap.flush()
+                self.spooler.flush()
             elif self._exited in ready:
                 return True
             elif not self._pass(unread_bytes(self._source)):
@@ -163,9 +163,9 @@ class PipeChannel(Channel):
         return count
 
     def _observe_copy(self, count: int) -> None:
-        if self.tap.held and count > HELD_BYTES:
-            # Of a flood, the tap wants only the newest bytes.
-            self.tap.skip()
+        if self.spooler.held and count > HELD_BYTES:
+            # Of a flood, the spooler wants only the newest bytes.
+            self.spooler.skip()
             count -= os.splice(self._copy, self._null, count - HELD_BYTES)
         self._observe(os.read(self._copy, count))
 

@@ -21,8 +21,8 @@ from ..call import Call
 
 if TYPE_CHECKING:
     from .notify_socket import NotifySocket
-    from .stand_in import Options
-    from .stderr_writer import Voice
+    from .stand_in import RunOptions
+    from .stderr_writer import StderrWriter
     from .streams import Streams
 
 BUSY_SECONDS = 5.0
@@ -38,14 +38,14 @@ class Recorder:
         self,
         call: Call,
         request: ArmRequest,
-        options: Options,
-        voice: Voice,
+        options: RunOptions,
+        stderr: StderrWriter,
         streams: Streams,
         messages: NotifySocket | None,
     ) -> None:
         self._home, self._json, self._request, self._options = call.home, call.json, request, options
-        self._voice, self._streams, self._messages = voice, streams, messages
-        self._taps = [channel.tap for channel in streams.channels]
+        self._stderr, self._streams, self._messages = stderr, streams, messages
+        self._spoolers = [pump.spooler for pump in streams.pumps]
         self._armed, self._exited, self.done = Event(), Event(), Event()
         self._error: Exception | None = None
         self._status, self._interrupted = 0, False
@@ -99,16 +99,16 @@ class Recorder:
             self._settings = settings.load(self._home)
         except SettingsError as error:
             self._settings = settings.Settings()
-            self._voice.say(f"{error}; using the default settings")
+            self._stderr.say(f"{error}; using the default settings")
         self._engine = Engine(self._home, "run", busy_seconds=BUSY_SECONDS)
         self._engine.store.database.trade_flushing_for_speed()
         job = self._job = self._engine.arm(self._request, self._settings.classes, self._options.action).job
         hold_relay_lock(self._home, job)
-        for channel in self._streams.channels:
-            channel.tap.spool = Spool(self._home.spool(job.spool_name, channel.stream), whole=bool(job.fail_on))
+        for pump in self._streams.pumps:
+            pump.spooler.spool = Spool(self._home.spool(job.spool_name, pump.stream), whole=bool(job.fail_on))
         if self._messages:
             self._messages.spool = Spool(self._home.spool(job.spool_name, spool.NOTIFY))
-        self._voice.follow(self._streams)
+        self._stderr.follow(self._streams)
         return job
 
     def _accompany(self, job: Job) -> None:
@@ -117,9 +117,11 @@ class Recorder:
         while not self._exited.wait(rest):
             try:
                 if notices is None:
-                    from .incident_lines import Notices
+                    from .incident_lines import IncidentLines
 
-                    notices = Notices(self._engine, job, self._voice, self._taps, self._settings, self._options.pulse)
+                    notices = IncidentLines(
+                        self._engine, job, self._stderr, self._spoolers, self._settings, self._options.pulse
+                    )
                     rest = notices.interval
                 self._check_store()
                 self._job = notices.step()
@@ -127,7 +129,7 @@ class Recorder:
                     self._close_spool(self._job)
                     self._exited.wait()
             except Exception as error:
-                self._voice.unwatched(error)
+                self._stderr.unwatched(error)
 
     def _record_end(self, job: Job) -> None:
         deadline = time.monotonic() + LOCKED_SECONDS
@@ -139,7 +141,7 @@ class Recorder:
                 spool.leave_status(self._home, job, self._status)
                 if isinstance(error, StoreError) and error.passing and time.monotonic() < deadline:
                     continue
-                self._voice.unwatched(error)
+                self._stderr.unwatched(error)
                 # The watcher may yet record the end, and needs the text only for `--fail-on`.
                 if not job.fail_on:
                     self._close_spool(job, is_recorded=False)
@@ -149,7 +151,7 @@ class Recorder:
             self._tell_end(ended)
             self._engine.close()
         except Exception as error:
-            self._voice.unwatched(error)
+            self._stderr.unwatched(error)
 
     def _exit(self, job: Job) -> Job:
         self._check_store()
@@ -157,7 +159,7 @@ class Recorder:
         job, found, blind = self._engine.store.jobs.by_id(job.id) or job, [], []
         if self._messages:
             self._messages.close()
-        has_text = job.logs or job.outputs or self._options.sd_notify or any(tap.used for tap in self._taps)
+        has_text = job.logs or job.outputs or self._options.sd_notify or any(spooler.used for spooler in self._spoolers)
         if job.live and has_text:
             from ...core.sources.text.text_sources import last_words
 
@@ -165,8 +167,8 @@ class Recorder:
         return self._engine.exited(job.id, self._status, found, interrupted=self._interrupted, blind=blind) or job
 
     def _close_spool(self, job: Job, *, is_recorded: bool = True) -> None:
-        for tap in self._taps:
-            tap.close()
+        for spooler in self._spoolers:
+            spooler.close()
         if self._messages:
             self._messages.spool = None
         keep_log(self._home, job, by_relay=True, is_recorded=is_recorded)
@@ -180,10 +182,10 @@ class Recorder:
             from ...core.policy.telling import ENDED_AS, FINISHED_AFTER_ALL
 
             words = f"{FINISHED_AFTER_ALL}:" if job.outcome == "completed" else ENDED_AS
-            self._voice.notice(f"{job.tag} {words} {job.outcome} ({job.ending}).")
+            self._stderr.notice(f"{job.tag} {words} {job.outcome} ({job.ending}).")
         if self._json:
             import json
 
             from ...core.queries.json_views import job_view
 
-            self._voice.write(json.dumps(job_view(job, self._engine.clock())).encode() + b"\n")
+            self._stderr.write(json.dumps(job_view(job, self._engine.clock())).encode() + b"\n")

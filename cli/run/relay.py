@@ -30,8 +30,8 @@ if TYPE_CHECKING:
     from .link import Link
     from .notify_socket import NotifySocket
     from .spawn import Command
-    from .stand_in import Options
-    from .stderr_writer import Voice
+    from .stand_in import RunOptions
+    from .stderr_writer import StderrWriter
 
 STACK_BYTES = 1 << 20  # the usual 8 MiB would count against `ulimit -v`
 THREAD_SECONDS = 5.0
@@ -47,14 +47,14 @@ class Relay:
         self,
         call: Call,
         request: ArmRequest,
-        options: Options,
+        options: RunOptions,
         command: Command,
-        voice: Voice,
+        stderr: StderrWriter,
         stand_in: Link,
         messages: NotifySocket | None,
     ) -> None:
         self._call, self._request, self._options, self._command = call, request, options, command
-        self._voice, self._stand_in, self._messages = voice, stand_in, messages
+        self._stderr, self._stand_in, self._messages = stderr, stand_in, messages
         self._stand_in_pid, self._outer_group = os.getpid(), os.getpgrp()
         self._leads, self._leads_session = os.getpgrp() == os.getpid(), os.getsid(0) == os.getpid()
         self._forked: list[int] = []
@@ -88,13 +88,13 @@ class Relay:
         from .recorder import Recorder
 
         request = self._request.replace(pid=self._child.pid, output_files=list(streams.files.values()))
-        recorder = self._recorder = Recorder(self._call, request, self._options, self._voice, streams, self._messages)
+        recorder = self._recorder = Recorder(self._call, request, self._options, self._stderr, streams, self._messages)
         _thread.stack_size(STACK_BYTES)
-        for channel in streams.channels:
-            channel.command_started()
-            if channel.destination == 2:
-                channel.on_end = self._let_go_of_stderr
-            _start_thread(channel.run)
+        for pump in streams.pumps:
+            pump.command_started()
+            if pump.destination == 2:
+                pump.on_end = self._let_go_of_stderr
+            _start_thread(pump.run)
         if messages := self._messages:
             _start_thread(lambda: messages.listen(self._child.pid, self._stand_in))
         _start_thread(recorder.run)
@@ -149,10 +149,10 @@ class Relay:
             os.waitpid(pid, 0)
         # A retry that has not passed its gate could make an item twice.
         if self._request.retry_of or (isinstance(error, HeadwayError) and not isinstance(error, StoreError)):
-            self._voice.say(str(error))
+            self._stderr.say(str(error))
             self._stand_in.tell("exit", 2 if isinstance(error, UsageError) else 1, "reap")
         else:
-            self._voice.unwatched(error)
+            self._stderr.unwatched(error)
 
     def _step(self, seconds: float | None) -> None:
         try:
@@ -163,23 +163,23 @@ class Relay:
 
     def _finish(self, status: int) -> None:
         """Pass the last output on, have the end recorded, and then let the stand-in exit."""
-        interrupted, channels = self._groups.was_interrupted(), self._streams.channels
+        interrupted, pumps = self._groups.was_interrupted(), self._streams.pumps
         self._exited.set()
         self._foreground.end()
         self._groups.dismiss_inner_witness()
-        for channel in channels:
+        for pump in pumps:
             if not self._groups.has_members():
-                channel.let_end()
-            channel.command_exited()
-        for channel in channels:
-            if not channel.drained.wait(STEP_SECONDS):
+                pump.let_end()
+            pump.command_exited()
+        for pump in pumps:
+            if not pump.drained.wait(STEP_SECONDS):
                 with suppress(OSError):  # it has just ended
-                    channel.make_room()
-        for channel in channels:
+                    pump.make_room()
+        for pump in pumps:
             # The command would have waited for a slow reader too, and a signal would have ended that wait.
-            if number := self._wait(channel.drained, float("inf")):
+            if number := self._wait(pump.drained, float("inf")):
                 self._release(-number)
-                channel.drained.wait()
+                pump.drained.wait()
         self._recorder.end(status, interrupted=interrupted)
         self._wait(self._recorder.done, RECORDING_SECONDS)
         self._release(status)
@@ -201,17 +201,17 @@ class Relay:
     def _linger(self) -> None:
         """Stay for background children's output and signals, and as the parent of what `stop` has left alive."""
         streams = self._streams
-        let_go(*{1, 2} - {channel.destination for channel in streams.channels if not channel.ended})
+        let_go(*{1, 2} - {pump.destination for pump in streams.pumps if not pump.ended})
         while self._has_more_to_do():
             if not self._groups.has_members():
-                for channel in streams.channels:
-                    channel.let_end()
+                for pump in streams.pumps:
+                    pump.let_end()
             self._step(LINGER_SECONDS if self._recorder.done.is_set() else STEP_SECONDS)
         for witness in self._groups.witnesses:
             witness.dismiss()
 
     def _has_more_to_do(self) -> bool:
-        if not self._recorder.done.is_set() or not all(channel.ended for channel in self._streams.channels):
+        if not self._recorder.done.is_set() or not all(pump.ended for pump in self._streams.pumps):
             return True
         return self._groups.has_members() or self._recorder.has_survivors()
 

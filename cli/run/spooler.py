@@ -14,8 +14,8 @@ BYTES_A_SECOND = 256 << 10
 HELD_BYTES = 16 << 10
 
 
-class Tap:
-    """Of a flood it keeps the newest few lines at intervals, which is all that judging it takes."""
+class Spooler:
+    """Writes within a byte allowance. Of a flood it keeps the newest few lines at intervals, enough to judge it."""
 
     def __init__(self) -> None:
         self.spool: Spool | None = None  # from arming until the watch ends

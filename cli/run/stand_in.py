@@ -16,7 +16,7 @@ from .groups import COULD_NOT_STOP
 from .link import CATCHABLE, block_signals, new_link, report_signals
 from .relay import Relay
 from .spawn import Command, exit_like, raise_default
-from .stderr_writer import Voice
+from .stderr_writer import StderrWriter
 
 if TYPE_CHECKING:
     from .link import FarEnd
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 UNWATCHED_TAG = "-"
 
 
-class Options(Record):
+class RunOptions(Record):
     action: str  # for the audit log
     quiet: bool
     pulse: float | None
@@ -33,10 +33,10 @@ class Options(Record):
     keep_output: bool
 
 
-def run_watched(call: Call, request: ArmRequest, options: Options) -> int:
+def run_watched(call: Call, request: ArmRequest, options: RunOptions) -> int:
     """Returns the exit code. If the job cannot be watched, this process becomes the command instead."""
     plug_closed_streams()
-    command, voice = Command(request.command), Voice(quiet=options.quiet)
+    command, stderr = Command(request.command), StderrWriter(quiet=options.quiet)
     if call.home.path == call.home.settings_folder:
         command.variables["HEADWAY_HOME"] = call.home.path
     try:
@@ -45,7 +45,7 @@ def run_watched(call: Call, request: ArmRequest, options: Options) -> int:
         messages = _open_notify_socket(command, options.sd_notify)
         link, far_end = new_link()
         gc.freeze()  # or the relay's first collection would copy every page
-        relay = Relay(call, request, options, command, voice, link, messages)
+        relay = Relay(call, request, options, command, stderr, link, messages)
         if not (relay_pid := os.fork()):
             try:
                 far_end.close()
@@ -56,7 +56,7 @@ def run_watched(call: Call, request: ArmRequest, options: Options) -> int:
     except (OSError, MemoryError, ImportError) as error:
         if request.retry_of:
             raise
-        voice.unwatched(error)
+        stderr.unwatched(error)
     else:
         if (status := _StandIn(far_end, relay_pid, messages).obey()) is not None:
             return exit_like(status)

@@ -1,4 +1,4 @@
-"""Headway's own lines on stderr, set apart from the command's output."""
+"""Writes Headway's own lines to stderr, each on a new line whatever the command has left there."""
 
 from __future__ import annotations
 
@@ -10,27 +10,27 @@ from ...core.text.printable import printable
 from .fd_operations import write_all
 
 if TYPE_CHECKING:
-    from .pump import Channel
+    from .pump import Pump
     from .streams import Streams
 
 
-class Voice:
+class StderrWriter:
     def __init__(self, *, quiet: bool) -> None:
-        self._channel: Channel | None = None
+        self._pump: Pump | None = None
         self._file: str | None = None
         self._quiet = quiet
         self._said_unwatched = False
 
     def follow(self, streams: Streams) -> None:
         """From now on, mind what the command has left on stderr."""
-        self._channel = next((channel for channel in streams.channels if channel.destination == 2), None)
+        self._pump = next((pump for pump in streams.pumps if pump.destination == 2), None)
         self._file = streams.files[2].path if 2 in streams.files else None
 
     def notice(self, text: str, pop_up: str | None = None, *, about_a_prompt: bool = False) -> None:
         """Text would spoil a full-screen program, or a prompt that reads key by key; they get only the pop-up."""
         if self._quiet:
             return
-        terminal = self._channel if os.isatty(2) else None
+        terminal = self._pump if os.isatty(2) else None
         if not (terminal and (terminal.full_screen or (about_a_prompt and terminal.is_raw()))):
             self.say(text, then=terminal.open_line if terminal and about_a_prompt else b"")
         if pop_up and os.isatty(2):
@@ -45,11 +45,12 @@ class Voice:
 
     def say(self, text: str, then: bytes = b"") -> None:
         newline, mid_line = "\r\n" if os.isatty(2) else "\n", False
-        if self._channel:
-            mid_line, self._channel.open_line = bool(self._channel.open_line), then
+        if self._pump:
+            mid_line, self._pump.open_line = bool(self._pump.open_line), then
         elif self._file:
             mid_line = tail_bytes(self._file, 1) not in (b"", b"\n")
-        self.write(f"{newline * mid_line}headway: {printable(text)}{newline}".encode(errors="replace") + then)
+        start = newline if mid_line else ""
+        self.write(f"{start}headway: {printable(text)}{newline}".encode(errors="replace") + then)
 
     def write(self, data: bytes) -> None:
         try:

@@ -18,7 +18,7 @@ from ...core.system.detach import inheritable_descriptors
 from ...core.system.identity import read_small, split_stat
 from .fd_operations import let_go
 from .foreground import front_group
-from .pump import Channel, PipeChannel
+from .pump import PipePump, Pump
 
 if TYPE_CHECKING:
     from .pty import Terminal
@@ -29,7 +29,7 @@ MOST_SIBLINGS = 200
 
 class Streams:
     def __init__(self, stand_in: int, *, keep_output: bool) -> None:
-        self.channels: list[Channel] = []
+        self.pumps: list[Pump] = []
         self.files: dict[int, OutputFile] = {}  # by the descriptor through which it was found
         self.terminal: Terminal | None = None  # the pty for the controlling terminal, if output goes there
         inherited = [fd for fd in (0, 1, 2) if os.get_inheritable(fd)] + inheritable_descriptors()
@@ -45,12 +45,12 @@ class Streams:
 
     def for_command(self) -> dict[int, int]:
         """Each of the command's descriptors that is replaced, with its replacement."""
-        return {fd: channel.entrance for channel in self.channels for fd in channel.replaces}
+        return {fd: pump.entrance for pump in self.pumps for fd in pump.replaces}
 
     def let_go(self) -> None:
         """Close what the relay has no use for, so that the command's closing it has its effect."""
         let_go(0, *inheritable_descriptors())
-        used = {2, *self.files, *(channel.destination for channel in self.channels)}
+        used = {2, *self.files, *(pump.destination for pump in self.pumps)}
         if 1 not in used:
             let_go(1)
         os.chdir("/")
@@ -61,14 +61,14 @@ class Streams:
             from .pty import Terminal
 
             terminal = Terminal(fd, same if controlling else written, stream, controlling=controlling)
-            self.channels.append(terminal)
+            self.pumps.append(terminal)
             self.terminal = terminal if controlling else self.terminal
         elif stat.S_ISREG(facts.st_mode):
             if path := _path(fd, facts):
                 shared = facts.st_size > 0 or _appends(fd) or _is_a_siblings_too(facts, stand_in)
                 self.files[fd] = OutputFile(path=path, start=facts.st_size, is_data=stream == DATA, is_shared=shared)
         elif _can_be_relayed(fd, facts):
-            self.channels.append(PipeChannel(fd, written, stream))
+            self.pumps.append(PipePump(fd, written, stream))
 
 
 def _target(fd: int) -> object:

@@ -1,4 +1,4 @@
-"""The places that notices go to. Each is reached through a child process, which can be ended if it hangs."""
+"""Sends a notice to the desktop, a command or a URL, through a child process that is ended if it hangs."""
 
 from __future__ import annotations
 

@@ -1,7 +1,7 @@
-"""The process that delivers one place's letters for one channel, and then exits.
+"""The process that sends what the outbox holds for one place and channel, and then exits.
 
 It outlives a watcher that is killed, and records each delivery itself, so a restart repeats nothing. A lock for each
-channel and settings folder keeps couriers of different watchers apart.
+channel and settings folder keeps deliveries of different watchers apart.
 """
 
 from __future__ import annotations
@@ -26,11 +26,11 @@ MOST_TRIES = 3
 FAILED, TRY_LATER = 1, os.EX_TEMPFAIL
 
 
-class Courier:
+class Delivery:
     """A delivery under way. `home` has the settings folder of the place.
 
     Where the process cannot do it, as while Headway is being reinstalled, a thread of the watcher does. A URL needs a
-    Python process in any case, so its letters wait for another try.
+    Python process in any case, so its entries wait for another try.
     """
 
     def __init__(self, home: Home, place: str, channel: Channel) -> None:
@@ -82,12 +82,12 @@ def _start(home: Home, place: str, channel: Channel) -> subprocess.Popen[bytes]:
 def deliver(engine: Engine, place: str, channel: Channel) -> bool:
     """Send all that waits for the channel. False if some is left for another try."""
     outbox, author = Outbox(engine.store), config_author(engine.home)
-    while waiting := list(outbox.letters(place, channel.key).items()):
-        letters = dict(waiting[position] for position in first_bundle([letter["news"] for _, letter in waiting]))
-        notice = compose([letter["news"] for letter in letters.values()])
-        tries = min(letter["tries"] for letter in letters.values()) + 1
+    while waiting := list(outbox.entries(place, channel.key).items()):
+        entries = dict(waiting[position] for position in first_bundle([entry["news"] for _, entry in waiting]))
+        notice = compose([entry["news"] for entry in entries.values()])
+        tries = min(entry["tries"] for entry in entries.values()) + 1
         # Counted first: where the store cannot record a delivery, the notice must not go out over and over.
-        outbox.count_try(letters)
+        outbox.count_try(entries)
         error = send(channel, notice, author=author) if tries <= MOST_TRIES else "its delivery was cut short each time"
         # A command that failed may have done part of its work, so only a URL is tried again.
         again = error is not None and channel.kind == "url" and tries < MOST_TRIES
@@ -96,7 +96,7 @@ def deliver(engine: Engine, place: str, channel: Channel) -> bool:
             record_attempt(engine, channel, None if is_excused(channel) else error, tag)
             if again:
                 return False
-            outbox.remove(letters)
+            outbox.remove(entries)
     return True
 
 

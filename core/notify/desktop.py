@@ -1,4 +1,4 @@
-"""The desktop's own pop-ups."""
+"""Builds the command that shows a notice as a desktop pop-up."""
 
 from __future__ import annotations
 

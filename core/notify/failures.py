@@ -1,4 +1,4 @@
-"""Which channels are failing. Light enough for `status` to import."""
+"""Records in the store which channels are failing. Light enough for `status` to import."""
 
 from __future__ import annotations
 
@@ -45,7 +45,8 @@ def forget_failures(store: Store, folder: str, *, except_of: Container[str]) -> 
     for key, failure in store.state.all(FAILURES).items():
         channel_key, _, its_folder = key.partition(" ")
         if its_folder == ascii(folder):
-            gone += [] if channel_key in except_of else [key]
+            if channel_key not in except_of:
+                gone.append(key)
         elif not its_folder or failure["at"] < long_ago:  # release 0.1.0 named no folder
             gone.append(key)
     if gone:

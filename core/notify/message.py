@@ -1,4 +1,4 @@
-"""What a notice says. Pure.
+"""Builds a notice's fields, title and body from incidents. Pure.
 
 Notices leave the machine, so they are built from `news` alone, which takes nothing that could hold a job's arguments,
 paths or output.

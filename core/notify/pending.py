@@ -1,4 +1,4 @@
-"""What is still to be told: the difference between the incidents and the record of what was told.
+"""Compares the store's incidents with its record of what was told, to find the news that is still to be sent.
 
 Nothing is kept in memory, so any watcher of the home reaches the same answer, whenever it starts.
 """
@@ -28,7 +28,7 @@ def note_finished_turn(store: Store, review: Incident, wall: float) -> None:
     store.state.put(FINISHED, str(review.id), wall)
 
 
-class Survey:
+class PendingNews:
     """`news` is what to tell, in order; `quiet_seconds` is how long until a reminder adds to it.
 
     `reminder_seconds` gives the setting for an incident, or NEVER if its reminders are another watcher's to send.
@@ -62,7 +62,7 @@ class Survey:
         return bool(self._changes)
 
     def mark_told(self) -> None:
-        """Call it in the transaction that made the survey and queues its news."""
+        """Call it in the transaction that made this and queues its news."""
         for (scope, key), value in self._changes.items():
             if value is None:
                 self._store.state.delete(scope, key)

@@ -1,4 +1,4 @@
-"""A notice for whoever sits at a terminal: the bell, and the pop-up that the terminal knows.
+"""Builds the escape sequences for a terminal's bell, and for the kind of pop-up that it supports.
 
 A live `run` of release 0.1.0 imports `alert` from here, perhaps after an upgrade.
 """

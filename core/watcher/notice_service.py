@@ -1,4 +1,4 @@
-"""The watcher's part in notices: find the news, queue it, and start couriers. It never waits for a channel.
+"""The watcher's part in notices: find the news, queue it, and start deliveries. It never waits for a channel.
 
 News goes to the channels in the settings of its job's place, and is delivered by the watcher that serves that place.
 """
@@ -12,11 +12,12 @@ from ..agents.switch import agents_place
 from ..clock import Moment
 from ..config.place import place_of, settings_folder_of
 from ..model import Incident
-from ..notify import channels, delivery
-from ..notify.batching import Gathering
+from ..notify import channels
+from ..notify.batching import Batch
+from ..notify.delivery import TRY_LATER, Delivery
 from ..notify.failures import forget_failures, record_attempt
 from ..notify.outbox import Outbox
-from ..notify.pending import Survey
+from ..notify.pending import PendingNews
 from ..policy.telling import NEVER
 from .served_places import Duty
 
@@ -35,11 +36,11 @@ class NoticeService:
     def __init__(self, engine: Engine, duty: Duty | None = None) -> None:
         self._engine, self._duty = engine, duty or Duty(engine.home)
         self._outbox = Outbox(engine.store)
-        self._gathering = Gathering()
+        self._batch = Batch()
         self._notify: Mapping[str, Any] = {}
         self._places: dict[int, str] = {}  # by job id
         # By place and channel key.
-        self._couriers: dict[tuple[str, str], delivery.Courier] = {}
+        self._deliveries: dict[tuple[str, str], Delivery] = {}
         self._retry_at: dict[tuple[str, str], float] = {}
         self._look_at = self._rest_until = -NEVER
         self._own_writes = 0
@@ -51,8 +52,8 @@ class NoticeService:
             keys = [channel.key for channel in channels.configured(settings.notify)]
             forget_failures(self._engine.store, self._engine.home.settings_folder, except_of=keys)
             self._notify, self._look_at = settings.notify, -NEVER
-        if self._couriers:
-            self._collect_couriers(now)
+        if self._deliveries:
+            self._collect_deliveries(now)
         # Another service shares this connection, and `changed` may not cover what that wrote.
         before, self._own_writes = self._own_writes, self._engine.store.database.value("SELECT total_changes()")
         if changed or self._own_writes != before or self._awaits_settings or now.mono >= self._look_at:
@@ -60,15 +61,15 @@ class NoticeService:
             if now.mono < self._rest_until:
                 return True
             self._awaits_settings = False
-            gathering, look_at = self._take_news(now)
+            is_held, look_at = self._take_news(now)
             waiting = self._outbox.waiting().items()
-            retry_at = min((self._start_couriers(place, keys, now) for place, keys in waiting), default=NEVER)
+            retry_at = min((self._start_deliveries(place, keys, now) for place, keys in waiting), default=NEVER)
             self._look_at = min(look_at, retry_at, now.mono + LONGEST_REST_SECONDS)
-            self._busy = gathering or retry_at < NEVER or self._awaits_settings
-        return self._busy or bool(self._couriers)
+            self._busy = is_held or retry_at < NEVER or self._awaits_settings
+        return self._busy or bool(self._deliveries)
 
     def _take_news(self, now: Moment) -> tuple[bool, float]:
-        """Queue the news if it is ripe. Returns whether any is held back, and when to look again."""
+        """Queue the news once its batch is due. Returns whether any is held back, and when to look again."""
         store, reminders = self._engine.store, {}
 
         def ask_reminder_seconds(incident: Incident) -> float:
@@ -77,22 +78,22 @@ class NoticeService:
                 reminders[place] = notify["reminder_seconds"] if notify else NEVER
             return reminders[place]
 
-        survey = Survey(store, now.wall, ask_reminder_seconds)
-        # A survey reads every open incident, so with hundreds of them it is made less often.
-        self._rest_until = now.mono + min(2, survey.size // 100)
-        # Reminders need no gathering: what was told together comes due together.
-        tags = {item["tag"] for item in survey.news if item["event"] != "reminder"}
-        if (ripe_at := self._gathering.ripe_at(tags, now.mono)) > now.mono:
-            return True, ripe_at
-        if not survey.has_changes:
-            return False, now.mono + survey.quiet_seconds
+        pending = PendingNews(store, now.wall, ask_reminder_seconds)
+        # This reads every open incident, so with hundreds of them it is done less often.
+        self._rest_until = now.mono + min(2, pending.size // 100)
+        # Reminders need no batching: what was told together comes due together.
+        tags = {item["tag"] for item in pending.news if item["event"] != "reminder"}
+        if (due_at := self._batch.due_at(tags, now.mono)) > now.mono:
+            return True, due_at
+        if not pending.has_changes:
+            return False, now.mono + pending.quiet_seconds
         with store.database:
             # Another watcher may have been quicker. No lock file is read while the store is locked.
-            survey = Survey(store, now.wall, lambda incident: reminders.get(self._place_of(incident), NEVER))
-            news = [(self._place_of(store.incidents.by_id(item["id"])), item) for item in survey.news]
+            pending = PendingNews(store, now.wall, lambda incident: reminders.get(self._place_of(incident), NEVER))
+            news = [(self._place_of(store.incidents.by_id(item["id"])), item) for item in pending.news]
             self._outbox.post(news, now.wall)
-            survey.mark_told()
-        self._gathering.release(now.mono)
+            pending.mark_told()
+        self._batch.release(now.mono)
         return False, now.mono
 
     def _place_of(self, incident: Incident | None) -> str:
@@ -118,8 +119,8 @@ class NoticeService:
     def _folder_of(self, place: str) -> str:
         return settings_folder_of(place, self._engine.home)
 
-    def _start_couriers(self, place: str, keys: set[str | None], now: Moment) -> float:
-        """`keys` are the place's channels that have letters. Returns when the first that failed is due another try."""
+    def _start_deliveries(self, place: str, keys: set[str | None], now: Moment) -> float:
+        """`keys` are the place's channels that have entries in the outbox. Returns when the first that failed is due another try."""
         if (notify := self._notify_of(place)) is None:
             return NEVER
         configured = {channel.key: channel for channel in channels.configured(notify)}
@@ -131,25 +132,25 @@ class NoticeService:
         retry_at = NEVER
         for key in configured.keys() & self._outbox.waiting().get(place, ()):
             route, channel = (place, key), configured[key]
-            if route in self._couriers:
+            if route in self._deliveries:
                 continue
             if now.mono >= self._retry_at.get(route, -NEVER) and channel.reachable:
                 home = self._engine.home.replace(settings_folder=self._folder_of(place))
                 try:
-                    self._couriers[route] = delivery.Courier(home, place, channel)
+                    self._deliveries[route] = Delivery(home, place, channel)
                 except OSError as error:
                     self._fail(place, channel, f"cannot start its courier: {error.strerror}", now)
             if now.mono < self._retry_at.get(route, -NEVER):
                 retry_at = min(retry_at, self._retry_at[route])
         return retry_at
 
-    def _collect_couriers(self, now: Moment) -> None:
-        for (place, key), running in list(self._couriers.items()):
+    def _collect_deliveries(self, now: Moment) -> None:
+        for (place, key), running in list(self._deliveries.items()):
             if (status := running.poll()) is None:
                 continue
-            del self._couriers[place, key]
+            del self._deliveries[place, key]
             self._look_at = -NEVER
-            if status == delivery.TRY_LATER:
+            if status == TRY_LATER:
                 self._retry_at[place, key] = now.mono + RETRY_SECONDS
             elif status:
                 self._fail(place, running.channel, f"its courier ended with status {status}", now)

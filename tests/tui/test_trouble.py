@@ -14,7 +14,7 @@ from headway.core.model import ArmRequest
 from headway.core.policy.decision import Decision
 from headway.themes.catalogue import load_themes
 from headway.tui import app
-from headway.tui.bell_and_title import Attention
+from headway.tui.bell_and_title import BellAndTitle
 from headway.tui.data.frame import Frame, Health
 
 
@@ -176,9 +176,9 @@ def test_broken_settings_are_named_and_choices_are_remembered(stage):
 def test_the_bell_rings_once_for_incidents_that_open_together(stage, rings):
     stage.stall("first", "second")
     written = []
-    attention = Attention(written.append)
+    bell = BellAndTitle(written.append)
     frame = Frame(now=stage.clock(), incidents=stage.store.incidents.open(), health=Health(rings=rings))
     for shown in (frame, frame, frame.replace(incidents=[])):
-        attention.update(shown)
+        bell.update(shown)
     assert sum(text.startswith("\a") for text in written) == rings
     assert written[-2:] == ["\x1b]2;! 2 need review - Headway\x1b\\", "\x1b]2;Headway\x1b\\"]

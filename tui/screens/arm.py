@@ -60,10 +60,10 @@ class ArmScreen(Dialog[None]):
         super().__init__()
         self._host = console
         self._search = TextField(placeholder="part of a command, or a PID", id="search")
-        self._list, self._class, self._verdict, self._keys = (
+        self._list, self._class, self._message, self._keys = (
             ProcessList(),
             Choice(id="job_class"),
-            Page(id="verdict"),
+            Page(id="message"),
             KeyBar(),
         )
         self._label = TextField(placeholder="a name for people (default: the program's)", id="label")
@@ -74,7 +74,7 @@ class ArmScreen(Dialog[None]):
         with Vertical(classes="dialog") as box:
             box.border_title = "Arm a running process"
             yield from (labelled("Find", self._search), self._list)
-            yield from (labelled("Class", self._class), labelled("Label", self._label), self._verdict, self._keys)
+            yield from (labelled("Class", self._class), labelled("Label", self._label), self._message, self._keys)
 
     @on(events.Mount)
     async def _list_processes(self) -> None:
@@ -129,4 +129,4 @@ class ArmScreen(Dialog[None]):
         self.close()
 
     def _say(self, words: str, tone: str) -> None:
-        self._verdict.show(lambda width: paragraph(words, tone, width, most=3))
+        self._message.show(lambda width: paragraph(words, tone, width, most=3))

@@ -17,15 +17,15 @@ if TYPE_CHECKING:
     from ..app import Console
 
 
-class Verdict(Page):
+class Forecast(Page):
     def __init__(self, console: Console) -> None:
-        super().__init__(id="verdict")
+        super().__init__(id="message")
         self._host = console
 
     def say(self, words: str, tone: str) -> None:
         self.show(lambda width: paragraph(words, tone, width, most=3))
 
-    async def foretell(self, job: Job, incident_id: int | None, draft: Draft) -> tuple[str, str]:
+    async def rehearse(self, job: Job, incident_id: int | None, draft: Draft) -> tuple[str, str]:
         """The words and tone for what sending the draft would do."""
         try:
             await self._host.acts.run(_work(job, incident_id, draft, rehearse=True))

@@ -19,7 +19,7 @@ from ..widgets.chips import Choice, Hint, KeyBar
 from ..widgets.picker import Picker
 from .briefing import briefing
 from .dialog import Dialog
-from .forecast import Verdict
+from .forecast import Forecast
 from .form import AnswerForm
 
 if TYPE_CHECKING:
@@ -47,8 +47,13 @@ class ReviewScreen(Dialog[None]):
         super().__init__()
         self._host, self._reviews = console, console.reviews
         self.subject, self._job = subject, job
-        self._facts, self._form, self._verdict, self._keys = Page(id="facts"), AnswerForm(), Verdict(console), KeyBar()
-        self._box = Vertical(self._facts, self._form, self._verdict, self._keys, classes="dialog")
+        self._facts, self._form, self._forecast, self._keys = (
+            Page(id="facts"),
+            AnswerForm(),
+            Forecast(console),
+            KeyBar(),
+        )
+        self._box = Vertical(self._facts, self._form, self._forecast, self._keys, classes="dialog")
         self._incident: Incident | None = None
         self._sending = False
         self._replied_to: Draft | None = None  # the engine's reply stays in view until this draft changes
@@ -162,15 +167,15 @@ class ReviewScreen(Dialog[None]):
     @work(exclusive=True, group="rehearsal")
     async def _rehearse(self) -> None:
         draft = self._form.draft()
-        forecast = await self._verdict.foretell(self._job, self.subject.incident_id, draft)
+        forecast = await self._forecast.rehearse(self._job, self.subject.incident_id, draft)
         if self._resolved:
-            self._verdict.say("This review needs no answer any more. Enter moves on, and sends nothing.", "good")
+            self._forecast.say("This review needs no answer any more. Enter moves on, and sends nothing.", "good")
         elif not self._sending and draft == self._form.draft() != self._replied_to:
-            self._verdict.say(*forecast)
+            self._forecast.say(*forecast)
 
     @work(group="sending")
     async def _send(self, draft: Draft) -> None:
-        reply = await self._verdict.send(self._job, self.subject.incident_id, draft)
+        reply = await self._forecast.send(self._job, self.subject.incident_id, draft)
         self._sending, self._replied_to = False, draft
         if reply is None:
             return
@@ -178,7 +183,7 @@ class ReviewScreen(Dialog[None]):
         if draft.answer == "reclassify" and self.subject in self._reviews.due:
             self._replied_to = self._form.draft()
             self.set_focus(self._form.answers)
-            self._verdict.say(reply, "good")
+            self._forecast.say(reply, "good")
         else:
             self._host.tell(reply)
             self._reviews.drafts.pop(self.subject, None)

@@ -10,7 +10,7 @@ from headway.core.agents import finder, survey
 from headway.core.agents.folders import own_folders, remember_folders
 from headway.core.agents.sessions import stored_sessions
 from headway.core.agents.switch import set_watching
-from headway.core.notify.pending import Survey as Notices
+from headway.core.notify.pending import PendingNews as Notices
 from support import FakeClock
 
 

@@ -3,16 +3,16 @@
 import pytest
 
 from headway.core.model import ArmRequest, Incident
-from headway.core.notify.pending import Survey, note_finished_turn
+from headway.core.notify.pending import PendingNews, note_finished_turn
 
 
 @pytest.fixture
 def told(engine, clock):
     def told():
         with engine.store.database:
-            survey = Survey(engine.store, clock.wall, lambda _: 180)
-            survey.mark_told()
-        return [f"{item['event']} {item['tag']}" for item in survey.news]
+            pending = PendingNews(engine.store, clock.wall, lambda _: 180)
+            pending.mark_told()
+        return [f"{item['event']} {item['tag']}" for item in pending.news]
 
     return told
 

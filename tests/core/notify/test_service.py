@@ -1,4 +1,4 @@
-"""The service with real couriers and channels, on a clock that the test moves."""
+"""The service with real deliveries and channels, on a clock that the test moves."""
 
 import json
 
@@ -135,7 +135,7 @@ def test_a_restart_at_any_point_neither_repeats_nor_loses(engine, stall, watcher
     sending = watcher(command=command)
     sending.tick()
     sending.tick(1)
-    wait_until(gate.reached)  # gone while its courier was at work
+    wait_until(gate.reached)  # gone while its delivery was at work
     last = watcher(command=command)
     assert last.tick()
     gate.open()
@@ -156,7 +156,7 @@ def test_two_watchers_of_one_home_tell_it_once(home, clock, stall, watcher, inbo
     assert len(inbox()) == 1
 
 
-def test_a_notice_whose_courier_was_killed_is_sent_again(engine, tmp_path, stall, watcher, inbox):
+def test_a_notice_whose_delivery_was_killed_is_sent_again(engine, tmp_path, stall, watcher, inbox):
     running = watcher(command=f"mkdir {tmp_path}/once && kill -9 $PPID || {inbox.command}")
     stall("a")
     running.tick()
@@ -211,9 +211,9 @@ def test_without_a_desktop_the_watcher_is_let_go_and_the_pop_up_lapses(engine, m
     running = watcher(desktop=True, reminder_seconds=10_000)
     stall("a")
     running.settle()
-    assert len(Outbox(engine.store).letters(engine.job("a").place, "desktop")) == 1
+    assert len(Outbox(engine.store).entries(engine.job("a").place, "desktop")) == 1
     running.settle(600)
-    assert Outbox(engine.store).letters(engine.job("a").place, "desktop") == {}
+    assert Outbox(engine.store).entries(engine.job("a").place, "desktop") == {}
     assert notifier_failures(engine.store) == []
 
 
