@@ -10,23 +10,20 @@ from __future__ import annotations
 import fcntl
 import os
 import select
+import signal
 import struct
 import termios
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from threading import RLock
-from typing import TYPE_CHECKING
+from threading import Lock, RLock
 
 from .fd_operations import let_go, readable, write_all
-from .foreground import set_front_group
+from .foreground import Foreground, front_group, set_front_group
 from .modes import LFLAG, OFLAG, modes_of, set_modes
 from .pump import Pump
 from .typed_input import Keys
-
-if TYPE_CHECKING:
-    from .foreground import PtyForeground
-    from .witness import Witness
+from .witness import Witness
 
 PIECE_BYTES = 64 << 10  # whatever is on its way must still be shown after Ctrl-C
 DRAINED_BYTES = 256 << 10  # more than a pty holds; anything beyond is from the command's background children
@@ -34,6 +31,8 @@ WRITE_SECONDS = 0.1  # how long a write that has begun is waited for
 SETTLING_SECONDS = 0.2
 # Nothing tells when the command sets modes or begins to read, so it is asked: often at first, and then less.
 SHORTEST_REST, LONGEST_REST = 0.001, 0.2
+KEY_SIGNALS = (signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP)
+LATE_SECONDS = 1.0  # a stop for want of the terminal is the relay's doing if the command got it this lately
 _ALTERNATE_SCREEN = b"\x1b[?1049"
 _NEWLINES = termios.OPOST | termios.ONLCR
 _UNLESS_HUNG_UP = suppress(termios.error, OSError)
@@ -262,3 +261,85 @@ class Terminal(Pump):
 
 def _size(terminal: int) -> bytes:
     return fcntl.ioctl(terminal, termios.TIOCGWINSZ, bytes(8))
+
+
+class PtyForeground(Foreground):
+    """The command has its pty for as long as the caller's group has the real terminal; otherwise the relay has it."""
+
+    own_signals = (signal.SIGCHLD, signal.SIGHUP, signal.SIGCONT, signal.SIGWINCH)
+
+    def __init__(self, terminal: Terminal, witness: Witness, inner: int, *, leads: bool) -> None:
+        self._terminal, self._witness, self._inner, self._leads = terminal, witness, inner, leads
+        self._last_in_front = inner
+        self._given_at = float("-inf")
+        self._away = self._forced = self._ended = False
+        self._lock = Lock()  # the terminal's thread follows too
+        self.in_front = False
+
+    def follow(self) -> None:
+        with self._lock:
+            if self._ended:
+                return
+            if (in_front := self._witness.in_front()) is None:
+                self.in_front = False  # the real terminal is left alone, and the command is not moved
+                return
+            pty, relay = self._terminal.slave, os.getpgrp()
+            if in_front and not self.in_front:
+                self._terminal.copy_from_real()
+            group, self.in_front = front_group(pty), in_front
+            if in_front and group == relay:
+                self._give()
+            elif not in_front and not self._forced and group not in (relay, None):
+                self._last_in_front = group
+                set_front_group(pty, relay)
+
+    def tend(self) -> None:
+        """Called often, since nothing tells when a shell moves a terminal."""
+        if not self.in_front:
+            self.follow()
+        elif not self._leads and not self._ended:
+            # A nested shell takes the terminal from the script around it, which then gets no Ctrl-C or Ctrl-Z.
+            self._set_away(front_group(self._terminal.slave) not in (self._inner, os.getpgrp(), None))
+
+    def give_to_command(self) -> bool:
+        self.follow()
+        return self.in_front and time.monotonic() - self._given_at < LATE_SECONDS
+
+    def deliver(self, number: int) -> bool:
+        if number == signal.SIGCONT:
+            self._witness.stopped = self.in_front = False  # so that `follow` takes the terminal as the shell left it
+        if number == signal.SIGWINCH and self._terminal.copy_size():
+            return True  # the kernel signals the command
+        if number in KEY_SIGNALS and self.in_front:
+            self._terminal.discard_keys()
+            if (group := front_group(self._terminal.slave)) not in (self._inner, os.getpgrp(), None):
+                try:
+                    os.killpg(group, number)
+                except OSError:
+                    pass
+                return True
+        return super().deliver(number)
+
+    def force(self) -> None:
+        self._forced = True
+        self._give()
+
+    def before_stop(self) -> None:
+        self._terminal.settle()
+        self.in_front = False
+        self._set_away(False)
+
+    def end(self) -> None:
+        self.follow()
+        self._ended = True
+        self._set_away(False)
+
+    def _give(self) -> None:
+        self._given_at = time.monotonic()
+        if not set_front_group(self._terminal.slave, self._last_in_front):
+            set_front_group(self._terminal.slave, self._inner)
+
+    def _set_away(self, away: bool) -> None:
+        if away != self._away:
+            self._away = away
+            self._witness.take_terminal(away)

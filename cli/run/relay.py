@@ -20,7 +20,7 @@ from ...core.model import ArmRequest
 from ...core.system.own_process import RELAY_NAME, adopt_orphans, libc, rename
 from ..call import Call
 from .fd_operations import let_go
-from .foreground import Foreground, PtyForeground, RealForeground
+from .foreground import Foreground, RealForeground
 from .groups import Groups, Side
 from .spawn import Child
 from .streams import Streams
@@ -125,6 +125,8 @@ class Relay:
         elif own_session:
             inner = Side(child.pid, None)
         if pty and inner and outer.witness:
+            from .pty import PtyForeground  # loaded only where there is a terminal
+
             self._foreground = PtyForeground(pty, outer.witness, inner.group, leads=self._leads)
             pty.connect(self._foreground, outer.witness)
         elif witness and inner:
