@@ -5,10 +5,19 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
+from ..core.base.record import Record
 from ..core.model import ArmRequest, ArmTerms, JobOptions
 from ..core.policy.classes import THRESHOLDS, check_seconds
 from .call import Call
 from .parser import number, whole_number
+
+
+class RunOptions(Record):
+    action: str  # for the audit log
+    quiet: bool
+    pulse: float | None
+    sd_notify: bool
+    keep_output: bool
 
 
 def add_threshold(parser: ArgumentParser) -> None:
@@ -52,9 +61,11 @@ def add_relaying(parser: ArgumentParser) -> None:
     )
 
 
-def relaying(args: Namespace) -> dict[str, Any]:
+def run_options(args: Namespace, action: str) -> RunOptions:
     pulse = None if args.pulse is None else check_seconds(args.pulse, "--pulse")
-    return {"quiet": args.quiet, "pulse": pulse, "sd_notify": args.sd_notify, "keep_output": args.keep_output}
+    return RunOptions(
+        action=action, quiet=args.quiet, pulse=pulse, sd_notify=args.sd_notify, keep_output=args.keep_output
+    )
 
 
 def add_citing(parser: ArgumentParser, record: str, account: str) -> None:

@@ -29,6 +29,7 @@ from .data.worker_thread import Lane
 from .keys import ALL_KEYS
 from .ordered_keys import OrderedKeysApp
 from .screens.dashboard import Dashboard
+from .screens.help import HelpScreen
 
 POLL_SECONDS = 0.25
 READ_BUSY_SECONDS = 0.2
@@ -106,8 +107,11 @@ class Console(OrderedKeysApp):
     def job(self, job_id: int) -> Job | None:
         return next((job for job in self.frame.jobs if job.id == job_id), None)
 
+    def select_job(self, job_id: int) -> None:
+        self.dashboard.jobs.select(job_id)
+
     async def open_review(self, subject: Subject, answer: str | None = None) -> None:
-        from .screens.review import ReviewScreen
+        from .screens.review import ReviewScreen  # screens with input fields would slow the first paint
 
         if self._nothing_is_open and (job := self.job(subject.job_id)):
             await self.push_screen(review := ReviewScreen(self, subject, job))
@@ -122,8 +126,6 @@ class Console(OrderedKeysApp):
             self._driver.write(sequence)
 
     async def action_help(self) -> None:
-        from .screens.help import HelpScreen
-
         await self.push_screen(HelpScreen())
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:

@@ -22,11 +22,11 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(call: Call) -> int:
-    relaying, request = flags.relaying(call.args), call.engine.retry_request(call.args.tag)
+    options, request = flags.run_options(call.args, "retry"), call.engine.retry_request(call.args.tag)
     if not call.args.command:
         return call.reply(call.engine.arm(request, action="retry"))
-    from ..run.stand_in import Options, run_watched
+    from ..run.stand_in import run_watched
 
     command = [part for word in call.args.command for part in (request.expect if word == PLACEHOLDER else [word])]
     call.close()
-    return run_watched(call, request.replace(command=command), Options(action="retry", **relaying))
+    return run_watched(call, request.replace(command=command), options)

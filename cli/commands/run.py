@@ -16,9 +16,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(call: Call) -> int:
-    from ..run.stand_in import Options, run_watched
+    from ..run.stand_in import run_watched
 
     if not (command := flags.command_words(call.args.command)):
         raise UsageError("run needs a command: headway run [FLAGS] -- CMD ...")
-    options = Options(action="run", **flags.relaying(call.args))
+    options = flags.run_options(call.args, "run")
     return run_watched(call, flags.arm_request(call.args, command=command), options)

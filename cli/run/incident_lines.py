@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
+from ...core.config.settings import Settings
+from ...core.engine.engine import Engine
 from ...core.launcher.start import ensure_watcher, watcher_problem, watcher_state
 from ...core.model import Incident, Job
 from ...core.policy.telling import HEADLINES, PULSE, REMINDERS, RESOLUTIONS, Tellings
 from ...core.system.own_process import adopt_orphans
-
-if TYPE_CHECKING:
-    from ...core.config.settings import Settings
-    from ...core.engine.engine import Engine
-    from .spooler import Spooler
-    from .stderr_writer import StderrWriter
+from .spooler import Spooler
+from .stderr_writer import StderrWriter
 
 
 class IncidentLines:

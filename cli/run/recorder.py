@@ -18,10 +18,10 @@ from ...core.sources.text.kept_output import keep_log
 from ...core.store import spool
 from ...core.store.spool import Spool
 from ..call import Call
+from ..flags import RunOptions
 
 if TYPE_CHECKING:
     from .notify_socket import NotifySocket
-    from .stand_in import RunOptions
     from .stderr_writer import StderrWriter
     from .streams import Streams
 

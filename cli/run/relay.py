@@ -19,19 +19,18 @@ from ...core.errors import HeadwayError, StoreError, UsageError
 from ...core.model import ArmRequest
 from ...core.system.own_process import RELAY_NAME, adopt_orphans, libc, rename
 from ..call import Call
+from ..flags import RunOptions
 from .fd_operations import let_go
 from .foreground import Foreground, RealForeground
 from .groups import Groups, Side
-from .spawn import Child
+from .link import Link
+from .spawn import Child, Command
+from .stderr_writer import StderrWriter
 from .streams import Streams
 from .witness import Witness
 
 if TYPE_CHECKING:
-    from .link import Link
     from .notify_socket import NotifySocket
-    from .spawn import Command
-    from .stand_in import RunOptions
-    from .stderr_writer import StderrWriter
 
 STACK_BYTES = 1 << 20  # the usual 8 MiB would count against `ulimit -v`
 THREAD_SECONDS = 5.0

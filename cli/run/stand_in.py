@@ -7,30 +7,21 @@ import os
 import signal
 from typing import TYPE_CHECKING
 
-from ...core.base.record import Record
 from ...core.model import ArmRequest
 from ...core.system.own_process import adopt_orphans, forks_into_another_namespace
 from ..call import Call
+from ..flags import RunOptions
 from .fd_operations import close_all_but, plug_closed_streams
 from .groups import COULD_NOT_STOP
-from .link import CATCHABLE, block_signals, new_link, report_signals
+from .link import CATCHABLE, FarEnd, block_signals, new_link, report_signals
 from .relay import Relay
 from .spawn import Command, exit_like, raise_default
 from .stderr_writer import StderrWriter
 
 if TYPE_CHECKING:
-    from .link import FarEnd
     from .notify_socket import NotifySocket
 
 UNWATCHED_TAG = "-"
-
-
-class RunOptions(Record):
-    action: str  # for the audit log
-    quiet: bool
-    pulse: float | None
-    sd_notify: bool
-    keep_output: bool
 
 
 def run_watched(call: Call, request: ArmRequest, options: RunOptions) -> int:

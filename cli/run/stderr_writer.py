@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING
 
 from ...core.store.spool import tail_bytes
 from ...core.text.printable import printable
 from .fd_operations import write_all
-
-if TYPE_CHECKING:
-    from .pump import Pump
-    from .streams import Streams
+from .pump import Pump
+from .streams import Streams
 
 
 class StderrWriter:

@@ -10,7 +10,7 @@ import signal
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 from zlib import crc32
 
 from ..base.record import Record
@@ -19,9 +19,7 @@ from ..engine.ledger import safe
 from ..system import detach
 from ..text.printable import shorten
 from . import desktop
-
-if TYPE_CHECKING:
-    from .message import Notice
+from .message import Notice
 
 Author = Mapping[str, Any]  # arguments of Popen
 

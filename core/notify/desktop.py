@@ -6,10 +6,8 @@ import html
 import os
 import shutil
 import sys
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from .message import Notice
+from .message import Notice
 
 MAC = sys.platform == "darwin"
 PROGRAM = "osascript" if MAC else "notify-send"

@@ -7,13 +7,11 @@ settings, and makes of that one entry for each channel.
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from ..store import Store
+from .message import News
 from .pending import STALE_SECONDS
-
-if TYPE_CHECKING:
-    from ..store import Store
-    from .message import News
 
 Entry = dict[str, Any]  # place, channel, at, tries, news
 

@@ -6,15 +6,12 @@ Nothing is kept in memory, so any watcher of the home reaches the same answer, w
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..model import Incident
 from ..policy.telling import Tellings
-from .message import news
-
-if TYPE_CHECKING:
-    from ..store import Store
-    from .message import News
+from ..store import Store
+from .message import News, news
 
 CURSOR = ("notify", "last_incident")
 TOLD = "notify.told"  # open incident id: its `Told`

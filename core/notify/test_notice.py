@@ -4,18 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from ..base.record import Record
 from ..config.home import Home
+from ..engine.engine import Engine
 from . import desktop
-from .channels import config_author, configured, is_excused, send
+from .channels import Channel, config_author, configured, is_excused, send
 from .failures import forget_failures, record_attempt
-
-if TYPE_CHECKING:
-    from ..engine.engine import Engine
-    from .channels import Channel
-    from .message import Notice
+from .message import Notice
 
 
 class Trial(Record):

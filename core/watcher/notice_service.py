@@ -6,25 +6,23 @@ News goes to the channels in the settings of its job's place, and is delivered b
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..agents.switch import agents_place
 from ..clock import Moment
 from ..config.place import place_of, settings_folder_of
+from ..config.settings import Settings
+from ..engine.engine import Engine
 from ..model import Incident
 from ..notify import channels
 from ..notify.batching import Batch
+from ..notify.channels import Channel
 from ..notify.delivery import TRY_LATER, Delivery
 from ..notify.failures import forget_failures, record_attempt
 from ..notify.outbox import Outbox
 from ..notify.pending import PendingNews
 from ..policy.telling import NEVER
 from .served_places import Duty
-
-if TYPE_CHECKING:
-    from ..config.settings import Settings
-    from ..engine.engine import Engine
-    from ..notify.channels import Channel
 
 RETRY_SECONDS = 10.0
 # Reminders are due by the wall clock, which may jump.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual import events, on, work
 from textual.app import ComposeResult
@@ -25,9 +25,7 @@ from ..widgets.canvas import Page
 from ..widgets.chips import Choice, KeyBar
 from ..widgets.picker import Picker
 from .dialog import Dialog, TextField, class_options, labelled
-
-if TYPE_CHECKING:
-    from ..app import Console
+from .host import Host
 
 
 class ProcessList(Picker[Candidate], can_focus=False):
@@ -56,7 +54,7 @@ class ArmScreen(Dialog[None]):
         Binding("down", "move(1)", priority=True),
     ]
 
-    def __init__(self, console: Console) -> None:
+    def __init__(self, console: Host) -> None:
         super().__init__()
         self._host = console
         self._search = TextField(placeholder="part of a command, or a PID", id="search")
@@ -123,9 +121,7 @@ class ArmScreen(Dialog[None]):
             self._say(f"Not armed: {error}", "bad bold")
             return
         self._host.tell(reply)
-        self._host.dashboard.jobs.select(
-            max((job.id for job in self._host.frame.jobs if job.pid == picked.pid), default=0)
-        )
+        self._host.select_job(max((job.id for job in self._host.frame.jobs if job.pid == picked.pid), default=0))
         self.close()
 
     def _say(self, words: str, tone: str) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual import events, on
 from textual.app import ComposeResult
@@ -21,16 +21,14 @@ from ..panes.stream import StreamPane
 from ..widgets.canvas import Page
 from ..widgets.chips import KeyBar
 from ..widgets.picker import Picker
-
-if TYPE_CHECKING:
-    from ..app import Console
+from .host import Host
 
 
 class Dashboard(Screen[None]):
     AUTO_FOCUS = "JobsPane"
     BINDINGS: ClassVar[list[BindingType]] = bindings()
 
-    def __init__(self, console: Console) -> None:
+    def __init__(self, console: Host) -> None:
         super().__init__()
         self._host = console
         self.status, self.jobs, self.detail, self.stream = StatusPane(), JobsPane(), DetailPane(), StreamPane()

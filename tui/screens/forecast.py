@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from ...core.engine.engine import Engine
 from ...core.errors import HeadwayError, Refusal
@@ -12,13 +11,11 @@ from ..data.answers import ANSWERS, Draft, carry_out, in_form_terms, vet
 from ..format.spans import paragraph
 from ..widgets.canvas import Page
 from .confirm import ConfirmScreen
-
-if TYPE_CHECKING:
-    from ..app import Console
+from .host import Host
 
 
 class Forecast(Page):
-    def __init__(self, console: Console) -> None:
+    def __init__(self, console: Host) -> None:
         super().__init__(id="message")
         self._host = console
 

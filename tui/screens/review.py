@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual import on, work
 from textual.app import ComposeResult
@@ -21,9 +21,7 @@ from .briefing import briefing
 from .dialog import Dialog
 from .forecast import Forecast
 from .form import AnswerForm
-
-if TYPE_CHECKING:
-    from ..app import Console
+from .host import Host
 
 ROOMY_ROWS = 32
 
@@ -43,7 +41,7 @@ class ReviewScreen(Dialog[None]):
         Binding("q", "app.quit"),
     ]
 
-    def __init__(self, console: Console, subject: Subject, job: Job) -> None:
+    def __init__(self, console: Host, subject: Subject, job: Job) -> None:
         super().__init__()
         self._host, self._reviews = console, console.reviews
         self.subject, self._job = subject, job
