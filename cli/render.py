@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator, Sequence
 
-from ..core.clock import Moment
+from ..core.clock import Moment, time_of_day
 from ..core.model import Evidence, Incident, Job, Look
 from ..core.text.printable import shorten
 from ..core.text.units import ago, duration, plural, size
@@ -38,16 +37,12 @@ def headline(job: Job, now: Moment) -> str:
     return f"{job.tag}: {standing(job)}; {silence}"
 
 
-def clock_time(wall: float) -> str:
-    return time.strftime("%H:%M:%S", time.localtime(wall))
-
-
 def evidence_lines(records: Sequence[Evidence]) -> Iterator[str]:
     def words(record: Evidence) -> str:
         count = f" ×{record.count}" if record.count > 1 and record.verdict != "weak" else ""
         return shorten(record.text, 120) + count + (f" ({record.reason})" if record.reason else "")
 
-    return table([(f"#{one.id}", clock_time(one.at), one.verdict, one.source, words(one)) for one in records], "  ")
+    return table([(f"#{one.id}", time_of_day(one.at), one.verdict, one.source, words(one)) for one in records], "  ")
 
 
 def incident_cells(incident: Incident, now: Moment) -> tuple[str, ...]:

@@ -32,3 +32,7 @@ def iso(wall: float) -> str:
     """ISO 8601 in UTC, to the millisecond."""
     seconds, milliseconds = divmod(int(wall * 1000), 1000)
     return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{milliseconds:03}Z"
+
+
+def time_of_day(wall: float) -> str:
+    return time.strftime("%H:%M:%S", time.localtime(wall))

@@ -6,10 +6,10 @@ from datetime import datetime
 
 from ...core.agents.sessions import SessionRow
 from ...core.agents.standing import OPEN_PHASES
-from ...core.clock import Moment
+from ...core.clock import Moment, time_of_day
 from ...core.model import AuditEntry, Evidence
 from ...core.text.units import plural, stopwatch
-from .spans import SEVERITY_TONES, VERDICT_TONES, Line, clip, fit, paragraph, spread, time_of_day, width_of
+from .spans import SEVERITY_TONES, VERDICT_TONES, Line, clip, fit, paragraph, spread, width_of
 
 AGENT_HEADINGS = ("STATE", "SESSION", "CLIENT", "PROJECT", "PHASE", "FOR", "NOW")
 

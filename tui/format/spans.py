@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -71,10 +70,6 @@ def sparkline(levels: Sequence[int], width: int, tone: str) -> Line:
     """The newest `width` levels. Only a slice with no activity at all gets the lowest bar."""
     top = max(4, *levels)
     return [(_BARS[-(-level * (len(_BARS) - 1) // top)], tone if level else "rule") for level in levels[-width:]]
-
-
-def time_of_day(wall: float) -> str:
-    return time.strftime("%H:%M:%S", time.localtime(wall))
 
 
 @lru_cache(1024)

@@ -39,6 +39,8 @@ class DetailPane(Page, can_focus=True):
         }
         for heading, body in sections.items():
             if body and roomy:
-                lines += [[]] * bool(lines) + [[(heading, "key"), (" " + "─" * (width - len(heading) - 1), "rule")]]
+                if lines:
+                    lines.append([])
+                lines.append([(heading, "key"), (" " + "─" * (width - len(heading) - 1), "rule")])
             lines += body
         return lines

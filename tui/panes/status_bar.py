@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ...core.clock import time_of_day
 from ..data.frame import Frame
-from ..format.spans import Line, Span, paragraph, spread, time_of_day
+from ..format.spans import Line, Span, paragraph, spread
 from ..widgets.canvas import Page
 
 WATCHER_TONES = {"ok": "muted", "idle": "muted", "down": "bad bold", "stuck": "bad bold"}

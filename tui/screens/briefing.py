@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from ...core.clock import time_of_day
 from ...core.model import Incident
 from ..data.answers import retry_command
 from ..data.frame import Detail, Frame
 from ..format import job_sections
-from ..format.spans import Line, paragraph, time_of_day
+from ..format.spans import Line, paragraph
 from ..panes.status_bar import problem_lines
 
 LABEL_WIDTH = 10

@@ -166,9 +166,11 @@ class ReviewScreen(Dialog[None]):
     async def _rehearse(self) -> None:
         draft = self._form.draft()
         forecast = await self._forecast.rehearse(self._job, self.subject.incident_id, draft)
+        is_current = draft == self._form.draft()  # the operator may have typed on meanwhile
+        shows_reply = self._sending or draft == self._replied_to
         if self._resolved:
             self._forecast.say("This review needs no answer any more. Enter moves on, and sends nothing.", "good")
-        elif not self._sending and draft == self._form.draft() != self._replied_to:
+        elif is_current and not shows_reply:
             self._forecast.say(*forecast)
 
     @work(group="sending")
