@@ -7,10 +7,10 @@ from collections.abc import Container
 from typing import TYPE_CHECKING
 
 from ..clock import iso
+from ..engine.engine import Engine
+from ..store import Store
 
 if TYPE_CHECKING:
-    from ..engine.engine import Engine
-    from ..store import Store
     from .channels import Channel
 
 FAILURES = "notify.failures"  # "CHANNEL_KEY SETTINGS_FOLDER": the failure

@@ -118,7 +118,7 @@ class NoticeService:
         return settings_folder_of(place, self._engine.home)
 
     def _start_deliveries(self, place: str, keys: set[str | None], now: Moment) -> float:
-        """`keys` are the place's channels that have entries in the outbox. Returns when the first that failed is due another try."""
+        """`keys` are the place's channels that have entries. Returns when the first that failed is due another try."""
         if (notify := self._notify_of(place)) is None:
             return NEVER
         configured = {channel.key: channel for channel in channels.configured(notify)}
