@@ -5,10 +5,19 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from ..core.model import ArmRequest
+from ..core.base.record import Record
+from ..core.model import ArmRequest, ArmTerms, JobOptions
 from ..core.policy.classes import THRESHOLDS, check_seconds
 from .call import Call
 from .parser import number, whole_number
+
+
+class RunOptions(Record):
+    action: str  # for the audit log
+    quiet: bool
+    pulse: float | None
+    sd_notify: bool
+    keep_output: bool
 
 
 def add_threshold(parser: ArgumentParser) -> None:
@@ -23,22 +32,22 @@ def add_arming(parser: ArgumentParser) -> None:
     add_threshold(parser)
     parser.add_argument("--label", metavar="TEXT", help="a name for people (default: the program's)")
     parser.add_argument("--tag", help="a name for commands: letters, digits, '.', '_', '-' (default: made up)")
-    for flag, metavar, purpose in (
-        ("--watch", "PATH", "a file or folder in which progress shows; may appear later"),
-        ("--log", "FILE", "a log whose new lines are judged like output"),
-        ("--expect", "PATH", "an item that the job should finish"),
-        ("--fail-on", "REGEX", "a line of output or log that is failure evidence"),
+    for flag, name, metavar, purpose in (
+        ("--watch", "watch", "PATH", "a file or folder in which progress shows; may appear later"),
+        ("--log", "logs", "FILE", "a log whose new lines are judged like output"),
+        ("--expect", "expect", "PATH", "an item that the job should finish"),
+        ("--fail-on", "fail_on", "REGEX", "a line of output or log that is failure evidence"),
     ):
-        parser.add_argument(flag, action="append", default=[], metavar=metavar, help=f"{purpose} (repeatable)")
+        parser.add_argument(
+            flag, dest=name, action="append", default=[], metavar=metavar, help=f"{purpose} (repeatable)"
+        )
     for flag in ("--kind", "--thread", "--turn"):
         parser.add_argument(flag, metavar="TEXT", help="for grouping")
     parser.add_argument("--generation", type=whole_number, default=1, metavar="N", help="for grouping (default: 1)")
 
 
 def arm_request(args: Namespace, **more: Any) -> ArmRequest:
-    same = ("label", "tag", "job_class", "timeout_seconds", "why", "watch", "expect", "fail_on")
-    grouping = ("kind", "thread", "turn", "generation")
-    return ArmRequest(logs=args.log, **{name: getattr(args, name) for name in (*same, *grouping)}, **more)
+    return ArmRequest(**{name: getattr(args, name) for name in ArmTerms.FIELDS | JobOptions.FIELDS}, **more)
 
 
 def add_relaying(parser: ArgumentParser) -> None:
@@ -52,9 +61,11 @@ def add_relaying(parser: ArgumentParser) -> None:
     )
 
 
-def relaying(args: Namespace) -> dict[str, Any]:
+def run_options(args: Namespace, action: str) -> RunOptions:
     pulse = None if args.pulse is None else check_seconds(args.pulse, "--pulse")
-    return {"quiet": args.quiet, "pulse": pulse, "sd_notify": args.sd_notify, "keep_output": args.keep_output}
+    return RunOptions(
+        action=action, quiet=args.quiet, pulse=pulse, sd_notify=args.sd_notify, keep_output=args.keep_output
+    )
 
 
 def add_citing(parser: ArgumentParser, record: str, account: str) -> None:

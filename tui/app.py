@@ -22,7 +22,7 @@ from ..core.model import Job
 from ..core.text.printable import printable
 from ..core.wiring import open_engine
 from .appearance import Appearance
-from .bell_and_title import Attention
+from .bell_and_title import BellAndTitle
 from .data.frame import Frame
 from .data.frame_reader import Reader
 from .data.review_queue import Reviews, Subject
@@ -30,6 +30,7 @@ from .data.worker_thread import Lane
 from .keys import ALL_KEYS
 from .ordered_keys import OrderedKeysApp
 from .screens.dashboard import Dashboard
+from .screens.help import HelpScreen
 
 POLL_SECONDS = 0.25
 READ_BUSY_SECONDS = 0.2
@@ -54,7 +55,7 @@ class Console(OrderedKeysApp):
         self.acts = Lane(partial(opening, busy_seconds=ACT_BUSY_SECONDS))
         self._reader = Reader(partial(opening, busy_seconds=READ_BUSY_SECONDS), clock)
         self._clock, self._wake, self._refreshing = clock, asyncio.Event(), asyncio.Lock()
-        self._attention = Attention(self.write_to_terminal)
+        self._bell = BellAndTitle(self.write_to_terminal)
         self.frame, self.reviews, self.appearance = Frame(now=clock()), Reviews(), Appearance(self, home)
         self.dashboard = Dashboard(self)
 
@@ -88,7 +89,7 @@ class Console(OrderedKeysApp):
             if frame is not self.frame and not self._exit:
                 self.frame = frame
                 self.reviews.update(frame)
-                self._attention.update(frame)
+                self._bell.update(frame)
                 for screen in self.screen_stack:
                     if screen.is_mounted and screen.is_attached and (show := getattr(screen, "show_frame", None)):
                         show(frame)
@@ -107,8 +108,11 @@ class Console(OrderedKeysApp):
     def job(self, job_id: int) -> Job | None:
         return next((job for job in self.frame.jobs if job.id == job_id), None)
 
+    def select_job(self, job_id: int) -> None:
+        self.dashboard.jobs.select(job_id)
+
     async def open_review(self, subject: Subject, answer: str | None = None) -> None:
-        from .screens.review import ReviewScreen
+        from .screens.review import ReviewScreen  # screens with input fields would slow the first paint
 
         if self._nothing_is_open and (job := self.job(subject.job_id)):
             await self.push_screen(review := ReviewScreen(self, subject, job))
@@ -123,8 +127,6 @@ class Console(OrderedKeysApp):
             self._driver.write(sequence)
 
     async def action_help(self) -> None:
-        from .screens.help import HelpScreen
-
         await self.push_screen(HelpScreen())
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:

@@ -18,11 +18,11 @@ from ...core.store import spool
 from ...core.store.spool import Spool
 from ...core.wiring import open_engine
 from ..call import Call
+from ..flags import RunOptions
 
 if TYPE_CHECKING:
     from .notify_socket import NotifySocket
-    from .stand_in import Options
-    from .stderr_writer import Voice
+    from .stderr_writer import StderrWriter
     from .streams import Streams
 
 BUSY_SECONDS = 5.0
@@ -38,14 +38,14 @@ class Recorder:
         self,
         call: Call,
         request: ArmRequest,
-        options: Options,
-        voice: Voice,
+        options: RunOptions,
+        stderr: StderrWriter,
         streams: Streams,
         messages: NotifySocket | None,
     ) -> None:
         self._home, self._json, self._request, self._options = call.home, call.json, request, options
-        self._voice, self._streams, self._messages = voice, streams, messages
-        self._taps = [channel.tap for channel in streams.channels]
+        self._stderr, self._streams, self._messages = stderr, streams, messages
+        self._spoolers = [pump.spooler for pump in streams.pumps]
         self._armed, self._exited, self.done = Event(), Event(), Event()
         self._error: Exception | None = None
         self._status, self._interrupted = 0, False
@@ -99,15 +99,15 @@ class Recorder:
             self._settings = settings.load(self._home)
         except SettingsError as error:
             self._settings = settings.Settings()
-            self._voice.say(f"{error}; using the default settings")
+            self._stderr.say(f"{error}; using the default settings")
         self._engine = open_engine(self._home, "run", busy_seconds=BUSY_SECONDS, flushes=False)
         job = self._job = self._engine.arm(self._request, self._settings.classes, self._options.action).job
         hold_relay_lock(self._home, job)
-        for channel in self._streams.channels:
-            channel.tap.spool = Spool(self._home.spool(job.spool_name, channel.stream), whole=bool(job.fail_on))
+        for pump in self._streams.pumps:
+            pump.spooler.spool = Spool(self._home.spool(job.spool_name, pump.stream), whole=bool(job.fail_on))
         if self._messages:
             self._messages.spool = Spool(self._home.spool(job.spool_name, spool.NOTIFY))
-        self._voice.follow(self._streams)
+        self._stderr.follow(self._streams)
         return job
 
     def _accompany(self, job: Job) -> None:
@@ -116,9 +116,11 @@ class Recorder:
         while not self._exited.wait(rest):
             try:
                 if notices is None:
-                    from .incident_lines import Notices
+                    from .incident_lines import IncidentLines
 
-                    notices = Notices(self._engine, job, self._voice, self._taps, self._settings, self._options.pulse)
+                    notices = IncidentLines(
+                        self._engine, job, self._stderr, self._spoolers, self._settings, self._options.pulse
+                    )
                     rest = notices.interval
                 self._engine.check_store()
                 self._job = notices.step()
@@ -126,7 +128,7 @@ class Recorder:
                     self._close_spool(self._job)
                     self._exited.wait()
             except Exception as error:
-                self._voice.unwatched(error)
+                self._stderr.unwatched(error)
 
     def _record_end(self, job: Job) -> None:
         deadline = time.monotonic() + LOCKED_SECONDS
@@ -138,7 +140,7 @@ class Recorder:
                 spool.leave_status(self._home, job, self._status)
                 if isinstance(error, StoreError) and error.passing and time.monotonic() < deadline:
                     continue
-                self._voice.unwatched(error)
+                self._stderr.unwatched(error)
                 # The watcher may yet record the end, and needs the text only for `--fail-on`.
                 if not job.fail_on:
                     self._close_spool(job, is_recorded=False)
@@ -148,31 +150,32 @@ class Recorder:
             self._tell_end(ended)
             self._engine.close()
         except Exception as error:
-            self._voice.unwatched(error)
+            self._stderr.unwatched(error)
 
     def _exit(self, job: Job) -> Job:
         self._engine.check_store()
         if self._messages:
             self._messages.close()
-        has_text = job.logs or job.outputs or self._options.sd_notify or any(tap.used for tap in self._taps)
+        has_text = job.logs or job.outputs or self._options.sd_notify or any(spooler.used for spooler in self._spoolers)
         seconds = SEARCH_SECONDS if has_text else None
         return self._engine.exited(job.id, self._status, interrupted=self._interrupted, reading_seconds=seconds) or job
 
     def _close_spool(self, job: Job, *, is_recorded: bool = True) -> None:
-        for tap in self._taps:
-            tap.close()
+        for spooler in self._spoolers:
+            spooler.close()
         if self._messages:
             self._messages.spool = None
         keep_log(self._home, job, by_relay=True, is_recorded=is_recorded)
 
     def _tell_end(self, job: Job) -> None:
-        if job.reviewed and job.outcome == "completed":
-            self._voice.notice(f"{job.tag} finished after all: {job.outcome} ({job.ending}).")
-        elif job.reviewed or (job.outcome == "failed" and self._status == 0):
-            self._voice.notice(f"{job.tag} ended as {job.outcome} ({job.ending}).")
+        if job.reviewed or (job.outcome == "failed" and self._status == 0):
+            from ...core.policy.telling import ENDED_AS, FINISHED_AFTER_ALL
+
+            words = f"{FINISHED_AFTER_ALL}:" if job.outcome == "completed" else ENDED_AS
+            self._stderr.notice(f"{job.tag} {words} {job.outcome} ({job.ending}).")
         if self._json:
             import json
 
             from ...core.queries.json_views import job_view
 
-            self._voice.write(json.dumps(job_view(job, self._engine.clock())).encode() + b"\n")
+            self._stderr.write(json.dumps(job_view(job, self._engine.clock())).encode() + b"\n")

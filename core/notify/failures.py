@@ -1,4 +1,4 @@
-"""Which channels are failing. Light enough for `status` to import."""
+"""Records in the store which channels are failing. Light enough for `status` to import."""
 
 from __future__ import annotations
 
@@ -7,10 +7,10 @@ from collections.abc import Container
 from typing import TYPE_CHECKING
 
 from ..clock import iso
+from ..engine.engine import Engine
+from ..store import Store
 
 if TYPE_CHECKING:
-    from ..engine.engine import Engine
-    from ..store import Store
     from .channels import Channel
 
 FAILURES = "notify.failures"  # "CHANNEL_KEY SETTINGS_FOLDER": the failure
@@ -45,7 +45,8 @@ def forget_failures(store: Store, folder: str, *, except_of: Container[str]) -> 
     for key, failure in store.state.all(FAILURES).items():
         channel_key, _, its_folder = key.partition(" ")
         if its_folder == ascii(folder):
-            gone += [] if channel_key in except_of else [key]
+            if channel_key not in except_of:
+                gone.append(key)
         elif not its_folder or failure["at"] < long_ago:  # release 0.1.0 named no folder
             gone.append(key)
     if gone:

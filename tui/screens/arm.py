@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual import events, on, work
 from textual.app import ComposeResult
@@ -25,9 +25,7 @@ from ..widgets.canvas import Page
 from ..widgets.chips import Choice, KeyBar
 from ..widgets.picker import Picker
 from .dialog import Dialog, TextField, class_options, labelled
-
-if TYPE_CHECKING:
-    from ..app import Console
+from .host import Host
 
 
 class ProcessList(Picker[Candidate], can_focus=False):
@@ -56,14 +54,14 @@ class ArmScreen(Dialog[None]):
         Binding("down", "move(1)", priority=True),
     ]
 
-    def __init__(self, console: Console) -> None:
+    def __init__(self, console: Host) -> None:
         super().__init__()
         self._host = console
         self._search = TextField(placeholder="part of a command, or a PID", id="search")
-        self._list, self._class, self._verdict, self._keys = (
+        self._list, self._class, self._message, self._keys = (
             ProcessList(),
             Choice(id="job_class"),
-            Page(id="verdict"),
+            Page(id="message"),
             KeyBar(),
         )
         self._label = TextField(placeholder="a name for people (default: the program's)", id="label")
@@ -74,7 +72,7 @@ class ArmScreen(Dialog[None]):
         with Vertical(classes="dialog") as box:
             box.border_title = "Arm a running process"
             yield from (labelled("Find", self._search), self._list)
-            yield from (labelled("Class", self._class), labelled("Label", self._label), self._verdict, self._keys)
+            yield from (labelled("Class", self._class), labelled("Label", self._label), self._message, self._keys)
 
     @on(events.Mount)
     async def _list_processes(self) -> None:
@@ -123,10 +121,8 @@ class ArmScreen(Dialog[None]):
             self._say(f"Not armed: {error}", "bad bold")
             return
         self._host.tell(reply)
-        self._host.dashboard.jobs.select(
-            max((job.id for job in self._host.frame.jobs if job.pid == picked.pid), default=0)
-        )
+        self._host.select_job(max((job.id for job in self._host.frame.jobs if job.pid == picked.pid), default=0))
         self.close()
 
     def _say(self, words: str, tone: str) -> None:
-        self._verdict.show(lambda width: paragraph(words, tone, width, most=3))
+        self._message.show(lambda width: paragraph(words, tone, width, most=3))

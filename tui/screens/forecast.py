@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from ...core.engine.engine import Engine
 from ...core.errors import HeadwayError, Refusal
@@ -12,20 +11,18 @@ from ..data.answers import ANSWERS, Draft, carry_out, in_form_terms, vet
 from ..format.spans import paragraph
 from ..widgets.canvas import Page
 from .confirm import ConfirmScreen
-
-if TYPE_CHECKING:
-    from ..app import Console
+from .host import Host
 
 
-class Verdict(Page):
-    def __init__(self, console: Console) -> None:
-        super().__init__(id="verdict")
+class Forecast(Page):
+    def __init__(self, console: Host) -> None:
+        super().__init__(id="message")
         self._host = console
 
     def say(self, words: str, tone: str) -> None:
         self.show(lambda width: paragraph(words, tone, width, most=3))
 
-    async def foretell(self, job: Job, incident_id: int | None, draft: Draft) -> tuple[str, str]:
+    async def rehearse(self, job: Job, incident_id: int | None, draft: Draft) -> tuple[str, str]:
         """The words and tone for what sending the draft would do."""
         try:
             await self._host.acts.run(_work(job, incident_id, draft, rehearse=True))
