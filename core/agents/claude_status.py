@@ -6,6 +6,7 @@ import json
 import os
 import re
 
+from ..base.files import signature_of
 from ..base.record import Record
 from ..system import identity
 from .clients import ClientProcess
@@ -41,7 +42,7 @@ class Status(Record):
 class StatusFolder:
     def __init__(self, home: str) -> None:
         self._folder = os.path.join(home, "sessions")
-        self._files: dict[str, tuple[tuple[int, int], Status | None]] = {}
+        self._files: dict[str, tuple[tuple[int, ...], Status | None]] = {}
         self.statuses: dict[str, list[Status]] = {}  # by session; after a resume, two files can name the same
 
     def catch_up(self) -> None:
@@ -54,7 +55,7 @@ class StatusFolder:
             signature, status = before.get(name, (None, None))
             try:
                 found = os.stat(path := os.path.join(self._folder, name))
-                if (latest := (found.st_mtime_ns, found.st_size)) != signature:
+                if (latest := signature_of(found)) != signature:
                     # Caught in the middle of a rewrite, it still says what it said before.
                     status = (_read(path, status) if 0 < found.st_size <= _LARGEST_BYTES else None) or status
             except OSError:

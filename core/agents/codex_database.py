@@ -9,6 +9,7 @@ from collections import deque
 from contextlib import closing
 from urllib.parse import quote
 
+from ..base import files
 from .codex_thread import Thread
 
 MOST_ROWS = 50_000
@@ -28,14 +29,14 @@ _NOTICED_SECONDS = 2.0
 class LogDatabase:
     def __init__(self, folder: str) -> None:
         self._path = os.path.join(folder, "logs_2.sqlite")
-        self._signature: list[tuple[int, int] | None] = []
+        self._signature: list[files.Signature | None] = []
         self._last_id = 0
         self._threads: dict[str, Thread] = {}
         self._turn_starts: deque[tuple[float, str]] = deque(maxlen=MOST_THREADS)
         self._readable = False
 
     def catch_up(self) -> None:
-        signature = [_signature(self._path), _signature(f"{self._path}-wal")]
+        signature = [files.signature(self._path), files.signature(f"{self._path}-wal")]
         if signature == self._signature:
             return
         # Opening a closed WAL database, even to read, would leave two files in Codex's folder.
@@ -106,11 +107,3 @@ class LogDatabase:
 def writer_pid(thread: Thread) -> int | None:
     named = re.match(r"pid:(\d{1,9}):", str(thread.writer))
     return int(named[1]) if named else None
-
-
-def _signature(path: str) -> tuple[int, int] | None:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_mtime_ns, status.st_size

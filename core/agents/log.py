@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import BinaryIO
 
+from ..base.files import Signature, signature_of
 from .claude_code import ClaudeCodeReader
 from .codex import CodexReader
 from .events import Event
@@ -29,7 +30,7 @@ class SessionLog:
     def __init__(self, path: str) -> None:
         self.path = path
         self.modified_at = 0.0
-        self._signature: tuple[int, int, int] | None = None
+        self._signature: Signature | None = None
         self._proof = b""
         self._latest = 0.0  # no event is later than this
         self._start_over()
@@ -37,7 +38,7 @@ class SessionLog:
     def catch_up(self, wall: float) -> bool:
         """Read what is new, and say whether the file changed. Raises OSError."""
         status = os.stat(self.path)
-        signature = (status.st_ino, status.st_size, status.st_mtime_ns)
+        signature = signature_of(status)
         if signature == self._signature:
             return False
         if not stat.S_ISREG(status.st_mode):

@@ -6,12 +6,11 @@ from collections.abc import Iterable
 
 from ..model import Diagnosis, Observation
 from ..processes.tree import Tree
-from ..sources.base import Sampling, Source
+from ..sources.base import Sampling, Source, sample_all
 from ..sources.files.ignored import Ignored
 from ..sources.process.cpu import Cpu
 from ..sources.process.other_io import PASSING_RATE
 from ..sources.registry import process_sources
-from ..system.values import Blind
 from .findings import Finding, Rank
 from .peers import Peers
 from .thread_waits import explain
@@ -126,10 +125,5 @@ class _Holder:
 
     def work(self, waiting: Sampling) -> Observation | None:
         sampling = Sampling(waiting.job.replace(reported_mono=None, watch=()), waiting.now, False, self._noise_at)
-        for source in self._sources:
-            try:
-                for seen in source.sample(sampling):
-                    sampling.add(seen)
-            except (Blind, OSError):
-                continue
-        return next((seen for seen in sampling.found if seen.verdict != "noise"), None)
+        found, _ = sample_all(self._sources, sampling)
+        return next((seen for seen in found if seen.verdict != "noise"), None)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from codecs import getincrementaldecoder
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, TypeVar
 
 from ..model import Observation
 from ..text.changing_parts import mask
@@ -20,6 +21,7 @@ OWN_PREFIX = "headway: "  # `run`'s notices may land in a file that is judged, a
 MOST_ROWS = 500  # judged in one sample
 ROWS_WHILE_FLOWING = 12  # enough, while nearly every line is new
 SHOWN_CHARACTERS = 240
+T = TypeVar("T")
 RANK = {"noise": 0, "weak": 1, "progress": 2, "failure": 3}
 
 
@@ -78,7 +80,7 @@ class TextStream:
             judged, skipped = [(row, *self._novelty.judge(row, wall)) for row in rows[:skipped]] + judged, 0
         if not judged:
             return None
-        row, verdict, reason = max(reversed(judged), key=lambda one: RANK[one[1]])
+        row, verdict, reason = last_best(judged, lambda one: one[1])
         count = sum(one[1] == verdict for one in judged)
         self._flowing = verdict == "progress" and 2 * count > len(judged)
         return self._observation(row, (verdict, reason), count + skipped, wall)
@@ -105,3 +107,7 @@ class TextStream:
 
 def _letters(row: str) -> str:
     return "".join(filter(str.isalpha, row[:SHOWN_CHARACTERS]))
+
+
+def last_best(judged: Sequence[T], verdict_of: Callable[[T], str]) -> T:
+    return max(reversed(judged), key=lambda one: RANK[verdict_of(one)])

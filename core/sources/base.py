@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..clock import Moment
 from ..model import Job, Observation
+from ..system.values import Blind
 
 
 class Sampling:
@@ -61,3 +62,31 @@ class Source:
 
     def close(self) -> None:
         """Called when the job is no longer watched."""
+
+
+def restored(sources: list[Source], baselines: Mapping[str, Any]) -> list[Source]:
+    """Give each source its baseline. One whose baseline is of another release starts afresh."""
+    for source in sources:
+        try:
+            if baseline := baselines.get(source.key):
+                source.restore(baseline)
+        except (TypeError, ValueError, LookupError):
+            continue
+    return sources
+
+
+def sample_all(
+    sources: Iterable[Source], sampling: Sampling, passed_over: tuple[type[Exception], ...] = (Blind, OSError)
+) -> tuple[list[Observation], list[tuple[str, str]]]:
+    """Sample each in turn. Returns what they found, and the (source, reason) of what could not be read."""
+    blind = []
+    for source in sources:
+        try:
+            for seen in source.sample(sampling):
+                sampling.add(seen)
+            reason = source.blind
+        except passed_over as error:
+            reason = str(error) or type(error).__name__
+        if reason:
+            blind.append((source.name, reason))
+    return sampling.found, blind

@@ -1,10 +1,10 @@
-"""What must be noted at the moment of arming, since the first sample comes a little later."""
+"""Logs' ends and items' signatures, noted at arming, since the first sample comes a little later."""
 
 from __future__ import annotations
 
-import os
 from typing import Any
 
+from ..base.files import signature
 from ..model import Job
 
 ITEMS_KEY = "Items"
@@ -17,7 +17,7 @@ def at_arming(job: Job) -> dict[str, Any]:
 
         if position := end_position(path):
             baselines[log_key(path)] = baselines[pattern_key(path)] = position
-    if stale := {path: signature(found) for path in job.expect if (found := stat_or_none(path))}:
+    if stale := {path: found for path in job.expect if (found := signature(path))}:
         baselines[ITEMS_KEY] = {"stale": stale}
     return baselines
 
@@ -28,14 +28,3 @@ def log_key(path: str) -> str:
 
 def pattern_key(path: str) -> str:
     return f"fail-on {path}"
-
-
-def signature(found: os.stat_result) -> list[int]:
-    return [found.st_ino, found.st_size, found.st_mtime_ns]
-
-
-def stat_or_none(path: str) -> os.stat_result | None:
-    try:
-        return os.stat(path)
-    except OSError:
-        return None

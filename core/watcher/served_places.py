@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import time
 
+from ..base.files import signature
 from ..config import settings
 from ..config.home import Home
 from ..config.place import name_of, place, responsible, settings_folder_of
 from ..launcher.lock import running_watchers, watcher_state
-from ..sources.baselines import signature, stat_or_none
 from .background import Repeated
 
 ASK_AGAIN_SECONDS = 0.5
@@ -70,8 +70,7 @@ class _Config:
         self.reading = Repeated(self._read, REREAD_SECONDS)
 
     def _read(self) -> None:
-        now = signature(found) if (found := stat_or_none(self._home.config)) else None
-        if now != self._signature:
+        if (now := signature(self._home.config)) != self._signature:
             self._signature = now
             try:
                 self.settings = settings.load(self._home)

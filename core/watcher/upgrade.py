@@ -12,8 +12,8 @@ import pkgutil
 import subprocess
 import time
 
+from ..base.files import signature
 from ..config.home import Home
-from ..sources.baselines import signature, stat_or_none
 from ..system import detach
 from ..text.units import duration
 from .background import Repeated, log
@@ -40,7 +40,7 @@ def load_code() -> None:
 class Upgrade:
     def __init__(self, home: Home) -> None:
         self._home = home
-        self._loaded = _own_signature()
+        self._loaded = signature(__file__)
         self._files: list[object] = []
         self._try_at = self._pause = 0.0
         self._works = False
@@ -55,7 +55,7 @@ class Upgrade:
 
     def is_due(self) -> bool:
         """Whether other code is installed. It reads a file."""
-        return _own_signature() not in (self._loaded, None)
+        return signature(__file__) not in (self._loaded, None)
 
     def _check(self) -> None:
         if not self.is_due():
@@ -77,12 +77,6 @@ class Upgrade:
         return not trial.returncode
 
 
-def _own_signature() -> list[int] | None:
-    return signature(found) if (found := stat_or_none(__file__)) else None
-
-
 def _all_signatures() -> list[object]:
     paths = [os.path.join(folder, name) for folder, _, names in os.walk(detach.CORE_FOLDER) for name in names]
-    return [
-        (path, signature(found)) for path in sorted(paths) if path.endswith(".py") and (found := stat_or_none(path))
-    ]
+    return [(path, found) for path in sorted(paths) if path.endswith(".py") and (found := signature(path))]

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import asyncio
-import os
 from collections.abc import Callable
 
 from ...core.agents.sessions import stored_sessions, watching_agents
+from ...core.base.files import signature
 from ...core.clock import Moment
 from ...core.config.home import Home
 from ...core.engine.engine import Engine
@@ -85,7 +85,7 @@ class Reader:
 
     def _read_output(self, home: Home, job: Job) -> list[str]:
         paths = [file.path for file in output_files(job, home)]
-        files = [(path, _signature(path)) for path in (*paths, home.spool(job.spool_name, KEPT), *job.logs[:1])]
+        files = [(path, signature(path)) for path in (*paths, home.spool(job.spool_name, KEPT), *job.logs[:1])]
         if (files, job.live) != self._tail[0]:
             self._tail = ((files, job.live), output_tail(home, job, STREAM_ROWS))
         return self._tail[1]
@@ -127,11 +127,3 @@ def _with_views(frame: Frame, store: Store, query: Query, now: Moment) -> Frame:
 
 def _noise_since_progress(store: Store, job: Job) -> bool:
     return any(record.verdict == "noise" and record.at > job.progress_at for record in store.evidence.of_job(job.id))
-
-
-def _signature(path: str) -> tuple[int, int, int] | None:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns

@@ -10,10 +10,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from ...base.files import looks_touched
 from ...base.lru import remember
 from ...model import Observation, Verdict
 from ...novelty.judge import Novelty
-from ...novelty.text_stream import RANK, TextStream
+from ...novelty.text_stream import TextStream, last_best
 from ...text.changing_parts import gist
 from ...text.units import size
 from ..text.tail import from_line_start, read_range
@@ -159,17 +160,15 @@ class FileChanges:
 
 
 def _only_touched(found: os.stat_result, known: _Known | None, created: bool) -> bool:
-    # touch(1) sets both times to the same instant, and chmod(1) neither; a write leaves the access time alone.
-    both_times_set = found.st_atime_ns == found.st_mtime_ns
     if known:
-        return both_times_set and known.size == found.st_size
-    return not created and (both_times_set or found.st_ctime_ns != found.st_mtime_ns)
+        return looks_touched(found) and known.size == found.st_size
+    return not created and (looks_touched(found) or found.st_ctime_ns != found.st_mtime_ns)  # the latter is chmod(1)
 
 
 def best_of(observations: Iterable[Observation | None]) -> list[Observation]:
-    """One record for a sample: the best, counting those as good."""
+    """One record for a sample: that with the best verdict, and an amount if any has one, counting its equals."""
     found = [seen for seen in observations if seen]
     if not found:
         return []
-    best = max(reversed(found), key=lambda seen: (RANK[seen.verdict], seen.amount is not None))
+    best = last_best(sorted(found, key=lambda seen: seen.amount is not None), lambda seen: seen.verdict)
     return [best.replace(count=sum(seen.count for seen in found if seen.verdict == best.verdict))]

@@ -7,12 +7,13 @@ import stat
 from collections.abc import Iterable
 from typing import Any
 
+from ...base.files import Signature, looks_touched, signature_of
 from ...model import Item, Job, Observation
 from ...policy.items import finished, stable_seconds
 from ...processes.liveness import process_runs
 from ...system.portable import System, this_system
 from ..base import Sampling, Source
-from ..baselines import ITEMS_KEY, signature
+from ..baselines import ITEMS_KEY
 
 
 class Items(Source):
@@ -20,9 +21,9 @@ class Items(Source):
 
     def __init__(self, system: System) -> None:
         self._system = system
-        self._stale: dict[str, list[int]] = {}  # as they were at arming
-        self._closed: dict[str, list[int]] = {}  # at the last sample
-        self._open: dict[str, list[int]] = {}
+        self._stale: dict[str, Signature] = {}  # as they were at arming
+        self._closed: dict[str, Signature] = {}  # at the last sample
+        self._open: dict[str, Signature] = {}
         self._closed_at: dict[str, float] = {}  # when each was first seen closed as it is now
         self._piecemeal: set[str] = set()  # changed after they were seen closed
         self._parallel = False  # several have been seen open at once
@@ -33,7 +34,7 @@ class Items(Source):
 
     def sample(self, sampling: Sampling) -> Iterable[Observation]:
         job, mono, was_closed = sampling.job, sampling.now.mono, self._closed
-        written = {path: signature(facts) for path, facts in self._changed(job).items() if facts.st_size}
+        written = {path: signature_of(facts) for path, facts in self._changed(job).items() if facts.st_size}
         still_open = {path: now for path, now in written.items() if was_closed.get(path) != now and self._is_open(path)}
         if written and job.pid and process_runs(job) is False:
             return ()  # its death may be what closed them
@@ -58,15 +59,17 @@ class Items(Source):
         return seen | {"piecemeal": [*self._piecemeal], "parallel": self._parallel}
 
     def restore(self, baseline: Any) -> None:
-        self._stale, self._closed, self._open, self._closed_at = (
-            baseline.get(name, {}) for name in ("stale", "closed", "open", "closed_at")
+        self._stale, self._closed, self._open = (
+            {path: tuple(stored) for path, stored in baseline.get(name, {}).items()}
+            for name in ("stale", "closed", "open")
         )
+        self._closed_at = baseline.get("closed_at", {})
         self._piecemeal, self._parallel = set(baseline.get("piecemeal", ())), baseline.get("parallel", False)
 
     def at_end(self, job: Job, ended_mono: float | None) -> list[Item]:
         found = []
         for path, facts in self._changed(job).items():
-            now = signature(facts)
+            now = signature_of(facts)
             seen_closed = self._closed.get(path) == now
             since = self._closed_at.get(path) if seen_closed else None
             in_pieces = path in self._piecemeal or (path in self._closed and not seen_closed)
@@ -97,8 +100,8 @@ class Items(Source):
             except OSError as error:
                 self.blind = f"{path}: {error.strerror}"
                 continue
-            now, stale = signature(facts), self._stale.get(path, [])
-            if now[:2] == stale[:2] and facts.st_atime_ns == facts.st_mtime_ns:
+            now, stale = signature_of(facts), self._stale.get(path, ())
+            if now[:2] == stale[:2] and looks_touched(facts):
                 touched[path] = now
             elif stat.S_ISREG(facts.st_mode) and now != stale:
                 found[path] = facts

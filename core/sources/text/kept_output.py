@@ -6,12 +6,12 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from ...base.files import stat_or_none
 from ...config.home import Home, open_private
 from ...model import Job, OutputFile
 from ...processes.liveness import relay_runs
 from ...store.spool import DATA, KEPT, KEPT_BYTES, LOCK, NOTIFY, OUTPUT, REPORTS, STATUS, STDOUT, SWEPT, tail_bytes
 from ...text.secrets import mask_output
-from ..baselines import stat_or_none
 
 if TYPE_CHECKING:
     from ...store import Store

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...model import Observation
 from ...novelty.text_stream import TextStream
-from ..base import Source
+from ..base import Sampling, Source
 from ..baselines import log_key
 from .tail import Tail
-
-if TYPE_CHECKING:
-    from ..base import Sampling
 
 JUDGED_BYTES = 64 << 10  # of a flood, the newest are enough to tell
 RECALLED_BYTES = 16 << 10

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from ...model import Observation
 from ...novelty.judge import Novelty
 from ...novelty.numbers import amount_in
 from ...novelty.screen import WIDTH
-from ...novelty.text_stream import RANK, excerpt
+from ...novelty.text_stream import excerpt, last_best
+from ..base import Sampling
 from .logs import JUDGED_BYTES, RECALLED_BYTES, TailSource
-
-if TYPE_CHECKING:
-    from ..base import Sampling
 
 MILESTONES = ("READY", "RELOADING", "STOPPING")
 KEEP_ALIVES = ("WATCHDOG", "EXTEND_TIMEOUT_USEC")
@@ -39,8 +36,8 @@ def judge_messages(data: bytes, novelty: Novelty, wall: float) -> list[Observati
     lines = data.decode(errors="replace").split("\n")[-MOST_MESSAGES:]
     judged = [seen for line in lines if (seen := _judge(line, novelty, wall))]
     failures = [seen for seen in judged if seen.verdict == "failure"]
-    others = sorted((seen for seen in judged if seen.verdict != "failure"), key=lambda seen: RANK[seen.verdict])
-    return others[-1:] + failures[-1:]
+    others = [seen for seen in judged if seen.verdict != "failure"]
+    return [last_best(others, lambda seen: seen.verdict), *failures[-1:]] if others else failures[-1:]
 
 
 def _judge(line: str, novelty: Novelty, wall: float) -> Observation | None:

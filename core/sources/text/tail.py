@@ -10,6 +10,7 @@ import stat
 import zlib
 from itertools import islice
 
+from ...base.files import signature_of
 from ...text.encodings import HEAD_BYTES, WIDE, to_utf_8, wide_encoding
 
 _ANCHOR_BYTES = 64
@@ -97,7 +98,7 @@ class Tail:
         found = _stat(self.path)
         if found and not stat.S_ISREG(found.st_mode):
             raise OSError(0, "it is not a regular file", self.path)
-        if found and (found.st_ino, found.st_size, found.st_mtime_ns) == (self.inode, self.offset, self._modified):
+        if found and signature_of(found) == (self.inode, self.offset, self._modified):
             return b""
         if found and self._is_current(found) and not self._continues(self.path, found):
             self._follow_copy()

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from ...config.home import Home
 from ...model import Job, Observation, OutputFile
 from ...store.spool import DATA, NOTIFY, OUTPUT, STDOUT
-from ..base import Sampling
+from ..base import Sampling, restored, sample_all
 from .attribution import SharedFile, Unquoted, Writes
 from .logs import Log
 from .sd_notify import SdNotify
@@ -47,27 +47,9 @@ def text_sources(job: Job, home: Home, tree: Tree | None = None, seconds: float 
 
 def last_words(engine: Engine, job: Job, seconds: float) -> tuple[list[Observation], list[tuple[str, str]]]:
     """What the job wrote after the watcher's last sample, and the (source, reason) of what could not be read."""
-    baselines, found, blind = engine.store.looks.baselines(job.id), [], []
-    sampling = Sampling(job, engine.clock(), True, {})
-    for source in restored(text_sources(job, engine.home, None, seconds), baselines):
-        try:
-            found += source.sample(sampling)
-            reason = source.blind
-        except Exception as error:  # the exit status must be recorded all the same
-            reason = str(error) or type(error).__name__
-        if reason:
-            blind.append((source.name, reason))
-    return found, blind
-
-
-def restored(sources: list[Source], baselines: Mapping[str, Any]) -> list[Source]:
-    for source in sources:
-        try:
-            if baseline := baselines.get(source.key):
-                source.restore(baseline)
-        except (TypeError, ValueError, LookupError):
-            continue  # of another release, so it starts afresh
-    return sources
+    sources = restored(text_sources(job, engine.home, None, seconds), engine.store.looks.baselines(job.id))
+    # Whatever goes wrong, the exit status must be recorded.
+    return sample_all(sources, Sampling(job, engine.clock(), True, {}), (Exception,))
 
 
 def _readers(name: str, path: str, job: Job, seconds: float | None) -> Iterator[Source]:

@@ -11,7 +11,6 @@ import pytest
 from headway.core.clock import now
 from headway.core.model import Job
 from headway.core.sources.base import Sampling
-from headway.core.sources.text import fail_on
 from headway.core.sources.text.fail_on import FailurePatterns
 from headway.core.sources.text.tail import end_position
 

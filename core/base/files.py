@@ -1,0 +1,28 @@
+"""Telling from stat(2) whether a file has changed."""
+
+from __future__ import annotations
+
+import os
+
+Signature = tuple[int, int, int]  # inode, size and modification time
+
+
+def signature(path: str) -> Signature | None:
+    """Differs once the file has been written or replaced; None if it cannot be reached."""
+    return signature_of(found) if (found := stat_or_none(path)) else None
+
+
+def stat_or_none(path: str) -> os.stat_result | None:
+    try:
+        return os.stat(path)
+    except OSError:
+        return None
+
+
+def signature_of(found: os.stat_result) -> Signature:
+    return found.st_ino, found.st_size, found.st_mtime_ns
+
+
+def looks_touched(found: os.stat_result) -> bool:
+    """touch(1) sets the access and modification times to one instant, while a write leaves the first alone."""
+    return found.st_atime_ns == found.st_mtime_ns
