@@ -12,8 +12,8 @@ import sys
 import threading
 from typing import TYPE_CHECKING
 
+from ...core.system.current import this_system
 from ...core.system.identity import LINUX
-from ...core.system.portable import this_system
 
 if TYPE_CHECKING:
     from ...core.store.spool import Spool

@@ -12,10 +12,11 @@ import select
 import stat
 from typing import TYPE_CHECKING
 
+from ...core.base.files import stat_or_none
 from ...core.model import OutputFile
 from ...core.store.spool import DATA, OUTPUT, STDOUT
 from ...core.system.detach import inheritable_descriptors
-from ...core.system.identity import read_small, split_stat
+from ...core.system.own_process import descriptor_link, siblings
 from .fd_operations import let_go
 from .foreground import front_group
 from .pump import Channel, PipeChannel
@@ -108,7 +109,7 @@ def _is_stream_socket(fd: int) -> bool:
 
 def _path(fd: int, facts: os.stat_result) -> str | None:
     """By which the watcher can read the file: its name, or else the relay's descriptor."""
-    link = f"/proc/{os.getpid()}/fd/{fd}"
+    link = descriptor_link(os.getpid(), fd)
     try:
         if get_path := getattr(fcntl, "F_GETPATH", None):
             return os.fsdecode(fcntl.fcntl(fd, get_path, bytes(1024)).rstrip(b"\0"))
@@ -120,15 +121,5 @@ def _path(fd: int, facts: os.stat_result) -> str | None:
 
 def _is_a_siblings_too(file: os.stat_result, stand_in: int) -> bool:
     """As in `{ headway run -- a & b; } > log`."""
-    try:
-        parent = int(split_stat(read_small(f"/proc/{stand_in}/stat"))[1][1])
-        siblings = read_small(f"/proc/{parent}/task/{parent}/children").split()[-MOST_SIBLINGS:]
-    except OSError:
-        return False
-    for link in (f"/proc/{int(pid)}/fd/{fd}" for pid in siblings if int(pid) != stand_in for fd in (1, 2)):
-        try:
-            if os.path.samestat(file, os.stat(link)):
-                return True
-        except OSError:
-            continue
-    return False
+    outputs = (stat_or_none(descriptor_link(pid, fd)) for pid in siblings(stand_in)[-MOST_SIBLINGS:] for fd in (1, 2))
+    return any(found and os.path.samestat(file, found) for found in outputs)

@@ -10,15 +10,13 @@ from __future__ import annotations
 import os
 import termios
 import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ...core.system.portable import this_system
+from ...core.system.current import this_system
 from ...core.system.terminal_readers import is_awaited
 from .fd_operations import readable, unread_bytes
 from .modes import CC, IFLAG, LFLAG, modes_of, set_extproc, set_modes
-
-if TYPE_CHECKING:
-    from .witness import Witness
+from .witness import Witness
 
 QUEUE_BYTES = 4095  # what a terminal holds
 UNCLAIMED_SECONDS = 0.2

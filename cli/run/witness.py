@@ -10,14 +10,10 @@ import fcntl
 import os
 import signal
 import termios
-from typing import TYPE_CHECKING
 
 from ...core.system.own_process import WITNESS_NAME, rename
 from .fd_operations import close_all_but
-from .link import new_link, report_signals
-
-if TYPE_CHECKING:
-    from .link import FarEnd
+from .link import FarEnd, new_link, report_signals
 
 
 class Witness:

@@ -1,7 +1,8 @@
-"""Telling from stat(2) whether a file has changed."""
+"""Whether a file has changed, or is locked, told without reading it."""
 
 from __future__ import annotations
 
+import fcntl
 import os
 
 Signature = tuple[int, int, int]  # inode, size and modification time
@@ -26,3 +27,14 @@ def signature_of(found: os.stat_result) -> Signature:
 def looks_touched(found: os.stat_result) -> bool:
     """touch(1) sets the access and modification times to one instant, while a write leaves the first alone."""
     return found.st_atime_ns == found.st_mtime_ns
+
+
+def is_locked(path: str) -> bool | None:
+    """Whether someone holds an exclusive flock on the file; None if it cannot be opened."""
+    try:
+        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            fcntl.flock(file, fcntl.LOCK_UN)  # closing would leave it to a child that another thread has forked
+    except OSError as error:
+        return True if isinstance(error, BlockingIOError) else None
+    return False

@@ -11,8 +11,10 @@ import fcntl
 import os
 
 from ..base.digest import digest
+from ..base.files import is_locked
 from ..base.private_files import make_private_folder, open_private
 from ..system import identity
+from ..system.own_process import mount_types
 
 FIRST = "."
 _NETWORK_TYPES = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "afs", "panfs", "wekafs", "gfs2", "ocfs2")
@@ -76,10 +78,11 @@ def _choose(shared: str, text: str, host: tuple[str, str, str]) -> str:
 
 
 def _is_watched(folder: str) -> bool:
-    from ..launcher.lock import running_watchers
-    from .home import Home
-
-    return bool(running_watchers(Home(path=folder, settings_folder=folder)))
+    try:
+        locks = [name for name in os.listdir(folder) if name.startswith("watcher-") and name.endswith(".lock")]
+    except OSError:
+        return False
+    return any(is_locked(os.path.join(folder, name)) for name in locks)
 
 
 def _has_only_others_jobs(folder: str) -> bool:
@@ -98,12 +101,7 @@ def _has_only_others_jobs(folder: str) -> bool:
 
 
 def _is_on_network(folder: str) -> bool:
-    try:
-        with open("/proc/self/mounts", errors="surrogateescape") as file:
-            types = {fields[1].replace("\\040", " "): fields[2] for fields in map(str.split, file)}
-    except OSError:
-        return False
-    folder = os.path.realpath(folder)
+    types, folder = mount_types(), os.path.realpath(folder)
     while folder not in types and folder != "/":
         folder = os.path.dirname(folder)
     return types.get(folder, "").startswith(_NETWORK_TYPES)

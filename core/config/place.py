@@ -14,6 +14,7 @@ from collections.abc import Collection
 from ..base.digest import digest
 from ..model import Job
 from ..system import identity
+from ..system.own_process import namespace_name, privileges
 from .home import Home
 
 PARTS = ("processes", "files", "network", "clock", "rights")  # those that matter most to a job come first
@@ -25,8 +26,8 @@ def place(home: Home) -> str:
     """Equal for processes that can share a watcher."""
     folder = "" if home.settings_folder == home.path else home.settings_folder
     root = os.stat("/")
-    files, clock = (_namespace("mnt"), root.st_dev, root.st_ino), (identity.boot_id(), _namespace("time"))
-    parts = (files, _namespace("net"), clock, (_rights(), folder, os.path.expanduser("~")))
+    files, clock = (namespace_name("mnt"), root.st_dev, root.st_ino), (identity.boot_id(), namespace_name("time"))
+    parts = (files, namespace_name("net"), clock, (_rights(), folder, os.path.expanduser("~")))
     return "-".join((identity.namespace(), *(digest(ascii(part).encode())[:8] for part in parts))) + f":{folder}"
 
 
@@ -58,21 +59,8 @@ def responsible(place: str, running: Collection[str]) -> str:
     return min(candidates, key=lambda other: ([part in differences(name, other) for part in PARTS], other))
 
 
-def _namespace(kind: str) -> str:
-    try:
-        return os.readlink(f"/proc/self/ns/{kind}")
-    except OSError:
-        return ""
-
-
 def _rights() -> tuple[object, ...]:
     limits = [(resource.getrlimit(getattr(resource, f"RLIMIT_{n}"))[1], ample) for n, ample in _AMPLE_LIMITS.items()]
     tight = [limit if 0 <= limit < ample else None for limit, ample in limits]
-    # Landlock and seccomp sandboxes set the first; root's rights are in the second.
-    wanted = (b"NoNewPrivs", b"CapEff") if os.geteuid() == 0 else (b"NoNewPrivs",)
-    try:
-        status = [line for line in identity.read_small("/proc/self/status").split(b"\n") if line.startswith(wanted)]
-    except OSError:
-        status = []
     niceness = max(0, os.getpriority(os.PRIO_PROCESS, 0))
-    return os.geteuid(), os.getegid(), sorted(os.getgroups()), _namespace("user"), status, tight, niceness
+    return os.geteuid(), os.getegid(), sorted(os.getgroups()), namespace_name("user"), privileges(), tight, niceness

@@ -13,8 +13,7 @@ from dataclasses import replace
 
 from ..novelty.text_stream import excerpt
 from ..processes.tree import Member, Tree
-from ..sources.process.other_io import TERMINALS
-from ..system.values import Socket, Wait
+from ..system.values import OTHER, Descriptor, Socket, Wait
 from .findings import Finding, Flow, Rank
 from .peers import Peers
 
@@ -58,7 +57,7 @@ class Channels:
         """The descriptors that the wait may be on, and whether it is known to be on all of them."""
         if wait.kind == "epoll":
             pollers = [
-                fd for fd, target in self._descriptors.items() if "eventpoll" in target and wait.fd in (fd, None)
+                fd for fd, target in self._descriptors.items() if target.kind == "epoll" and wait.fd in (fd, None)
             ]
             files = [self._system.open_file(self._member.pid, fd) for fd in pollers]
             return [fd for file in files if file for fd in file.polled], True
@@ -69,18 +68,18 @@ class Channels:
         return [fd for fd in fds if wait.kind == "pipe_write" or fd not in (1, 2)], False
 
     def _explain_one(self, fd: int, wait: Wait, exact: bool) -> Finding | None:
-        target = self._descriptors.get(fd, "")
-        on_pipe = wait.kind.startswith("pipe")
-        if target.startswith("pipe:") or (target.startswith("/") and self._is_fifo(fd)):
+        target = self._descriptors.get(fd, OTHER)
+        on_pipe = wait.kind in ("pipe_read", "pipe_write")
+        if target.kind == "pipe" or (target.path and self._is_fifo(fd)):
             return self._pipe(fd, target, wait) if on_pipe or exact or wait.kind == "poll" else None
         if on_pipe:
             return None
-        if target.startswith(TERMINALS):
+        if target.kind == "terminal":
             if wait.writing:
                 return self._finding(Rank.FULL_PIPE, "pipe", "cannot write to its terminal; Ctrl-S may have paused it")
             asking = f' after "{excerpt(self._prompt)}"' if self._prompt else ""
             return self._finding(Rank.INPUT, "input", f"waits for someone to type in its terminal{asking}")
-        one = self._peers.socket(target)
+        one = self._system.socket(target)
         return self._socket(one, wait, exact) if one else None
 
     def _socket(self, one: Socket, wait: Wait, exact: bool) -> Finding | None:
@@ -90,7 +89,7 @@ class Channels:
             return self._finding(Rank.LISTENING, "listening", f"listens on {one.local}, and nobody asks for anything")
         if one.state == "connecting":
             return self._finding(Rank.NETWORK, "network", f"tries to connect to {one.remote}, which does not answer")
-        if one.state == "closed" or f"socket:[{one.peer}]" in self._descriptors.values():
+        if one.state == "closed" or Descriptor("socket", one.peer or 0) in self._descriptors.values():
             return None
         if wait.kind != "stream" and any(_accepted_by(one, other) for other in self._own_sockets()):
             return None  # an idle client of this server
@@ -109,7 +108,7 @@ class Channels:
         io = self._system.io(self._member.pid, own=True)
         return replace(found, flow=Flow(wait.thread, wait.runs * (wait.kind == "stream"), io.read + io.written))
 
-    def _pipe(self, fd: int, target: str, wait: Wait) -> Finding | None:
+    def _pipe(self, fd: int, target: Descriptor, wait: Wait) -> Finding | None:
         member, writing = self._member, wait.kind == "pipe_write"
         file = self._system.open_file(member.pid, fd)
         if file is None or not (file.writable if writing else file.readable):
@@ -120,7 +119,7 @@ class Channels:
         other = next((pid for pid in reversed(ends) if pid != member.pid), ends[0] if ends else None)
         if writing:
             return self._full_pipe(other, wait)
-        source = "its standard input" if fd == 0 else "a pipe" if target.startswith("pipe:") else target
+        source = "its standard input" if fd == 0 else target.path or "a pipe"
         writer = self._tree.members.get(other or 0)
         if writer and (writer.pid == self._tree.root or writer.stat.parent in self._tree.members):
             rank = Rank.INNER_PIPE
@@ -137,7 +136,7 @@ class Channels:
         if reader is not None and reader == self._tree.adopter:
             # `run` only passes the output on, so the reader that matters is the one behind it.
             for relaying in self._relay_waits(reader):
-                target = self._system.descriptors(reader).get(relaying.fd or 1, "")
+                target = self._system.descriptors(reader).get(relaying.fd or 1, OTHER)
                 reader = next(iter(self._peers.pipe_ends(target, writing=False)), None)
                 flow, what = Flow(relaying.thread, relaying.runs), "its output"
                 break
@@ -151,7 +150,7 @@ class Channels:
         return (wait for wait in self._system.waits(relay) if wait.kind == "pipe_write")
 
     def _own_sockets(self) -> Iterator[Socket]:
-        return filter(None, map(self._peers.socket, self._descriptors.values()))
+        return filter(None, map(self._system.socket, self._descriptors.values()))
 
     def _is_fifo(self, fd: int) -> bool:
         try:

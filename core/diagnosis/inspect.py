@@ -10,7 +10,8 @@ from ..config.home import Home, locate
 from ..engine import intake
 from ..engine.engine import Engine
 from ..model import ArmRequest, Job, Look
-from ..system.portable import System, this_system
+from ..system.current import this_system
+from ..system.interface import System
 from ..watcher.job_sources import PATIENCE_SECONDS, JobWatch
 
 SAMPLES = 5

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import os
-from contextlib import suppress
 
 from ..base.lru import remember
 from ..processes.tree import Member, is_headways_own
-from ..sources.process.network import socket_inode
-from ..system.portable import System
-from ..system.values import Blind, Socket
+from ..system.interface import System
+from ..system.values import Descriptor, Socket
 
 _STATE_WORDS = {"stopped": ", stopped", "disk": ", waiting for the disk"}
 
@@ -19,44 +17,38 @@ class Peers:
 
     def __init__(self, system: System) -> None:
         self._system = system
-        self._holders: dict[str, list[tuple[int, int]]] = {}
+        self._holders: dict[Descriptor, list[tuple[int, int]]] = {}
 
     def describe(self, pid: int) -> str:
         stat = self._system.stat(pid)
         return f"{stat.name} (pid {pid}{_STATE_WORDS.get(stat.state, '')})" if stat else f"pid {pid}"
 
-    def pipe_ends(self, target: str, *, writing: bool) -> list[int]:
+    def pipe_ends(self, target: Descriptor, *, writing: bool) -> list[int]:
         """The processes that hold the writing, or else the reading, end."""
         ends = [(pid, self._system.open_file(pid, fd)) for pid, fd in self._holding(target)]
         pids = [pid for pid, file in ends if file and (file.writable if writing else file.readable)]
         return [pid for pid in dict.fromkeys(pids) if not is_headways_own(self._system.command(pid))]
 
-    def socket(self, target: str) -> Socket | None:
-        if inode := socket_inode(target):
-            for family in ("tcp", "unix", "udp"):
-                with suppress(Blind):
-                    if found := self._system.sockets(family).get(inode):
-                        return found
-        return None
-
     def socket_peer(self, one: Socket) -> int | None:
         """The local process that answers this socket; the newest, as a server's worker is younger than the server."""
-        return max((pid for pid, _ in self._holding(f"socket:[{one.peer}]")), default=None) if one.peer else None
+        return (
+            max((pid for pid, _ in self._holding(Descriptor("socket", one.peer))), default=None) if one.peer else None
+        )
 
     def lock(self, member: Member, fd: int | None) -> tuple[str | None, int | None]:
         """The file whose lock the member waits for, and who holds it."""
         system = self._system
         waited = {lock.file for lock in system.locks() if lock.waiting and lock.pid in (member.pid, -1)}
         inodes = {int(file.rpartition(":")[2]) for file in waited}
-        for candidate, name in member.descriptors(system).items():
-            if candidate == fd or (fd is None and name[0] == "/" and self._inode(member.pid, candidate) in inodes):
-                return name, self._lock_holder(member, name, candidate)
+        for candidate, target in member.descriptors(system).items():
+            if candidate == fd or (fd is None and target.path and self._inode(member.pid, candidate) in inodes):
+                return target.path, self._lock_holder(member, target, candidate)
         return None, None
 
-    def _lock_holder(self, member: Member, name: str, own_fd: int) -> int | None:
-        # /proc/locks names whoever took the lock, who may be gone; an open file's own record names who keeps it.
+    def _lock_holder(self, member: Member, target: Descriptor, own_fd: int) -> int | None:
+        # The table of locks names whoever took the lock, who may be gone; an open file's own record names who keeps it.
         system = self._system
-        ends = [end for end in system.holders(name) if end != (member.pid, own_fd)]
+        ends = [end for end in system.holders(target) if end != (member.pid, own_fd)]
         keepers = [pid for pid, fd in ends if (file := system.open_file(pid, fd)) and file.locks]
         suffix = f":{self._inode(member.pid, own_fd)}"
         takers = [
@@ -73,9 +65,9 @@ class Peers:
         except OSError:
             return None
 
-    def _holding(self, target: str) -> list[tuple[int, int]]:
+    def _holding(self, target: Descriptor) -> list[tuple[int, int]]:
         known = self._holders.get(target)
-        if known is None or not all(self._system.still_refers(pid, fd, target) for pid, fd in known):
+        if known is None or not all(self._system.descriptor(pid, fd) == target for pid, fd in known):
             known = self._system.holders(target)
             remember(self._holders, target, known, 64)
         return known

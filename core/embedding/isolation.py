@@ -21,6 +21,7 @@ from ..config.home import Home
 from ..engine.engine import Engine
 from ..errors import HeadwayError, StoreError
 from ..store.database import BUSY_SECONDS
+from ..system.own_process import has_thread
 
 T = TypeVar("T")
 
@@ -97,7 +98,7 @@ def _holds_import_lock() -> bool:
 def _await_exit(thread: int) -> None:
     """So that the program has the threads that it had before, which `fork` and `unshare` care about."""
     for _ in range(200):
-        # Green threads share one id. `os.path.exists` would swallow a handler's TimeoutError.
-        if thread == _thread.get_native_id() or not os.access(f"/proc/self/task/{thread}", os.F_OK):
+        # Green threads share one id.
+        if thread == _thread.get_native_id() or not has_thread(thread):
             return
         time.sleep(0.0001)

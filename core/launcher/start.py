@@ -109,7 +109,7 @@ def retire(home: Home, state: WatcherState) -> bool:
         return False
     import signal
 
-    from ..system.portable import this_system
+    from ..system.current import this_system
 
     system = this_system()
     if not (stat := system.stat(state.pid)) or not is_detached(system.command(state.pid)):

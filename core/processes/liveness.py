@@ -6,6 +6,7 @@ import fcntl
 import os
 import time
 
+from ..base.files import is_locked
 from ..config.home import Home
 from ..model import Job
 from ..store.spool import LOCK, create
@@ -60,9 +61,4 @@ def hold_relay_lock(home: Home, job: Job) -> None:
 
 def relay_runs(home: Home, spool_name: str) -> bool | None:
     """None if the job has no such lock."""
-    try:
-        with open(home.spool(spool_name, LOCK), "rb") as lock:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return True if isinstance(error, BlockingIOError) else None
-    return False
+    return is_locked(home.spool(spool_name, LOCK))

@@ -10,11 +10,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from .. import clock
-from ..diagnosis.peers import Peers
 from ..errors import HeadwayError
 from ..model import Job
 from ..sources.registry import tree_of
-from ..system.portable import this_system
+from ..system.current import this_system
 from ..system.values import Blind
 from .liveness import process_runs
 from .tree import Member, Tree
@@ -143,7 +142,7 @@ def _serves(member: Member, tree: Tree) -> bool:
     if member.stat.session != member.pid or member.stat.terminal:
         return False
     try:
-        sockets = map(Peers(tree.system).socket, member.descriptors(tree.system).values())
+        sockets = map(tree.system.socket, member.descriptors(tree.system).values())
     except Blind:
         return False
     return any(one and one.state == "listening" and one.family != "udp" for one in sockets)

@@ -12,9 +12,9 @@ from typing import Any
 from ..model import Observation, ProcessRow
 from ..sources.base import Sampling, Source
 from ..system.detach import KEEPER_NAME, is_detached
+from ..system.interface import System
 from ..system.own_process import WITNESS_NAME
-from ..system.portable import System
-from ..system.values import Blind, Stat
+from ..system.values import OTHER, Blind, Descriptor, Stat
 
 MOST_MEMBERS = 20_000
 SHOWN_ROWS = 40
@@ -30,13 +30,13 @@ class Member:
         self.used = 0.0  # CPU seconds since the last sample
         self.wakes = 0  # one bit for each recent sample in which it ran, the newest lowest
         self.threads: dict[int, tuple[int, int | None]] = {}  # how often each has run, and the age at which it last did
-        self._descriptors: dict[int, str] | Blind = {}
+        self._descriptors: dict[int, Descriptor] | Blind = {}
         self._descriptors_at: float | None = None
 
     def __str__(self) -> str:
         return f"{self.stat.name} (pid {self.pid})"
 
-    def descriptors(self, system: System) -> dict[int, str]:
+    def descriptors(self, system: System) -> dict[int, Descriptor]:
         if self._descriptors_at != self.cpu:
             try:
                 self._descriptors = system.descriptors(self.pid)
@@ -210,7 +210,7 @@ class Tree(Source):
         if member.pid != member.stat.group or member.pid == member.stat.session or member.pid != self.root:
             return member.pid == member.stat.group
         try:
-            return not member.descriptors(self.system).get(1, "").startswith("pipe:")
+            return member.descriptors(self.system).get(1, OTHER).kind != "pipe"
         except Blind:
             return False
 

@@ -9,7 +9,7 @@ from ..model import Job
 from ..processes.tree import Tree
 from ..store.spool import REPORTS
 from ..system import identity
-from ..system.portable import System
+from ..system.interface import System
 from .base import Source
 from .files.ignored import Ignored
 from .files.items import Items

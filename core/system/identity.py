@@ -59,19 +59,10 @@ def split_stat(raw: bytes) -> tuple[str, list[bytes]]:
 def boot_id() -> str:
     if LINUX:
         return read_small("/proc/sys/kernel/random/boot_id").decode().strip()
+    from .portable import steady_create_time
+
     # The boot time follows corrections of the wall clock, but the first process's start time does not.
     return str(steady_create_time(1))
-
-
-def steady_create_time(pid: int) -> float:
-    """psutil's `create_time`, without the shift by which it follows a clock correction. Raises psutil's errors."""
-    import psutil
-
-    process = psutil.Process(pid)
-    try:
-        return process._proc.create_time(monotonic=True)  # pyright: ignore[reportAttributeAccessIssue]
-    except (AttributeError, TypeError):  # a release or a system in which psutil does not shift it
-        return process.create_time()
 
 
 @cache
@@ -119,9 +110,9 @@ def is_inhabited(pid_namespace: str) -> bool:
 def start_time(pid: int) -> int | None:
     """When the process started, in the system's own units; None if it is gone or has exited."""
     if not LINUX:
-        from .portable import System
+        from .portable import Portable
 
-        stat = System().stat(pid)
+        stat = Portable().stat(pid)
         return stat.started if stat and stat.state != "exited" else None
     try:
         fields = split_stat(read_small(f"/proc/{pid}/stat"))[1]
@@ -169,9 +160,9 @@ def is_running(pid: int | None, started: int | None) -> bool:
 
 def name(pid: int) -> str:
     if not LINUX:
-        from .portable import System
+        from .portable import Portable
 
-        return stat.name if (stat := System().stat(pid)) else "?"
+        return stat.name if (stat := Portable().stat(pid)) else "?"
     try:
         return split_stat(read_small(f"/proc/{pid}/stat"))[0]
     except OSError:
@@ -181,9 +172,9 @@ def name(pid: int) -> str:
 def parent_and_command(pid: int) -> tuple[int, list[str]] | None:
     """None if the process cannot be read."""
     if not LINUX:
-        from .portable import System
+        from .portable import Portable
 
-        return (stat.parent, System().command(pid)) if (stat := System().stat(pid)) else None
+        return (stat.parent, Portable().command(pid)) if (stat := Portable().stat(pid)) else None
     try:
         parent = int(split_stat(read_small(f"/proc/{pid}/stat"))[1][1])
         return parent, os.fsdecode(read_small(f"/proc/{pid}/cmdline")).split("\0")

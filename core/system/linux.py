@@ -14,9 +14,9 @@ from contextlib import suppress
 from ..base.lru import remember
 from . import procfs
 from .identity import HIDDEN, read_small, runs_hidden
+from .interface import System
 from .netlink import read_sockets
-from .portable import System
-from .values import Blind, Io, Lock, OpenFile, Socket, Stat, Wait
+from .values import OTHER, Blind, Descriptor, Family, Io, Lock, OpenFile, Socket, Stat, Wait
 
 MOST_DESCRIPTORS = 1024
 MOST_THREADS = 512
@@ -80,8 +80,8 @@ class Linux(System):
 
     def writer_of(self, path: str) -> int | None:
         # The search reads every process's descriptors, so its answer is kept for as long as it holds.
-        known = self._writers.pop(path, None)
-        for pid, fd in [known] if known and self.still_refers(*known, path) else self.holders(path):
+        known, target = self._writers.pop(path, None), procfs.parse_descriptor(path)
+        for pid, fd in [known] if known and self.descriptor(*known) == target else self.holders(target):
             if (file := self.open_file(pid, fd)) and file.writable:
                 remember(self._writers, path, (pid, fd), 256)
                 return pid
@@ -122,7 +122,7 @@ class Linux(System):
         own = (procfs.parse_io(_read(f"/proc/{pid}/task/{task}/io")) for task in _numbers(f"/proc/{pid}/task"))
         return max(0, total - sum(io.written for io in own if io))
 
-    def descriptors(self, pid: int) -> dict[int, str]:
+    def descriptors(self, pid: int) -> dict[int, Descriptor]:
         try:
             names = os.listdir(f"/proc/{pid}/fd")
         except PermissionError:
@@ -136,12 +136,18 @@ class Linux(System):
         found = {}
         for name in names:
             try:
-                found[int(name)] = os.readlink(f"/proc/{pid}/fd/{name}")
+                found[int(name)] = procfs.parse_descriptor(os.readlink(f"/proc/{pid}/fd/{name}"))
             except PermissionError:
                 raise Blind(_DENIED) from None
             except OSError:
                 continue
         return found
+
+    def descriptor(self, pid: int, fd: int) -> Descriptor | None:
+        try:
+            return procfs.parse_descriptor(os.readlink(self.path_of(pid, fd)))
+        except OSError:
+            return None
 
     def open_file(self, pid: int, fd: int) -> OpenFile | None:
         return procfs.parse_fdinfo(_read(f"/proc/{pid}/fdinfo/{fd}"))
@@ -149,10 +155,10 @@ class Linux(System):
     def path_of(self, pid: int, fd: int | None) -> str:
         return f"/proc/{pid}/cwd" if fd is None else f"/proc/{pid}/fd/{fd}"
 
-    def holders(self, target: str) -> list[tuple[int, int]]:
+    def holders(self, target: Descriptor) -> list[tuple[int, int]]:
         return self.table("holders", self._holders_of_all).get(target, [])
 
-    def sockets(self, family: str) -> dict[int, Socket]:
+    def sockets(self, family: Family) -> dict[int, Socket]:
         return self.table(family, lambda: read_sockets(family))
 
     def shares_network(self, pid: int) -> bool:
@@ -185,16 +191,14 @@ class Linux(System):
                 self.reads_syscalls = False  # root without CAP_SYS_PTRACE, as in a container
             return b""
 
-    def _holders_of_all(self) -> dict[str, list[tuple[int, int]]]:
+    def _holders_of_all(self) -> dict[Descriptor, list[tuple[int, int]]]:
         holders = defaultdict(list)
         for pid in self.pids():
             with suppress(Blind):
                 for fd, target in self.descriptors(pid).items():
                     holders[target].append((pid, fd))
+        holders.pop(OTHER, None)  # these have nothing in common
         return holders
-
-    def _parent(self, pid: int) -> int | None:
-        return stat.parent if (stat := self.stat(pid)) else None
 
 
 def _read(path: str) -> bytes:
@@ -220,3 +224,19 @@ def _numbers(folder: str) -> list[int]:
         return [int(name) for name in os.listdir(folder) if name.isdecimal()]
     except OSError:
         return []
+
+
+def lock_holder(path: str) -> int | None:
+    """The pid that holds a lock on the file; 0 if it is there and nobody does; None if that cannot be told."""
+    try:
+        found = os.stat(path)
+        with open("/proc/locks", "rb") as table:
+            locks = procfs.parse_locks(table.read())
+    except OSError:
+        return None
+    if not (held := [lock for lock in locks if not lock.waiting and lock.file.endswith(f":{found.st_ino}")]):
+        return 0
+    # On btrfs and overlays, the device in that table is not the one that stat gives.
+    device = f"{os.major(found.st_dev):02x}:{os.minor(found.st_dev):02x}:"
+    pid = max(held, key=lambda lock: lock.file.startswith(device)).pid
+    return pid if pid > 0 else None

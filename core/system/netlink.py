@@ -7,15 +7,14 @@ import socket
 import struct
 from collections.abc import Iterator
 
-from .values import Blind, Socket
+from .values import Blind, Family, Socket, SocketState
 
 _NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _DUMP = 4, 20, 0x301
 _ERROR, _DONE = 2, 3
 _ESTABLISHED, _SYN_SENT, _TIME_WAIT, _CLOSE_WAIT, _LISTEN = 1, 2, 6, 8, 10
-_FIN_WAIT = (4, 5)  # this end has finished sending, and may still receive
-_STATES = {_ESTABLISHED: "connected", _SYN_SENT: "connecting", _LISTEN: "listening"} | dict.fromkeys(
-    _FIN_WAIT, "connected"
-)
+_FIN_WAIT_1, _FIN_WAIT_2 = 4, 5  # this end has finished sending, and may still receive
+_STATES: dict[int, SocketState] = {_SYN_SENT: "connecting", _LISTEN: "listening"}
+_STATES |= {_ESTABLISHED: "connected", _FIN_WAIT_1: "connected", _FIN_WAIT_2: "connected"}
 _WANTED_STATES = 0xFFF & ~(1 << _TIME_WAIT)
 _INET_DIAG_INFO = 2
 _UNIX_NAME, _UNIX_PEER, _SHOW_NAME_AND_PEER = 0, 2, 0x5
@@ -25,7 +24,7 @@ _UNIX = struct.Struct("=xxBxI8x")
 _TCP_COUNTS = struct.Struct("=120xQQ16xII")
 
 
-def read_sockets(family: str) -> dict[int, Socket]:
+def read_sockets(family: Family) -> dict[int, Socket]:
     try:
         if family == "unix":
             request = struct.pack("=BBxxIII8x", socket.AF_UNIX, 0, _WANTED_STATES, 0, _SHOW_NAME_AND_PEER)
@@ -41,7 +40,7 @@ def read_sockets(family: str) -> dict[int, Socket]:
     return {inode: one._replace(peer=ends.get((one.remote, one.local))) for inode, one in found.items()}
 
 
-def parse_inet(message: bytes, family: str) -> tuple[int, Socket] | None:
+def parse_inet(message: bytes, family: Family) -> tuple[int, Socket] | None:
     if len(message) < _INET.size:
         return None
     version, state, local_port, remote_port, local, remote, unsent, inode = _INET.unpack_from(message)

@@ -56,6 +56,59 @@ def first_environment() -> dict[bytes, bytes] | None:
     return {name: value for name, _, value in reversed(entries)}
 
 
+def namespace_name(kind: str) -> str:
+    try:
+        return os.readlink(f"/proc/self/ns/{kind}")
+    except OSError:
+        return ""
+
+
+def privileges() -> list[bytes]:
+    """The kernel's lines on what Landlock and seccomp sandboxes set, and on root's rights."""
+    wanted = (b"NoNewPrivs", b"CapEff") if os.geteuid() == 0 else (b"NoNewPrivs",)
+    try:
+        return [line for line in read_small("/proc/self/status").split(b"\n") if line.startswith(wanted)]
+    except OSError:
+        return []
+
+
+def mount_types() -> dict[str, str]:
+    """The type of the file system at each mount point."""
+    try:
+        with open("/proc/self/mounts", errors="surrogateescape") as file:
+            return {fields[1].replace("\\040", " "): fields[2] for fields in map(str.split, file)}
+    except OSError:
+        return {}
+
+
+def inotify_quota(what: str) -> int:
+    """The lower of the machine's limit and the user namespace's; very large where there is no inotify."""
+    limits = [1 << 30]
+    for path in (f"/proc/sys/fs/inotify/max_user_{what}", f"/proc/sys/user/max_inotify_{what}"):
+        try:
+            limits.append(int(read_small(path)))
+        except (OSError, ValueError):
+            continue
+    return min(limits)
+
+
+def has_thread(native_id: int) -> bool:
+    return os.access(f"/proc/self/task/{native_id}", os.F_OK)  # `os.path.exists` would swallow a handler's TimeoutError
+
+
+def descriptor_link(pid: int, fd: int) -> str:
+    """A path by which to reach a process's open file, even if deleted."""
+    return f"/proc/{pid}/fd/{fd}"
+
+
+def siblings(pid: int) -> list[int]:
+    try:
+        parent = int(split_stat(read_small(f"/proc/{pid}/stat"))[1][1])
+        return [one for one in map(int, read_small(f"/proc/{parent}/task/{parent}/children").split()) if one != pid]
+    except OSError:
+        return []
+
+
 def _write_at(path: str, data: bytes, offset: int) -> None:
     fd = os.open(path, os.O_WRONLY)
     try:

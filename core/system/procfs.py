@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import os
 import re
+from functools import lru_cache
 
 from .identity import has_exited, split_stat, start_of
-from .values import Io, Lock, OpenFile, Stat, Wait
+from .values import OTHER, Descriptor, Io, Lock, OpenFile, Stat, State, Wait, WaitKind
 
 _TICKS = os.sysconf("SC_CLK_TCK")
 _PAGE = os.sysconf("SC_PAGE_SIZE")
-_STATES = {b"R": "running", b"T": "stopped", b"t": "stopped", b"D": "disk"}
+_STATES: dict[bytes, State] = {b"R": "running", b"T": "stopped", b"t": "stopped", b"D": "disk"}
 _LOCK = re.compile(rb"(->)? *(?:FLOCK|POSIX|OFDLCK) +\w+ +\w+ +(-?\d{1,10}) ([\da-f]+:[\da-f]+:\d+)")
 
 # Kernel function names vary between versions, so they are matched loosely, in this order.
-_WCHANS = (
+_WCHANS: tuple[tuple[tuple[str, ...], WaitKind], ...] = (
     (("pipe_write", "pipe_wait_writable", "wait_for_space"), "pipe_write"),
     (("pipe",), "pipe_read"),
     (("wait_for_partner", "fifo_open"), "fifo"),
@@ -41,7 +42,8 @@ _CALLS = {
     "sleep": ((34, 35, 230), (101, 115)),
     "child": ((61, 247), (95, 260)),
 }
-_KIND_OF_CALL = {"read": "stream", "write": "stream", "ppoll": "poll", "select": "poll"}
+_KIND_OF_CALL: dict[str | None, WaitKind] = {"read": "stream", "write": "stream", "ppoll": "poll", "select": "poll"}
+_KIND_OF_CALL |= {kind: kind for kind in ("lock", "epoll", "poll", "futex", "sleep", "child")}
 _NO_TIMEOUT = 0xFFFFFFFF
 
 
@@ -71,6 +73,16 @@ def parse_io(raw: bytes) -> Io | None:
     return Io(*(int(values[name]) for name in names)) if all(name in values for name in names) else None
 
 
+@lru_cache(maxsize=4096)
+def parse_descriptor(link: str) -> Descriptor:
+    """From the target of a link in /proc/PID/fd."""
+    if link.startswith("/"):
+        return Descriptor("terminal" if link.startswith(("/dev/pts/", "/dev/tty")) else "file", path=link)
+    if found := re.fullmatch(r"(pipe|socket):\[(\d+)\]", link):
+        return Descriptor("pipe" if found[1] == "pipe" else "socket", int(found[2]))
+    return Descriptor("epoll") if "eventpoll" in link else OTHER
+
+
 def parse_fdinfo(raw: bytes) -> OpenFile | None:
     # Older gVisor gives no position. A file's growth still shows.
     if not (head := re.match(rb"(?:pos:\s*(-?\d{1,20})\s+)?flags:\s*([0-7]{1,20})", raw)):
@@ -89,7 +101,7 @@ def parse_wait(thread: int, stat: Stat, wchan: bytes, syscall: bytes, machine: s
     """`wchan` names the kind of wait. `syscall`, which Yama may withhold, adds the descriptor and the timeout."""
     function = wchan.decode(errors="replace")
     call, arguments = parse_syscall(syscall, machine)
-    kind = next((kind for names, kind in _WCHANS if any(name in function for name in names)), None)
+    kind: WaitKind | None = next((kind for names, kind in _WCHANS if any(name in function for name in names)), None)
     if stat.state != "sleeping" and not (stat.state == "disk" and kind == "child"):
         return Wait(thread, stat.name, "unknown" if stat.state == "exited" else stat.state)
     # Older kernels have one function for both ends of a pipe, and NFS waits for a lock in a general one.
@@ -97,7 +109,7 @@ def parse_wait(thread: int, stat: Stat, wchan: bytes, syscall: bytes, machine: s
         kind = "pipe_write"
     elif (kind, call) == ("stream", "lock"):
         kind = "lock"
-    wait = Wait(thread, stat.name, kind or (_KIND_OF_CALL.get(call, call) if call else "unknown"))
+    wait = Wait(thread, stat.name, kind or _KIND_OF_CALL.get(call, "unknown"))
     if call in ("read", "write", "lock"):
         return wait._replace(fd=arguments[0], writing=call == "write")
     if call == "epoll":

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Iterator
 
 from .identity import read_small
-from .portable import System
+from .interface import System
 from .procfs import parse_syscall
 
 _OWN_TERMINAL = os.makedev(5, 0)  # /dev/tty

@@ -2,7 +2,16 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+State = Literal["running", "sleeping", "stopped", "disk", "exited"]
+Family = Literal["tcp", "udp", "unix"]
+SocketState = Literal["listening", "connecting", "connected", "closed"]
+WaitKind = Literal[
+    "running", "stopped", "disk", "pipe_read", "pipe_write", "fifo", "stream",
+    "lock", "child", "sleep", "futex", "poll", "epoll", "signal", "unknown",
+]  # fmt: skip
+KERNEL_FOLDERS = ("/proc/", "/sys/", "/dev/pts/")
 
 
 class Blind(Exception):
@@ -12,7 +21,7 @@ class Blind(Exception):
 class Stat(NamedTuple):
     parent: int
     name: str
-    state: str  # "running", "sleeping", "stopped", "disk" or "exited"
+    state: State
     started: int
     threads: int
     children_cpu: float  # seconds used by the children that it has reaped
@@ -32,6 +41,17 @@ class Io(NamedTuple):
     writes: int = 0
 
 
+class Descriptor(NamedTuple):
+    """What a file descriptor refers to. Those for one pipe, socket or path are equal, in whichever process."""
+
+    kind: Literal["file", "terminal", "pipe", "socket", "epoll", "other"]  # a named pipe is a file
+    inode: int = 0  # of a pipe or socket
+    path: str = ""  # of a file or terminal
+
+
+OTHER = Descriptor("other")
+
+
 class OpenFile(NamedTuple):
     offset: int
     readable: bool
@@ -41,8 +61,8 @@ class OpenFile(NamedTuple):
 
 
 class Socket(NamedTuple):
-    family: str  # "tcp", "udp" or "unix"
-    state: str  # "listening", "connecting", "connected" or "closed"
+    family: Family
+    state: SocketState
     local: str
     remote: str
     peer: int | None = None  # the inode of the other end, where that is on this machine
@@ -54,15 +74,11 @@ class Socket(NamedTuple):
 
 
 class Wait(NamedTuple):
-    """What one thread is blocked in.
-
-    `kind` is one of running, stopped, disk, pipe_read, pipe_write, fifo, stream (a terminal or socket), lock, child,
-    sleep, futex, poll, epoll, signal and unknown. The other fields are None where the kernel does not show them.
-    """
+    """What one thread is blocked in. A field is None where the kernel does not show it."""
 
     thread: int
     name: str
-    kind: str
+    kind: WaitKind  # "stream" is a terminal or a socket
     fd: int | None = None
     writing: bool | None = None
     timed: bool | None = None

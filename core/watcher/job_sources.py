@@ -18,7 +18,7 @@ from ..processes.tree import Tree
 from ..sources.base import Sampling, Source
 from ..sources.registry import ignored_paths, named_sources, process_sources, tree_of
 from ..system import identity
-from ..system.portable import System
+from ..system.interface import System
 from ..system.values import Blind
 from .background import complain
 

@@ -16,7 +16,8 @@ from ..errors import HeadwayError, StoreError
 from ..model import Job
 from ..policy import progress
 from ..sources.text.kept_output import keep_log
-from ..system.portable import System, this_system
+from ..system.current import this_system
+from ..system.interface import System
 from .background import Tasks, complain
 from .job_sources import PATIENCE_SECONDS, JobWatch, sampling_interval
 from .job_state import Slot, Update

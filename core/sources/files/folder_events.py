@@ -11,7 +11,7 @@ from collections import deque
 from functools import cache
 from typing import Any
 
-from ...system.identity import read_small
+from ...system.own_process import inotify_quota
 from .walk import MOST_BUSY_FOLDERS, MOST_CHANGED
 
 MOST_LISTENERS = 4
@@ -23,9 +23,9 @@ _listeners = threading.Semaphore(MOST_LISTENERS)
 @cache
 def most_folders() -> int:
     """For one listener; none where the quota is too small to share."""
-    if _quota("instances") < SHARE_OF_INSTANCES * MOST_LISTENERS:
+    if inotify_quota("instances") < SHARE_OF_INSTANCES * MOST_LISTENERS:
         return 0
-    return min(MOST_BUSY_FOLDERS, _quota("watches") // (SHARE_OF_WATCHES * MOST_LISTENERS))
+    return min(MOST_BUSY_FOLDERS, inotify_quota("watches") // (SHARE_OF_WATCHES * MOST_LISTENERS))
 
 
 class FolderEvents:
@@ -66,14 +66,3 @@ class FolderEvents:
             pass
         finally:
             _listeners.release()
-
-
-def _quota(what: str) -> int:
-    """The lower of the machine's limit and the user namespace's; very large where there is no inotify."""
-    limits = [1 << 30]
-    for path in (f"/proc/sys/fs/inotify/max_user_{what}", f"/proc/sys/user/max_inotify_{what}"):
-        try:
-            limits.append(int(read_small(path)))
-        except (OSError, ValueError):
-            continue
-    return min(limits)

@@ -11,7 +11,8 @@ from ...base.files import Signature, looks_touched, signature_of
 from ...model import Item, Job, Observation
 from ...policy.items import finished, stable_seconds
 from ...processes.liveness import process_runs
-from ...system.portable import System, this_system
+from ...system.current import this_system
+from ...system.interface import System
 from ..base import Sampling, Source
 from ..baselines import ITEMS_KEY
 

@@ -10,7 +10,7 @@ from typing import Any
 from ...base.lru import remember
 from ...model import Amount, Observation, Verdict
 from ...processes.tree import Member, Tree
-from ...system.values import Blind, OpenFile
+from ...system.values import KERNEL_FOLDERS, Blind, OpenFile
 from ...text.units import size
 from ..base import Sampling, Source
 from .changes import REMEMBERED_FILES, STORED_FILES, FileChanges, best_of
@@ -18,7 +18,7 @@ from .ignored import Ignored
 
 MEMBERS_A_SAMPLE = 256
 FILES_A_SAMPLE = 512
-NOT_WORK = ("/proc/", "/sys/", "/dev/pts/", "/usr/lib/locale/", "/etc/")
+NOT_WORK = (*KERNEL_FOLDERS, "/usr/lib/locale/", "/etc/")
 SMALLEST_SCAN = 16 << 10
 
 
@@ -63,8 +63,8 @@ class OpenFiles(Source):
         system = self._tree.system
         was_open, self._open[member.pid] = self._open.get(member.pid), set()
         at_rest: dict[str, int] = {}
-        for fd, name in member.descriptors(system).items():
-            if name[0] != "/" or name in self._ignored or len(looked_at) >= FILES_A_SAMPLE:
+        for fd, target in member.descriptors(system).items():
+            if not (name := target.path) or name in self._ignored or len(looked_at) >= FILES_A_SAMPLE:
                 continue
             path = system.path_of(member.pid, fd)
             try:

@@ -22,10 +22,6 @@ FIRST_SIGHT = 16 << 10  # more than a handshake and a short answer
 STORED_SOCKETS = 256
 
 
-def socket_inode(target: str) -> int | None:
-    return int(target[8:-1]) if target.startswith("socket:[") else None
-
-
 class Network(Source):
     name = "network"
 
@@ -69,7 +65,7 @@ class Network(Source):
         system, self._inodes, self.blind = self._tree.system, set(), None
         for member in self._tree.living():
             try:
-                inodes = [inode for target in member.descriptors(system).values() if (inode := socket_inode(target))]
+                inodes = [target.inode for target in member.descriptors(system).values() if target.kind == "socket"]
             except Blind as blind:
                 self.blind = str(blind)
                 continue

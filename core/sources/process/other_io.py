@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from ...model import Observation
 from ...processes.tree import Member, Tree
-from ...system.values import Blind, Io
+from ...system.values import OTHER, Blind, Descriptor, Io
 from ...text.units import size
 from ..base import Sampling, Source
 from ..files.ignored import Ignored
@@ -19,7 +19,6 @@ from .cpu import NOISY_SOURCES
 MEMBERS_A_SAMPLE = 64
 PASSING_RATE = 2048  # bytes a second; pings between processes stay below it
 FILE_SOURCES = ("logs", "paths", "open files", "reports")
-TERMINALS = ("/dev/pts/", "/dev/tty")
 
 
 class UnseenIo(Source):
@@ -46,9 +45,8 @@ class UnseenIo(Source):
             return found
         seen = self._disk(sampling, total)
         if seen is None and not sampling.noisy(*NOISY_SOURCES):
-            seen = next(filter(None, (self._hidden_output(member, io) for member, io in own)), None) or self._passed(
-                own
-            )
+            hidden = (self._hidden_output(member, io) for member, io in own)
+            seen = next(filter(None, hidden), None) or self._passed(own)
         return [seen] if seen else ()
 
     def _read_counters(self) -> tuple[Io, list[tuple[Member, Io]]]:
@@ -85,14 +83,12 @@ class UnseenIo(Source):
         if not (io.written or io.read) or (wake_ups and io.written):
             return None
         descriptors = member.descriptors(self._tree.system)
-        hidden = [target for fd in (1, 2) if self._is_hidden(target := descriptors.get(fd, ""))]
-        to_a_file = member.stat.threads == 1 and self._counters[member.pid][1].disk_written
+        hidden = any(self._is_hidden(descriptors.get(fd, OTHER)) for fd in (1, 2))
+        with_children, alone = self._counters[member.pid]
+        to_a_file = member.stat.threads == 1 and alone.disk_written
         if io.written and (hidden or to_a_file):
             return self._doubt(f"{member} wrote {size(io.written)}", "Headway cannot read where it went")
-        fed = (
-            descriptors.get(0, "").startswith("pipe:")
-            and self._counters[member.pid][0] == self._counters[member.pid][1]
-        )
+        fed = descriptors.get(0, OTHER).kind == "pipe" and with_children == alone
         if io.read and fed and self._is_blocked_on_input(member):
             return self._doubt(f"{member} read {size(io.read)} from a pipe", "Headway cannot read what passed")
         return None
@@ -106,12 +102,12 @@ class UnseenIo(Source):
                     return self._doubt(f"{writer} passed {size(out.written)} to {reader}", "Headway cannot read it")
         return None
 
-    def _is_hidden(self, target: str) -> bool:
+    def _is_hidden(self, target: Descriptor) -> bool:
         """Whether output goes to a pipe or terminal other than the one that `run` relays."""
         adopter = self._tree.adopter
         if adopter is None:
-            return target.startswith(("pipe:", "socket:", *TERMINALS))
-        return target.startswith("pipe:") and target not in self._tree.system.descriptors(adopter).values()
+            return target.kind in ("pipe", "socket", "terminal")
+        return target.kind == "pipe" and target not in self._tree.system.descriptors(adopter).values()
 
     def _is_blocked_on_input(self, member: Member) -> bool:
         return any(wait.kind == "pipe_read" for wait in self._tree.system.waits(member.pid))

@@ -97,8 +97,8 @@ class SharedFile(_Filter):
 
 def bytes_written(job: Job) -> int | None:
     """By all that the relay has started, to any file; None if that cannot be read."""
+    from ...system.current import this_system
     from ...system.own_process import WITNESS_NAME
-    from ...system.portable import this_system
     from ...system.values import Blind
 
     if not job.runner_pid or process_runs(job) is None or not is_running(job.runner_pid, job.runner_started):

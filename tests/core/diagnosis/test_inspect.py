@@ -7,8 +7,9 @@ import pytest
 
 from headway.core.diagnosis.inspect import inspect_process
 from headway.core.model import ArmRequest
+from headway.core.system.current import this_system
 from headway.core.system.identity import LINUX
-from headway.core.system.portable import System, this_system
+from headway.core.system.portable import Portable
 from headway.core.watcher.scheduler import Watcher
 from support import Terminal, python, wait_until
 
@@ -70,15 +71,15 @@ def test_a_lock_names_its_file_and_who_keeps_it_after_its_taker_died(spawn, tmp_
 
 @pytest.mark.parametrize(("code", "cause"), [("working", "working"), ("stopped", "stopped"), ("lock", "unknown")])
 def test_psutil_alone_gives_what_it_can_and_lists_the_rest_as_blind(spawn, code, cause):
-    look = inspect_process(blocked(spawn, WAITS[code]), System())
+    look = inspect_process(blocked(spawn, WAITS[code]), Portable())
     assert look.diagnosis.cause == cause and {source for source, _ in look.blind} == {"open files", "network"}
 
 
 def test_psutil_alone_follows_a_tree_to_its_end(spawn, engine, clock):
     shell = spawn("sh -c 'while :; do :; done'; :")
     job = engine.arm(ArmRequest(pid=shell.pid, timeout_seconds=1)).job
-    engine.store.jobs.save(job.replace(pid_started=System().stat(shell.pid).started))  # in psutil's own units
-    watcher = Watcher(engine, System())
+    engine.store.jobs.save(job.replace(pid_started=Portable().stat(shell.pid).started))  # in psutil's own units
+    watcher = Watcher(engine, Portable())
     wait_until(lambda: clock.advance(0.05) or watcher.look_at_all() or engine.store.evidence.of_job(job.id))
     assert engine.store.evidence.of_job(job.id)[0].verdict == "weak"
     assert [row.depth for row in engine.store.looks.get(job.id).processes] == [0, 1]

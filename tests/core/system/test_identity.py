@@ -29,7 +29,7 @@ def test_a_time_namespace_changes_nothing_that_is_stored(offset):
     code = """
         import json
         from headway.core import clock
-        from headway.core.system.portable import this_system
+        from headway.core.system.current import this_system
         print(json.dumps([this_system().stat(1).started, clock.now().mono]))
     """
     before = clock.now().mono

@@ -8,7 +8,7 @@ from headway.core.processes.tree import Tree
 from headway.core.sources.base import Sampling
 from headway.core.sources.process.cpu import Cpu
 from headway.core.sources.process.polling import program_name
-from headway.core.system.portable import System
+from headway.core.system.interface import System
 from headway.core.system.values import Stat
 
 

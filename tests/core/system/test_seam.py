@@ -1,0 +1,15 @@
+"""Only core/system knows how the kernel spells things."""
+
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).parents[3]
+SPELLINGS = re.compile(r"""/proc\b|/dev/pts|eventpoll|anon_inode|["'](?:pipe|socket):""")
+EXEMPT = ("core/system/", "cli/demo_jobs.py", "core/agents/clients.py")
+
+
+def test_no_kernel_path_or_descriptor_string_is_outside_the_system_package():
+    paths = [path.relative_to(ROOT) for package in ("core", "cli", "tui") for path in (ROOT / package).rglob("*.py")]
+    spelling = [str(path) for path in paths if SPELLINGS.search((ROOT / path).read_text())]
+    assert "core/system/linux.py" in spelling
+    assert [path for path in spelling if not path.startswith(EXEMPT)] == []
