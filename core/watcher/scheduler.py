@@ -18,7 +18,8 @@ from ..model import Job
 from ..policy import progress
 from ..sampling.job_sources import PATIENCE_SECONDS, JobWatch, sampling_interval
 from ..sources.text.kept_output import keep_log
-from ..system.portable import System, this_system
+from ..system.current import this_system
+from ..system.interface import System
 from .background import Tasks
 from .job_state import Slot, Update
 from .served_places import Duty

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from ...clock import Moment
 from ...config.home import Home
 from ...model import Job, OutputFile
 from ...policy.unsampled import Unread
 from ...store.spool import DATA, NOTIFY, OUTPUT, STDOUT
-from ..base import Sampling, sample_all
+from ..base import Sampling, restored, sample_all
 from ..baselines import pattern_key
 from .attribution import SharedFile, Unquoted, Writes
 from .logs import Log
@@ -51,18 +51,9 @@ def unread_text(job: Job, home: Home, baselines: Mapping[str, Any], now: Moment,
     """With `seconds`, all new text, within that time; otherwise only the lines that match `--fail-on`."""
     sources = restored(text_sources(job, home, None, seconds), baselines)
     searches = [source for source in sources if source.key.startswith(pattern_key(""))]
-    found, blind = sample_all(sources if seconds else searches, Sampling(job, now, True, {}))
+    # Whatever goes wrong, the job's end must be recorded.
+    found, blind = sample_all(sources if seconds else searches, Sampling(job, now, True, {}), (Exception,))
     return Unread(lines=found, read_to={source.key: source.baseline() for source in searches}, blind=blind)
-
-
-def restored(sources: list[Source], baselines: Mapping[str, Any]) -> list[Source]:
-    for source in sources:
-        try:
-            if baseline := baselines.get(source.key):
-                source.restore(baseline)
-        except (TypeError, ValueError, LookupError):
-            continue  # of another release, so it starts afresh
-    return sources
 
 
 def _readers(name: str, path: str, job: Job, seconds: float | None) -> Iterator[Source]:
