@@ -102,7 +102,9 @@ def test_interfaces_never_touch_the_store(graph):
 
 
 def test_only_the_engine_writes_jobs_evidence_incidents_and_the_audit_log():
-    writing = re.compile(r"\.(jobs|incidents|looks)\.(save|delete)|\.evidence\.add|\.audit\.append|\.ledger\b|\._apply\(job")
+    writing = re.compile(
+        r"\.(jobs|incidents|looks)\.(save|delete)|\.evidence\.add|\.audit\.append|\.ledger\b|\._apply\(job"
+    )
     others = MODULES.keys() - below("core.engine")
     assert [module for module in others if writing.search(MODULES[module].read_text())] == []
 

@@ -9,8 +9,8 @@ from ...core.config.settings import Settings
 from ...core.engine.engine import Engine
 from ...core.launcher.start import ensure_watcher, watcher_problem, watcher_state
 from ...core.model import Incident, Job
-from ...core.queries.stored import Stored
 from ...core.policy.telling import HEADLINES, PULSE, REMINDERS, RESOLUTIONS, Tellings
+from ...core.queries.stored import Stored
 from ...core.system.own_process import adopt_orphans
 from .spooler import Spooler
 from .stderr_writer import StderrWriter

@@ -73,7 +73,7 @@ class Recorder:
         if not (self._job and self._job.stop_reason):
             return False
         try:
-            from ...core.processes.stopping import find_processes
+            from ...core.processes.members import find_processes
 
             found = find_processes(self._job, {})
             return bool(found.own) or not found.settled

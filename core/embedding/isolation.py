@@ -21,8 +21,8 @@ from ..config.home import Home
 from ..engine.engine import Engine
 from ..errors import HeadwayError, StoreError
 from ..store.database import BUSY_SECONDS
-from ..wiring import open_engine
 from ..system.own_process import has_thread
+from ..wiring import open_engine
 
 T = TypeVar("T")
 

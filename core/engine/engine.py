@@ -197,7 +197,7 @@ class Engine:
         rehearse: bool = False,
     ) -> Decision:
         """The only code in Headway that signals a job, and only once the reason is on record."""
-        from ..processes.stopping import Processes, find_processes, names, signal_job
+        from ..processes.members import Processes, find_processes, names, signal_job
 
         job = self.job(tag)
         unread = [] if rehearse else self._unread(job, ends=True)
@@ -359,7 +359,7 @@ class Engine:
         ]
 
     def _retry_gate(self, job: Job) -> list[Rule]:
-        from ..processes.stopping import workers_run
+        from ..processes.members import workers_run
 
         # Asked first, so that no worker can write an item after the items were read.
         running = workers_run(job, self.store.looks.baselines(job.id))

@@ -1,8 +1,8 @@
-"""Rule 9: which of the items that no sample has found stable yet are finished when a job ends."""
+"""Rule 9: an expected item is finished once it has stayed closed and unchanged, or was closed before the job's end."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from ..clock import Moment
 from ..model import Amount, Item, Job, Observation
@@ -30,6 +30,19 @@ def finished(job: Job, paths: Sequence[str]) -> Observation:
         more_items=paths[1:],
         amount=Amount(done=done, total=total),
     )
+
+
+def judge_closed(
+    job: Job, closed_for: Mapping[str, float], piecemeal: Container[str], *, is_last_look: bool
+) -> list[Observation]:
+    """`closed_for` is how long each item has been closed and unchanged; `piecemeal` ones have changed after closing."""
+    if stable := [path for path, seconds in closed_for.items() if seconds >= stable_seconds(job)]:
+        return [finished(job, stable)]
+    # At the last look there is no time left to wait, so a closed item holds the clock until it can be judged.
+    if is_last_look and (path := next((path for path in closed_for if path not in piecemeal), None)):
+        text = f"{path.rpartition('/')[2]} was written"
+        return [Observation(source="items", verdict="weak", text=text, reason="not yet stable", item=path)]
+    return []
 
 
 def credit_at_end(job: Job, items: Sequence[Item], now: Moment, *, clean: bool) -> Decision:

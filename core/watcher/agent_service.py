@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import fcntl
-import logging
 import os
 import threading
 import time
@@ -28,7 +27,6 @@ if TYPE_CHECKING:
 PASS_SECONDS = 0.5
 PREFERENCE_SECONDS = 2.0
 _RETRY_SECONDS = 10.0
-
 
 
 class AgentService:

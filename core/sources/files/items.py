@@ -9,7 +9,7 @@ from typing import Any
 
 from ...base.files import Signature, looks_touched, signature_of
 from ...model import Item, Job, Observation
-from ...policy.items import finished, stable_seconds
+from ...policy.items import judge_closed
 from ...processes.liveness import process_runs
 from ...system.current import this_system
 from ...system.interface import System
@@ -46,14 +46,8 @@ class Items(Source):
             path: min(mono, self._closed_at.get(path, mono)) if was_closed.get(path) == now else mono
             for path, now in self._closed.items()
         }
-        settled_by = mono - stable_seconds(job)
-        if stable := [path for path, since in self._closed_at.items() if since <= settled_by]:
-            return [finished(job, stable)]
-        # At the last look there is no time left to wait, so a closed item holds the clock until it can be judged.
-        if sampling.final and (path := next((path for path in self._closed if path not in self._piecemeal), None)):
-            text = f"{os.path.basename(path)} was written"
-            return [Observation(source=self.name, verdict="weak", text=text, reason="not yet stable", item=path)]
-        return ()
+        closed_for = {path: mono - since for path, since in self._closed_at.items()}
+        return judge_closed(job, closed_for, self._piecemeal, is_last_look=sampling.final)
 
     def baseline(self) -> Any:
         seen = {"stale": self._stale, "closed": self._closed, "open": self._open, "closed_at": self._closed_at}
