@@ -14,9 +14,8 @@ def configure(parser: ArgumentParser) -> None:
 def execute(call: Call) -> int:
     from importlib.resources import files
 
-    from ...core import agents
     from ...core.config import settings
 
     thresholds = {name: f"{seconds:g}" for name, seconds in settings.load(call.home).classes.items()}
-    text = files(agents).joinpath("SKILL.md").read_text(encoding="utf-8").format_map(thresholds)
+    text = files("headway.cli").joinpath("SKILL.md").read_text(encoding="utf-8").format_map(thresholds)
     return call.answer(lambda: {"name": "headway", "text": text}, text.splitlines)

@@ -8,9 +8,9 @@ import re
 
 from ..base.record import Record
 from ..system import identity
-from .clients import ClientProcess
-from .reader import MALFORMED, wall_time
-from .standing import Standing
+from .logs.reader import MALFORMED, wall_time
+from .process import ClientProcess
+from .turns.standing import Standing
 
 MOST_FILES = 500
 _LARGEST_BYTES = 1 << 16

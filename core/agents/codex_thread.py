@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import deque
 from dataclasses import dataclass
 
-from .standing import Standing
+from .turns.standing import Standing
 
 MOST_ATTEMPTS = 100
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .standing import Standing
+from .turns.standing import Standing
 
 DELEGATING_TOOLS = ("wait_agent", "Agent", "Task", "TaskOutput", "invoke_agent")
 

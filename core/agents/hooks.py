@@ -6,11 +6,11 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from ..system import identity
-from .events import ENDS, Event, fingerprint, word
+from .turns.events import ENDS, Event, fingerprint, word
 
 if TYPE_CHECKING:
     from ..store import Store
-    from .events import Kind
+    from .turns.events import Kind
 
 HOOKS = "agents.hooks"  # "client session": {at, events, path, folder, parent, process, closed}
 KEPT_SECONDS = 86400.0

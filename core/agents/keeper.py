@@ -13,8 +13,8 @@ from .sessions import SESSIONS, watching_agents
 
 if TYPE_CHECKING:
     from ..engine.engine import Engine
-    from .detectors import Finding
-    from .reports import Report
+    from .rows import Report
+    from .turns.detectors import Finding
 
 _RESOLUTIONS = {"completed": "completed", "failed": "failed", "aborted": "cancelled", "dead": "ended"}
 

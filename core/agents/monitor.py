@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ..model import Diagnosis
-from .clients import commands_since
 from .keeper import keep
-from .standing import OPEN_PHASES
-from .survey import Survey
+from .process import commands_since
+from .tracker import Survey
+from .turns.standing import OPEN_PHASES
 
 if TYPE_CHECKING:
     from ..config.settings import Settings
     from ..engine.engine import Engine
-    from .reports import Report
+    from .rows import Report
 
 # Gemini CLI logs a reply before its calls, and Claude Code turns idle before its last record. So an end must last.
 SETTLE_SECONDS = 1.0

@@ -8,8 +8,8 @@ from ..clock import iso
 from ..config import settings
 from ..errors import HeadwayError
 from .folders import own_folders, remember_folders
-from .log import SessionLog
-from .reports import describe, project_of, tag_of
+from .logs.follow import SessionLog
+from .rows import describe, project_of, tag_of
 from .sessions import SessionRow, by_urgency
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def live_sessions(engine: Engine) -> list[SessionRow]:
-    from .survey import Survey
+    from .tracker import Survey
 
     # The watcher is to see what this command sees.
     remember_folders(engine.store, own_folders())

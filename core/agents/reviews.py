@@ -9,11 +9,11 @@ from ..clock import Moment
 from ..model import Incident
 from ..notify.pending import note_finished_turn
 from .sessions import REVIEWED
-from .standing import OPEN_PHASES
+from .turns.standing import OPEN_PHASES
 
 if TYPE_CHECKING:
     from ..engine.engine import Engine
-    from .reports import Report
+    from .rows import Report
 
 
 def note_review(engine: Engine, report: Report, incident: Incident) -> None:

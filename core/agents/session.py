@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 
-from .clients import ClientProcess, approved_at
-from .gemini import GeminiReader
-from .homes import ClientHome, Sighting
-from .hooked import Hooked
-from .log import SessionLog
-from .standing import Standing
+from .clients.base import ClientHome, Sighting
+from .clients.gemini import GeminiReader
+from .logs.follow import SessionLog
+from .process import ClientProcess, approved_at
+from .turns.hook_history import Hooked
+from .turns.standing import Standing
 
 # A process table is read no more often than this, for a session that waits for approval.
 _APPROVAL_SECONDS = 2.0

@@ -5,7 +5,7 @@ from __future__ import annotations
 from datetime import datetime
 
 from ...core.agents.sessions import SessionRow
-from ...core.agents.standing import OPEN_PHASES
+from ...core.agents.turns.standing import OPEN_PHASES
 from ...core.clock import Moment
 from ...core.model import AuditEntry, Evidence
 from ...core.text.units import plural, stopwatch

@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 from core.agents.agent_logs import PRIVATE, Claude, Codex, Gemini
 
-from headway.core.agents import finder, survey
+from headway.core.agents import tracker
 from headway.core.agents.folders import own_folders, remember_folders
+from headway.core.agents.logs import find
 from headway.core.agents.sessions import stored_sessions
 from headway.core.agents.switch import set_watching
 from headway.core.notify.pending import Survey as Notices
@@ -76,7 +77,7 @@ def test_an_old_turn_whose_client_still_runs_is_no_history(watch, clock):
 
 
 def test_many_finished_sessions_hide_no_working_one(watch, clock, monkeypatch):
-    monkeypatch.setattr(survey, "MOST_AT_REST", 3)
+    monkeypatch.setattr(tracker, "MOST_AT_REST", 3)
     Codex(clock).turn().call("a")
     for _ in range(6):
         clock.advance(1)
@@ -90,7 +91,7 @@ def test_a_pass_looks_at_few_old_logs_yet_finds_new_and_resumed_ones(tmp_path, m
         (folder / f"{number}.jsonl").touch()
         os.utime(folder / f"{number}.jsonl", (1, 1))
     now = tmp_path.stat().st_mtime + 10
-    search, looked, stat = finder.Finder(str(tmp_path)), [], os.stat
+    search, looked, stat = find.Finder(str(tmp_path)), [], os.stat
     assert search.changed(now) == {}
     with monkeypatch.context() as patch:
         patch.setattr(os, "stat", lambda path: looked.append(path) or stat(path))

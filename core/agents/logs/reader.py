@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, ClassVar, NamedTuple
 
-from .events import Event, fingerprint, word
+from ..turns.events import Event, fingerprint, word
 
 Json = Mapping[str, Any]
 _OWN_WAIT = re.compile(r"headway[\W_]{1,3}wait(?![a-z])")

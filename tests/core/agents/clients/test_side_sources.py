@@ -73,7 +73,7 @@ def test_a_calls_time_counts_from_its_approval(watch, engine, clock, sign):
 
 
 def test_a_command_that_began_after_the_asking_shows_approval(watch, engine, clock, spawn, monkeypatch):
-    monkeypatch.setattr("headway.core.agents.clients._SETTLED_SECONDS", 0.0)
+    monkeypatch.setattr("headway.core.agents.process._SETTLED_SECONDS", 0.0)
     client = spawn("read go; sleep 60; true", stdin=subprocess.PIPE)
     ask(Codex(clock).turn().headers(pid=client.pid).call("a"), engine.store, "make")
     assert watch.after(10) == [("needs_input", "warning")]

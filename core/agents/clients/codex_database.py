@@ -9,7 +9,7 @@ from collections import deque
 from contextlib import closing
 from urllib.parse import quote
 
-from .codex_thread import Thread
+from ..codex_thread import Thread
 
 MOST_ROWS = 50_000
 MOST_THREADS = 1000

@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Any
 
 from ..clock import Moment
 from .awake import Awake
-from .detectors import detect
+from .clients.base import ClientHome, open_home
 from .families import as_child, as_parent
-from .finder import RECENT_SECONDS
 from .folders import known_folders, own_folders
-from .homes import ClientHome, open_home
-from .hooked import Hooked
 from .hooks import HOOKS
-from .log import SessionLog
-from .reports import Report, report_of, tag_of, tags_of
+from .logs.find import RECENT_SECONDS
+from .logs.follow import SessionLog
+from .rows import Report, report_of, tag_of, tags_of
 from .session import Session
 from .sessions import NAMESPACE
+from .turns.detectors import detect
+from .turns.hook_history import Hooked
 
 if TYPE_CHECKING:
     from ..store import Store

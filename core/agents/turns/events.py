@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Literal
 from zlib import crc32
 
-from ..base.record import Record
+from ...base.record import Record
 
 Kind = Literal[
     "turn",  # a turn opens

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from ..repeats import Repeats
 from .events import ENDS, QUESTION_TOOLS, Event
-from .repeats import Repeats
 from .standing import Call, Standing
 
 MOST_CALLS = 1000

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from .events import Event, word
-from .reader import MALFORMED, Json, Mark, Reader, call_event, call_id, text_of, wall_time
+from ..logs.reader import MALFORMED, Json, Mark, Reader, call_event, call_id, text_of, wall_time
+from ..turns.events import Event, word
 
 _DONE = ("success", "error", "cancelled")
 _SUMMARY_TAKEN = "Got it. Thanks for the additional context!"

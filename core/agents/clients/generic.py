@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from .events import Event, word
-from .reader import Json, Mark, Reader, call_event, call_id, id_after, text_of, wall_time
+from ..logs.reader import Json, Mark, Reader, call_event, call_id, id_after, text_of, wall_time
+from ..turns.events import Event, word
 
 if TYPE_CHECKING:
-    from .events import Kind
+    from ..turns.events import Kind
 
 _PLAIN: dict[str, Kind] = {
     "turn": "turn",

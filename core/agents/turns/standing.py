@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..base.record import Record
+from ...base.record import Record
 
 OPEN_PHASES = ("model", "streaming", "tool", "waiting")
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from ..base.record import Record
-from ..model import Severity
-from .repeats import LOOP_ROUNDS
+from ...base.record import Record
+from ...model import Severity
+from ..repeats import LOOP_ROUNDS
 from .standing import Standing
 
 # Someone who is at the keyboard answers sooner, and needs no notice.

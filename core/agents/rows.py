@@ -13,9 +13,9 @@ from zlib import crc32
 from ..base.record import Record
 from ..engine.ledger import safe
 from ..text.printable import printable, shorten
-from .detectors import Finding
 from .sessions import SessionRow
-from .standing import Standing
+from .turns.detectors import Finding
+from .turns.standing import Standing
 
 if TYPE_CHECKING:
     from .session import Session

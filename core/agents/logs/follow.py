@@ -9,15 +9,15 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import BinaryIO
 
-from .claude_code import ClaudeCodeReader
-from .codex import CodexReader
-from .events import Event
-from .gemini import GeminiReader
-from .generic import GenericReader
-from .lines import mark_of, skim, whole_lines
+from ..clients.claude_code import ClaudeCodeReader
+from ..clients.codex import CodexReader
+from ..clients.gemini import GeminiReader
+from ..clients.generic import GenericReader
+from ..turns.events import Event
+from ..turns.standing import Standing
+from ..turns.turn import Turn
 from .reader import MALFORMED, Reader
-from .standing import Standing
-from .turn import Turn
+from .skim import mark_of, skim, whole_lines
 
 READERS = (CodexReader, GeminiReader, GenericReader, ClaudeCodeReader)
 TAIL_BYTES = 1 << 20

@@ -6,8 +6,8 @@ import json
 import re
 from collections.abc import Iterable
 
-from .events import Event, fingerprint, word
-from .reader import Json, Mark, Reader, call_event, call_id, id_after, text_of, wall_time
+from ..logs.reader import Json, Mark, Reader, call_event, call_id, id_after, text_of, wall_time
+from ..turns.events import Event, fingerprint, word
 
 _RECORDS = ("session_meta", "event_msg", "response_item", "turn_context")
 _QUIET = ("turn_context", "world_state", "message", "additional_tools", "thread_settings_applied")

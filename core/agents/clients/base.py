@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import os
 
-from ..base.record import Record
-from ..system import identity
-from .claude_status import MOST_FILES, Status, StatusFolder
-from .clients import ClientProcess, lock_holder
+from ...base.record import Record
+from ...system import identity
+from ..claude_status import MOST_FILES, Status, StatusFolder
+from ..logs.find import Finder
+from ..logs.follow import SessionLog
+from ..process import ClientProcess, lock_holder
+from ..turns.standing import Standing
 from .codex import CodexReader
 from .codex_database import LogDatabase, writer_pid
-from .finder import Finder
-from .log import SessionLog
-from .standing import Standing
 
 
 class Sighting(Record):

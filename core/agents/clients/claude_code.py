@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from .events import Event, word
-from .reader import Json, Mark, Reader, call_event, call_id, id_after, text_of, wall_time
+from ..logs.reader import Json, Mark, Reader, call_event, call_id, id_after, text_of, wall_time
+from ..turns.events import Event, word
 
 _NOT_PROMPTS = ("<command-name>", "<local-command-")
 _INTERRUPT = "[Request interrupted by user"

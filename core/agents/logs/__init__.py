@@ -1,0 +1,1 @@
+"""Finding session logs, and reading them as they grow."""
