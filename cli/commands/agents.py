@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import time
 from argparse import ArgumentParser
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from ...core.agents.clients import own_folders
+from ...core.agents.rows import read_alone, session_view
+from ...core.agents.switch import follow_preference, set_watching
+from ...core.agents.tracker import live_sessions
+from ...core.policy.agents import SessionRow
+from ...core.text.units import stopwatch
 from ..call import Call
-
-if TYPE_CHECKING:
-    from ...core.agents.sessions import SessionRow
 
 SHOWN_ROWS = 50
 _NOT_WATCHED = "Coding agents are not watched. To have their session logs read: headway agents enable"
@@ -28,9 +31,6 @@ def execute(call: Call) -> int:
 
 
 def _switch(call: Call, enabled: bool) -> int:
-    from ...core.agents.folders import own_folders
-    from ...core.agents.switch import set_watching
-
     set_watching(call.engine, enabled)
     if not enabled:
         return call.answer(lambda: {"enabled": False}, lambda: ["Coding agents are no longer watched."])
@@ -42,9 +42,6 @@ def _switch(call: Call, enabled: bool) -> int:
 
 
 def _list(call: Call) -> int:
-    from ...core.agents.overview import live_sessions, session_view
-    from ...core.agents.switch import follow_preference
-
     if not follow_preference(call.engine):
         return call.answer(lambda: {"enabled": False, "sessions": []}, lambda: [_NOT_WATCHED])
     rows, wall = live_sessions(call.engine), call.engine.clock().wall
@@ -56,17 +53,11 @@ def _list(call: Call) -> int:
 
 
 def _read_file(call: Call) -> int:
-    import time
-
-    from ...core.agents.overview import read_alone, session_view
-
     row = read_alone(call.args.what, time.time())
     return call.answer(lambda: session_view(row, time.time()), lambda: _table([row], time.time()))
 
 
 def _table(rows: list[SessionRow], wall: float) -> Iterator[str]:
-    from ...core.text.units import stopwatch
-
     cells = [("SESSION", "PROJECT", "PHASE", "FOR", "CALLS", "")]
     for row in rows[:SHOWN_ROWS]:
         notes = [row.severity and f"{row.severity}: {row.kind}", row.detail, row.parent and f"subagent of {row.parent}"]

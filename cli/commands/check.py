@@ -120,7 +120,7 @@ def _stand_in(engine: Engine, own: WatcherState) -> float:
 
 
 def _look_at_agents_if_nobody_does(engine: Engine) -> None:
-    from ...core.agents.sessions import watching_agents
+    from ...core.engine.agents import watching_agents
 
     if watching_agents(engine.store) and not running_watchers(engine.home):
         from ...core.agents.monitor import Monitor

@@ -13,41 +13,38 @@ import time
 from argparse import ArgumentParser
 from typing import Any
 
-from ...core.agents.folders import CLIENTS, own_folders, remember_folders
+from ...core.agents import clients
 from ...core.agents.hooks import take_hook
-from ...core.agents.sessions import watching_agents
+from ...core.engine.engine import Engine
 from ...core.errors import UsageError
-from ...core.store import Store
 from ..call import Call
 
 PATIENCE_SECONDS = 1.0
 LARGEST_BYTES = 32 << 20
-_ALIASES = {"claude": "claude-code", "gemini-cli": "gemini"}
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("client", metavar="CLIENT", help=", ".join(CLIENTS))
-    parser.add_argument("event", nargs="?", metavar="JSON", help="the event, for Codex's `notify` (default: stdin)")
+    parser.add_argument("client", metavar="CLIENT", help=", ".join(clients.NAMES))
+    parser.add_argument(
+        "event", nargs="?", metavar="JSON", help="the event, for a client that passes it so (default: stdin)"
+    )
 
 
 def execute(call: Call) -> int:
     data = _read_input() if call.args.event is None else os.fsencode(call.args.event)
-    client = _ALIASES.get(call.args.client, call.args.client)
-    if client not in CLIENTS:
-        raise UsageError(f"unknown client {client!r}; choose from {', '.join(CLIENTS)}")
+    if (client := clients.named(call.args.client)) is None:
+        raise UsageError(f"unknown client {call.args.client!r}; choose from {', '.join(clients.NAMES)}")
     payload = _parse(data)
     if not os.path.exists(call.home.store):
         return 0  # agents were never enabled, and opening the store would create it
-    store = Store(call.home, PATIENCE_SECONDS)
+    engine = Engine(call.home, "cli", busy_seconds=PATIENCE_SECONDS)
     try:
-        if watching_agents(store):
-            from ...core.launcher.start import ensure_watcher
-
-            take_hook(store, client, payload, time.time())
-            ensure_watcher(call.home)
-            remember_folders(store, [folder for folder in own_folders() if folder[0] == client])
+        if engine.agents.watched():
+            take_hook(engine.agents, client, payload, time.time())
+            engine.ensure_watcher()
+            engine.agents.remember_folders([client.folder()])
     finally:
-        store.database.close()
+        engine.close()
     return 0
 
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser
+from importlib.resources import files
 
+from ...core.config import settings
 from ..call import Call
 
 
@@ -12,10 +14,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(call: Call) -> int:
-    from importlib.resources import files
-
-    from ...core.config import settings
-
     thresholds = {name: f"{seconds:g}" for name, seconds in settings.load(call.home).classes.items()}
     text = files("headway.cli").joinpath("SKILL.md").read_text(encoding="utf-8").format_map(thresholds)
     return call.answer(lambda: {"name": "headway", "text": text}, text.splitlines)

@@ -15,6 +15,6 @@ def configure(parser: ArgumentParser) -> None:
 
 def execute(call: Call) -> int:
     tag, seconds = call.args.tag, call.args.seconds
-    if reply := call.engine.snooze_agent(tag, seconds):
+    if reply := call.engine.agents.snooze(tag, seconds):
         return call.answer(lambda: {"tag": tag, "message": reply}, lambda: [reply])
     return call.reply(call.engine.snooze(tag, seconds))

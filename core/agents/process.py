@@ -6,8 +6,6 @@ import os
 import time
 from contextlib import suppress
 
-import psutil
-
 from ..base.record import Record
 from ..system import identity
 
@@ -52,27 +50,29 @@ def commands_since(client: int, since: float, folder: str, wall: float) -> list[
 
     One client process can serve several sessions, so those that work in the session's folder are preferred.
     """
+    import psutil  # `headway hook` loads this module
+
     inside, outside = [], []
     with suppress(psutil.Error):
         for child in psutil.Process(client).children():
             with suppress(psutil.Error):
-                began = wall - _age(child)
+                if (age := _age(child.pid) if identity.LINUX else time.time() - child.create_time()) is None:
+                    continue
+                began = wall - age
                 if began >= since and child.status() != psutil.STATUS_ZOMBIE and child.pid != os.getpid():
                     (inside if f"{child.cwd()}/".startswith(f"{folder}/") else outside).append((began, child.pid))
     return sorted(inside or outside)
 
 
 def approved_at(client: int, asked_at: float, folder: str, wall: float) -> float | None:
-    """No file says that approval was given, but a command that began after the asking does."""
+    """The start of the first command begun since approval was asked. No file says that it was given."""
     begun = (began for began, _ in commands_since(client, asked_at, folder, wall))
     return next((began for began in begun if wall - began >= _SETTLED_SECONDS), None)
 
 
-def _age(process: psutil.Process) -> float:
-    if not identity.LINUX:
-        return time.time() - process.create_time()
-    # On Linux, `create_time` rests on a boot time in whole seconds.
-    if not (ticks := identity.start_time(process.pid)):
-        raise psutil.NoSuchProcess(process.pid)
+def _age(pid: int) -> float | None:
+    """From the start in ticks, since psutil's `create_time` rests on Linux on a boot time in whole seconds."""
+    if not (ticks := identity.start_time(pid)):
+        return None
     uptime = time.clock_gettime(time.CLOCK_BOOTTIME) - identity.clock_offset("boottime") / 1e9
     return uptime - abs(ticks) / os.sysconf("SC_CLK_TCK")

@@ -1,4 +1,4 @@
-"""A session as people see it."""
+"""Builds the row that lists a session: its tag, its project and a few words on its phase."""
 
 from __future__ import annotations
 
@@ -7,32 +7,25 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import Any
 from zlib import crc32
 
-from ..base.record import Record
+from ..clock import iso
 from ..engine.ledger import safe
+from ..errors import HeadwayError
+from ..policy.agents import AgentFinding, SessionReport, SessionRow
 from ..text.printable import printable, shorten
-from .sessions import SessionRow
-from .turns.detectors import Finding
+from .clients import readers, titles
+from .logs.follow import SessionLog
+from .session import Session
 from .turns.standing import Standing
-
-if TYPE_CHECKING:
-    from .session import Session
 
 _WINDOW_WORDS = {"post_tool": "no new request yet", "response": "nothing back yet"}
 
 
-class Report(Record):
-    row: SessionRow
-    findings: Sequence[Finding]
-    folder: str
-    turn_opened_at: float | None
-
-
 @lru_cache(maxsize=1024)
 def tag_of(client: str, session_id: str) -> str:
-    """With the end of the id, whose start may be a timestamp."""
+    """The client's name and the end of the id, whose start may be a timestamp."""
     return f"{client.replace(':', '-')}-{re.sub(r'[^A-Za-z0-9]', '', session_id)[-8:] or 'session'}"
 
 
@@ -52,8 +45,8 @@ def tags_of(sessions: Sequence[Session]) -> dict[Session, str]:
 
 
 def report_of(
-    session: Session, standing: Standing, findings: Sequence[Finding], tag: str, parent: str | None
-) -> Report:
+    session: Session, standing: Standing, findings: Sequence[AgentFinding], tag: str, parent: str | None
+) -> SessionReport:
     worst = findings[0] if findings else None
     row = SessionRow(
         tag=tag,
@@ -71,7 +64,7 @@ def report_of(
         path=printable(session.log.path) if session.log else "",
     )
     opened_at = session.log and session.log.turn.opened_at
-    return Report(row=row, findings=findings, folder=session.folder, turn_opened_at=opened_at)
+    return SessionReport(row=row, findings=findings, folder=session.folder, turn_opened_at=opened_at)
 
 
 def describe(standing: Standing) -> str:
@@ -88,3 +81,35 @@ def describe(standing: Standing) -> str:
         standing.note,
     ]
     return ", ".join(filter(None, parts))
+
+
+def read_alone(path: str, wall: float) -> SessionRow:
+    """What one log shows without its side files."""
+    log = SessionLog(path, readers())
+    try:
+        log.catch_up(wall)
+    except OSError as error:
+        raise HeadwayError(f"cannot read {path}: {error.strerror}") from None
+    standing, reader = log.standing(), log.reader
+    if log.empty:
+        raise HeadwayError(f"{path} is not understood: it holds no whole line yet")
+    if reader is None:
+        raise HeadwayError(f"{path} is not understood: it is no log of {titles()}")
+    if standing.phase == "unknown":
+        raise HeadwayError(f"{path} is not understood: it looks like a {reader.client} log, but of an unknown version")
+    return SessionRow(
+        tag=tag_of(reader.client, reader.session_id),
+        client=reader.client,
+        phase=standing.phase,
+        since=standing.since,
+        open_calls=len(standing.calls),
+        project=project_of(reader.folder),
+        detail=describe(standing),
+        session_id=reader.session_id,
+        parent=tag_of(reader.client, reader.parent_id) if reader.parent_id else None,
+        path=path,
+    )
+
+
+def session_view(row: SessionRow, wall: float) -> dict[str, Any]:
+    return row.as_dict() | {"since": iso(row.since), "silent_seconds": round(max(0.0, wall - row.since), 3)}

@@ -1,14 +1,15 @@
-"""One session: its log, its side files, its hooks and its client's process, brought to one standing."""
+"""One session: combines its log, its side files, its hooks and its client's process into one standing."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 
+from .clients import reader_of
 from .clients.base import ClientHome, Sighting
-from .clients.gemini import GeminiReader
 from .logs.follow import SessionLog
 from .process import ClientProcess, approved_at
-from .turns.hook_history import Hooked
+from .turns.hook_history import HookHistory
 from .turns.standing import Standing
 
 # A process table is read no more often than this, for a session that waits for approval.
@@ -37,7 +38,11 @@ class Session:
 
     @property
     def ends_with_parents_call(self) -> bool:
-        return bool(self.log and isinstance(self.log.reader, GeminiReader) and self.log.reader.subagent)
+        return bool(self.log and self.log.reader and self.log.reader.ends_with_parents_call)
+
+    @property
+    def delegating_tools(self) -> Sequence[str]:
+        return ((self.log and self.log.reader) or reader_of(self.client)).DELEGATING_TOOLS
 
     @property
     def is_history(self) -> bool:
@@ -46,7 +51,7 @@ class Session:
 
     @property
     def at_rest(self) -> bool:
-        """Nothing can come of it until one of its files is written."""
+        """Its standing cannot change until one of its files is written."""
         return self.is_history or not (self.alive or self.standing.open)
 
     def read(self, wall: float) -> bool:
@@ -64,7 +69,7 @@ class Session:
             self._identify(log)
         return changed
 
-    def look(self, hooks: Hooked | None, wall: float, history_seconds: float) -> None:
+    def look(self, hooks: HookHistory | None, wall: float, history_seconds: float) -> None:
         standing = self.log.standing() if self.log else Standing(phase="idle", since=self.active_at)
         if self.unreadable:
             standing = Standing(phase="unknown", since=self.active_at, note=self.unreadable)
@@ -90,14 +95,10 @@ class Session:
         reader, name = log.reader, os.path.basename(log.path).removesuffix(".jsonl")
         self.client, self.session_id = (reader.client, reader.session_id or name) if reader else ("unknown", name)
         self.active_at = max(self.active_at, log.modified_at)
-        if isinstance(reader, GeminiReader):
-            # Its records name neither: the path is <project>/chats/[<parent>/]<file>.
-            self.folder = self.folder or log.path.rpartition(f"{os.sep}chats{os.sep}")[0]
-            self.parent_id = os.path.basename(os.path.dirname(log.path)) if reader.subagent else ""
-        elif reader:
-            self.folder, self.parent_id = reader.folder, reader.parent_id
+        if reader:
+            self.folder, self.parent_id = reader.folder_and_parent(log.path, self.folder)
 
-    def _judge_life(self, seen: Sighting, hooks: Hooked | None, wall: float) -> None:
+    def _judge_life(self, seen: Sighting, hooks: HookHistory | None, wall: float) -> None:
         by_hook = ClientProcess(**hooks.facts["process"]) if hooks and hooks.facts["process"] else None
         self.process = seen.process or by_hook or self.process
         self.alive = self.process.alive() if self.process else None
@@ -112,7 +113,7 @@ class Session:
             self.alive = None  # the log goes on, so some other process writes it
 
     def _after_approval(self, seen: Sighting, wall: float) -> Standing:
-        """Hooks tell that approval is wanted, and never that it was given."""
+        """Ends a wait for approval once the client works again or starts a command. No hook says that it was given."""
         standing = seen.standing
         if standing.phase != "waiting" or not standing.calls:
             return standing

@@ -1,52 +1,58 @@
-"""All live sessions, with what the detectors find in each. It reads the clients' files and writes nothing."""
+"""Finds and follows all live sessions, and runs the detectors on each. `Tracker` only reads."""
 
 from __future__ import annotations
 
 import math
 import os
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..clock import Moment
-from .awake import Awake
-from .clients.base import ClientHome, open_home
-from .families import as_child, as_parent
-from .folders import known_folders, own_folders
-from .hooks import HOOKS
+from ..config import settings
+from ..engine.agents import HOOKS, NAMESPACE, Folder, by_urgency, known_folders
+from ..engine.engine import Engine
+from ..policy.agents import SessionReport, SessionRow
+from ..store import Store
+from . import clients
+from .clients.base import ClientHome
 from .logs.find import RECENT_SECONDS
 from .logs.follow import SessionLog
-from .rows import Report, report_of, tag_of, tags_of
+from .rows import report_of, tag_of, tags_of
 from .session import Session
-from .sessions import NAMESPACE
 from .turns.detectors import detect
-from .turns.hook_history import Hooked
-
-if TYPE_CHECKING:
-    from ..store import Store
-    from .folders import Folder
+from .turns.hook_history import HookHistory
+from .turns.standing import as_child, as_parent
 
 # A session that has ended stays listed this long; one found after such a silence is history, and raises nothing.
 LINGER_SECONDS = 3600.0
 MOST_AT_REST = 200
 _REST_SECONDS = 10.0
+_JITTER_SECONDS = 1.0
 
 
-class Survey:
+def live_sessions(engine: Engine) -> list[SessionRow]:
+    """A fresh look, whether or not a watcher has had one. The watcher is told of the folders that it covers."""
+    engine.agents.remember_folders(clients.own_folders())
+    reports = Tracker(engine.store).look(engine.clock(), settings.load(engine.home).detectors)
+    return by_urgency([report.row for report in reports])
+
+
+class Tracker:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._homes: dict[Folder, ClientHome] = {}
-        self._own_format = ClientHome(os.path.join(store.database.home.path, "agents"))
-        self._own_folders = own_folders()
+        self._own_format = clients.load(clients.OWN_FORMAT).open_home(store.database.home.path, "", None)
+        self._own_folders = clients.own_folders()
         self._sessions: dict[str, Session] = {}  # by the log's path, else by its hooks' key
-        self._hooks: dict[str, Hooked] = {}
+        self._hooks: dict[str, HookHistory] = {}
         self._raised: set[str] = set()  # tags with an open incident
         self._store_version: int | None = None
-        self._awake = Awake()
+        self._awake = WakingTime()
         self._history_seconds = LINGER_SECONDS
-        self._reports: dict[Session, Report] = {}
+        self._reports: dict[Session, SessionReport] = {}
 
-    def look(self, now: Moment, limits: Mapping[str, float]) -> list[Report]:
+    def look(self, now: Moment, limits: Mapping[str, float]) -> list[SessionReport]:
         self._awake.note(now)
         self._history_seconds = max(LINGER_SECONDS, 2 * max(limits.values()))
         fresh_hooks = self._read_store()
@@ -63,11 +69,17 @@ class Survey:
             return set()
         self._store_version, namespace = version, self._store.state.get(*NAMESPACE)
         folders = {folder[:2]: folder for folder in (*self._own_folders, *known_folders(self._store))}
-        self._homes = {folder: self._homes.get(folder) or open_home(*folder, namespace) for folder in folders.values()}
+        self._homes = {
+            folder: self._homes.get(folder) or client.open_home(folder[1], folder[2], namespace)
+            for folder in folders.values()
+            if (client := clients.named(folder[0]))
+        }
         self._raised = {incident.tag for incident in self._store.incidents.open()}
         stored: dict[str, Any] = self._store.state.all(HOOKS)
         fresh = {key for key, facts in stored.items() if key not in self._hooks or self._hooks[key].facts != facts}
-        self._hooks = {key: Hooked(facts) if key in fresh else self._hooks[key] for key, facts in stored.items()}
+        self._hooks = {key: history for key, history in self._hooks.items() if key in stored}
+        for key in fresh:
+            self._hooks[key] = HookHistory(stored[key], clients.reader_of(key.partition(" ")[0]).QUESTION_TOOLS)
         return fresh
 
     def _find(self, wall: float, fresh_hooks: set[str]) -> None:
@@ -83,7 +95,7 @@ class Survey:
             self._follow_hooks(fresh_hooks)
 
     def _follow_logs(self, found: Mapping[str, tuple[float, ClientHome | None]], wall: float) -> None:
-        """All that are at work, and the newest of the rest."""
+        """Starts to follow all logs that are at work, and the newest of the rest."""
         at_rest = 0
         for path, (modified_at, home) in sorted(found.items(), key=lambda item: -item[1][0]):
             if at_rest >= MOST_AT_REST and wall - modified_at > LINGER_SECONDS:
@@ -91,7 +103,7 @@ class Survey:
             if known := self._sessions.get(name := os.path.realpath(path)):
                 known.home = home or known.home
                 continue
-            session = self._sessions[name] = Session(SessionLog(path), home)
+            session = self._sessions[name] = Session(SessionLog(path, clients.readers()), home)
             self._refresh(name, session, wall, True)
             if session.at_rest and (at_rest := at_rest + 1) > MOST_AT_REST:
                 self._sessions.pop(name, None)
@@ -102,7 +114,7 @@ class Survey:
         for key in logged:
             self._sessions.pop(key, None)
         for key in fresh_hooks - logged - self._sessions.keys():
-            # Claude Code reports the end of a compaction as that of a subagent, which never began.
+            # A client may report the end of a compaction as that of a subagent, which never began.
             if not self._hooks[key].facts["parent"] or self._hooks[key].turn.opened_at:
                 self._sessions[key] = Session(None, None, *key.split(" ", 1))
 
@@ -124,7 +136,7 @@ class Survey:
         lingers = RECENT_SECONDS if session.standing.open else LINGER_SECONDS
         return bool(session.alive) or wall - session.active_at < lingers
 
-    def _judge(self, sessions: list[Session], wall: float, limits: Mapping[str, float]) -> dict[Session, Report]:
+    def _judge(self, sessions: list[Session], wall: float, limits: Mapping[str, float]) -> dict[Session, SessionReport]:
         tags, by_key, children = tags_of(sessions), {session.key: session for session in sessions}, defaultdict(list)
         standings = {session: session.standing for session in sessions}
         parents = {session: by_key.get(f"{session.client} {session.parent_id}") for session in sessions}
@@ -139,9 +151,29 @@ class Survey:
             if before and session.looked_at != wall and session not in children and before.row.tag == tags[session]:
                 reports[session] = before  # it is at rest
                 continue
-            standing = as_parent(standings[session], children[session]) if session in children else standings[session]
+            standing = standings[session]
+            if session in children:
+                standing = as_parent(standing, children[session], session.delegating_tools)
             findings = [] if session.is_history else detect(standing, self._awake.age, limits)
             if parent and parent.standing.phase == standing.phase == "waiting":
                 findings = []  # one prompt, one notice
             reports[session] = report_of(session, standing, findings, tags[session], parent and tags[parent])
         return reports
+
+
+class WakingTime:
+    """Measures the age of a log's wall time without sleep and steps of the clock, which are not silence."""
+
+    def __init__(self) -> None:
+        self._now: Moment | None = None
+        self._jumps: deque[tuple[float, float]] = deque(maxlen=100)  # (wall time before it, length)
+
+    def note(self, now: Moment) -> None:
+        if (before := self._now) and (jump := now.wall - before.wall - (now.mono - before.mono)) > _JITTER_SECONDS:
+            self._jumps.append((before.wall + now.mono - before.mono, jump))
+        self._now = now
+
+    def age(self, wall: float) -> float:
+        """The waking seconds from `wall` to the last moment noted."""
+        elapsed = self._now.wall - wall if self._now else 0.0
+        return max(0.0, elapsed - sum(length for at, length in self._jumps if wall <= at))

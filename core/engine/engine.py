@@ -23,6 +23,7 @@ from ..store import Store
 from ..store.database import BUSY_SECONDS
 from ..store.spool import SWEPT, left_status
 from . import catch_up, intake
+from .agents import AgentRecords
 from .ledger import Ledger, audited_state, safe
 
 if TYPE_CHECKING:
@@ -50,6 +51,7 @@ class Engine:
         self.clock = clock
         self.store = Store(home, busy_seconds)
         self.ledger = Ledger(self.store, interface)
+        self.agents = AgentRecords(self.store, self.ledger, clock)
         self._starts_watcher = starts_watcher
         clock()  # its first call reads the boot's id, which must not wait until the store is locked
 
@@ -69,11 +71,7 @@ class Engine:
         raise HeadwayError(f"unknown tag {tag[:200]!r}; {hint}")
 
     def needs_watcher(self) -> bool:
-        if self.store.jobs.any_live():
-            return True
-        from ..agents.sessions import watching_agents
-
-        return watching_agents(self.store)
+        return self.store.jobs.any_live() or self.agents.watched()
 
     def ensure_watcher(self) -> None:
         """Start the watcher if it is needed and none runs."""
@@ -252,21 +250,6 @@ class Engine:
         from ..policy.operator import snooze
 
         return self._act("snooze", self.job(tag), lambda job, now: snooze(job, seconds, now), None, False)
-
-    def snooze_agent(self, tag: str, seconds: float) -> str | None:
-        """The reply; None if no coding agent of that tag has an open incident."""
-        from ..policy.operator import snoozing
-
-        with self.store.database:
-            now = self.clock()
-            until, detail = snoozing(seconds, now)
-            incidents = [one for one in self.store.incidents.open_of_agents() if one.tag == tag]
-            if not incidents:
-                return None
-            for incident in incidents:
-                self.store.incidents.save(incident.replace(snoozed_until=until))
-            self.ledger.audit("snooze", tag, detail, now)
-        return f"{tag}: {detail}"
 
     def audit_refusal(self, action: str, tag: str, refusal: Refusal, words: str | None) -> None:
         """For a refusal that a rehearsal raised, and that the operator was given as final."""

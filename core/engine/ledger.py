@@ -6,16 +6,15 @@ All text is cleaned and masked here, on its way into the store.
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Any
+import pwd
+from typing import Any
 
 from ..clock import Moment, iso
 from ..model import SEVERITIES, Incident, Job, Observation
+from ..policy.decision import Decision, Entry
+from ..store import Store
 from ..text.printable import printable, shorten
 from ..text.secrets import mask_secrets
-
-if TYPE_CHECKING:
-    from ..policy.decision import Decision, Entry
-    from ..store import Store
 
 LONGEST_TEXT = 10_000
 
@@ -52,12 +51,31 @@ class Ledger:
         """`facts` must already be safe."""
         self._store.audit.append(iso(now.wall), self._actor, action, tag, refused, safe(detail), facts)
 
+    def raise_incident(self, incident: Incident, now: Moment, entry: Entry | None = None) -> Incident:
+        """Opens an incident, or stores its new severity and summary. A job's has its entry in the job's decision."""
+        return self._save_incident(incident.replace(summary=safe(incident.summary)), now, entry)
+
+    def resolve_incident(
+        self, incident: Incident, now: Moment, resolution: str | None, entry: Entry | None = None
+    ) -> None:
+        """One that is resolved already keeps its time, and takes the new resolution."""
+        resolved_at = now.wall if incident.resolved_at is None else incident.resolved_at
+        self._save_incident(incident.replace(resolved_at=resolved_at, resolution=resolution), now, entry)
+
+    def snooze_incident(self, incident: Incident, until: float | None) -> None:
+        self._store.incidents.save(incident.replace(snoozed_until=until))
+
+    def _save_incident(self, incident: Incident, now: Moment, entry: Entry | None) -> Incident:
+        if entry:
+            self.audit(entry.action, incident.tag, entry.detail, now)
+        return self._store.incidents.save(incident)
+
     def _reconcile_incidents(self, job: Job, was_open: list[str], decision: Decision, now: Moment) -> None:
         for incident in self._store.incidents.open_of_job(job.id):
             if incident.kind not in job.open_incidents:
-                self._store.incidents.save(incident.replace(resolved_at=now.wall, resolution=decision.resolution))
+                self.resolve_incident(incident, now, decision.resolution)
             elif incident.snoozed_until != job.snoozed_until:
-                self._store.incidents.save(incident.replace(snoozed_until=job.snoozed_until))
+                self.snooze_incident(incident, job.snoozed_until)
         for kind in job.open_incidents:
             if kind not in was_open:
                 incident = Incident(
@@ -68,12 +86,12 @@ class Ledger:
                     program=job.program,
                     kind=kind,
                     severity=SEVERITIES[kind],
-                    summary=safe(decision.summaries[kind]),
+                    summary=decision.summaries[kind],
                     cause=decision.cause,
                     opened_at=now.wall,
                     snoozed_until=job.snoozed_until,
                 )
-                self._store.incidents.save(incident)
+                self.raise_incident(incident, now)
 
     def _write_entry(self, before: Job | None, job: Job, entry: Entry, now: Moment) -> None:
         detail, copy = entry.detail, None
@@ -107,8 +125,6 @@ def _cleaned(seen: Observation) -> Observation:
 
 
 def user_name() -> str:
-    import pwd
-
     try:
         return printable(pwd.getpwuid(os.getuid()).pw_name)
     except KeyError:

@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .database import Database
 
+# Written by the engine for the notifiers. The id of the last review of an agent's turn: when the turn completed.
+FINISHED_TURNS = "notify.finished"
+
 
 class StateTable:
     def __init__(self, database: Database) -> None:

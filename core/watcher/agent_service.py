@@ -8,20 +8,17 @@ import os
 import threading
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
-from ..agents.sessions import watching_agents
-from ..agents.switch import agents_place, follow_preference
+from ..agents.switch import follow_preference
 from ..clock import Moment
 from ..config.home import open_private
 from ..config.place import settings_folder_of
+from ..config.settings import Settings
+from ..engine.agents import agents_place, watching_agents
 from ..engine.engine import Engine
 from ..errors import HeadwayError, SettingsError
 from .background import Repeated, with_own_engine
 from .served_places import Duty
-
-if TYPE_CHECKING:
-    from ..config.settings import Settings
 
 PASS_SECONDS = 0.5
 PREFERENCE_SECONDS = 2.0
@@ -68,7 +65,7 @@ class AgentService:
             self._preference_time = modified
 
     def _watch(self) -> None:
-        from ..agents.monitor import Monitor
+        from ..agents.monitor import Monitor  # a watcher of jobs alone never loads the readers
 
         home = self._engine.home
         # While one watcher takes over from another, only one reads the logs, or they would undo each other.

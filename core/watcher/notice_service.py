@@ -8,9 +8,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from ..agents.switch import agents_place
 from ..clock import Moment
 from ..config.place import place_of, settings_folder_of
+from ..engine.agents import agents_place
 from ..model import Incident
 from ..notify import channels, delivery
 from ..notify.batching import Gathering

@@ -6,8 +6,8 @@ import sys
 import pytest
 from core.agents.agent_logs import Claude, Gemini
 
-from headway.core.agents.hooks import HOOKS, MOST_EVENTS, MOST_SESSIONS
 from headway.core.agents.switch import set_watching
+from headway.core.engine.agents import HOOKS, MOST_EVENTS, MOST_SESSIONS
 from headway.core.launcher.start import watcher_state
 from support import HEADWAY
 
@@ -76,9 +76,9 @@ def test_what_is_kept_is_bounded(engine):
     log = Claude()
     with engine.store.database:
         for number in range(MOST_SESSIONS + 5):
-            log.hook(engine.store, "SessionStart", session_id=f"s{number}")
+            log.hook(engine.agents, "SessionStart", session_id=f"s{number}")
         for _ in range(MOST_EVENTS + 5):
-            log.hook(engine.store, "PreToolUse", "make")
+            log.hook(engine.agents, "PreToolUse", "make")
     kept = engine.store.state.all(HOOKS)
     assert (len(kept), len(kept[f"claude-code {log.id}"]["events"])) == (MOST_SESSIONS, MOST_EVENTS)
 
@@ -89,4 +89,5 @@ def test_it_imports_nothing_heavy(headway, engine):
     loaded = [line.rpartition("|")[2].strip() for line in done.stderr.splitlines()]
     ours = set(loaded[loaded.index("site") :])
     assert "headway.core.agents.hooks" in ours
+    assert {name.rpartition(".")[2] for name in ours if ".agents.clients." in name} == {"base", "codex"}
     assert ours.isdisjoint({"dataclasses", "pathlib", "subprocess", "tomllib", "psutil"})

@@ -1,8 +1,9 @@
 """Stores for the snapshots: a working day, an image batch, and coding agents."""
 
-from headway.core.agents.sessions import SESSIONS, SWITCH, SessionRow
+from headway.core.engine.agents import SESSIONS, SWITCH
 from headway.core.model import Amount, Diagnosis, Incident, ProcessRow
 from headway.core.policy import progress
+from headway.core.policy.agents import SessionRow
 from headway.core.policy.decision import Decision
 
 MIB = 1 << 20

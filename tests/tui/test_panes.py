@@ -2,8 +2,9 @@
 
 import pytest
 
-from headway.core.agents.sessions import SESSIONS, SessionRow
+from headway.core.engine.agents import SESSIONS
 from headway.core.model import Diagnosis, ProcessRow
+from headway.core.policy.agents import SessionRow
 from headway.tests.tui.scenes import coding_agents, working_day
 
 

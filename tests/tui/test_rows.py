@@ -2,7 +2,7 @@
 
 import pytest
 
-from headway.core.agents.sessions import SessionRow
+from headway.core.policy.agents import SessionRow
 from headway.tui.format.record_lines import agent_row
 
 PHASES = {

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from ...core.agents.sessions import SessionRow
 from ...core.base.record import Record
 from ...core.clock import Moment
 from ...core.model import AuditEntry, Evidence, Incident, Job, Look
+from ...core.policy.agents import SessionRow
 from ...core.policy.classes import THRESHOLDS
 from ...core.store.audit import Chain
 

@@ -6,9 +6,9 @@ import asyncio
 import os
 from collections.abc import Callable
 
-from ...core.agents.sessions import stored_sessions, watching_agents
 from ...core.clock import Moment
 from ...core.config.home import Home
+from ...core.engine.agents import stored_sessions, watching_agents
 from ...core.engine.engine import Engine
 from ...core.errors import StoreError
 from ...core.model import Job

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from datetime import datetime
 
-from ...core.agents.sessions import SessionRow
-from ...core.agents.turns.standing import OPEN_PHASES
 from ...core.clock import Moment
 from ...core.model import AuditEntry, Evidence
+from ...core.policy.agents import OPEN_PHASES, SessionRow
 from ...core.text.units import plural, stopwatch
 from .spans import SEVERITY_TONES, VERDICT_TONES, Line, clip, fit, paragraph, spread, time_of_day, width_of
 

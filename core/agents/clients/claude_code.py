@@ -1,11 +1,23 @@
-"""Claude Code's transcripts."""
+"""Claude Code: its transcripts, its status files and its hooks."""
 
 from __future__ import annotations
 
+import json
+import os
+import re
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from ..logs.reader import Json, Mark, Reader, call_event, call_id, id_after, text_of, wall_time
+from ...base.record import Record
+from ...system import identity
+from ..logs.reader import MALFORMED, Json, LogReader, Mark, call_event, call_id, id_after, text_of, wall_time
+from ..process import ClientProcess
 from ..turns.events import Event, word
+from ..turns.standing import Standing
+from .base import COMMON_HOOKS, Client, ClientHome, Sighting
+
+if TYPE_CHECKING:  # `headway hook` loads this module, and reads no log
+    from ..logs.follow import SessionLog
 
 _NOT_PROMPTS = ("<command-name>", "<local-command-")
 _INTERRUPT = "[Request interrupted by user"
@@ -13,15 +25,22 @@ _QUIET = ("attachment", "mode", "permission-mode", "ai-title", "last-prompt", "f
 _POLLING_TOOLS = ("TaskOutput", "BashOutput")
 _STILL_RUNNING = "<status>running</status>"
 _MOST_REMEMBERED = 1000
+MOST_FILES = 500
+_LARGEST_BYTES = 1 << 16
+_REASONS = {"permission prompt": "approval", "input needed": "an answer"}
+_NOTIFICATIONS = {"permission_prompt": "approval", "elicitation_dialog": "an answer"}
 
 
-class ClaudeCodeReader(Reader):
+class ClaudeCodeReader(LogReader):
     MARKS = (
         Mark(b'"call-started"', opens=id_after('"toolUseId"')),
         Mark(b'"assistant"', opens=id_after('"tool_use", ?"id"')),
         Mark(b'"user"', closes=id_after('"tool_use_id"')),
         Mark(b'"api-request"'),
     )
+    QUESTION_TOOLS = ("AskUserQuestion",)
+    DELEGATING_TOOLS = ("Agent", "Task", "TaskOutput")
+    ASKED_LAST = True
     client = "claude-code"
 
     def __init__(self) -> None:
@@ -121,3 +140,130 @@ class ClaudeCodeReader(Reader):
         call, text = call_id(block["tool_use_id"]), text_of(block.get("content"))
         polls = self._polls.pop(call, ())
         return Event(kind="result", at=at, id=call, text=text, handles=polls if _STILL_RUNNING in text[:500] else ())
+
+
+class StatusFile(Record):
+    """The status file of one running client. It shows approvals, silent interrupts and the pid."""
+
+    session_id: str
+    state: str  # busy, idle or waiting
+    at: float
+    reason: str | None  # None for a dialog that a person opened
+    process: ClientProcess
+    idle_at: float = 0.0  # when it was last seen to turn idle; whatever was open then is over
+
+    def refine(self, standing: Standing, requested_at: float | None, *, subagent: bool) -> Standing:
+        if standing.open and self.idle_at > standing.last_at:
+            standing = standing.ended("aborted", self.idle_at)
+        if self.state == "waiting" and standing.phase != "waiting":
+            # A background subagent can ask when the main turn is over.
+            concerned = standing.calls if subagent else standing.open or self.reason
+            return standing.waiting(self.reason or "a dialog to be closed", self.at) if concerned else standing
+        if self.state == "busy" and not standing.open and (requested_at or 0.0) > standing.since and not subagent:
+            # A slash command or a Stop hook has set the model to work without a prompt.
+            return Standing(phase="model", since=max(self.at, standing.since), window="opaque_model")
+        return standing
+
+
+class StatusFolder:
+    def __init__(self, home: str) -> None:
+        self._folder = os.path.join(home, "sessions")
+        self._files: dict[str, tuple[tuple[int, int], StatusFile | None]] = {}
+        self.statuses: dict[str, list[StatusFile]] = {}  # by session; after a resume, two files can name the same
+
+    def catch_up(self) -> None:
+        before, self._files, self.statuses = self._files, {}, {}
+        try:
+            names = [name for name in os.listdir(self._folder) if name.endswith(".json")]
+        except OSError:
+            return
+        for name in names[:MOST_FILES]:
+            signature, status = before.get(name, (None, None))
+            try:
+                found = os.stat(path := os.path.join(self._folder, name))
+                if (latest := (found.st_mtime_ns, found.st_size)) != signature:
+                    # Caught in the middle of a rewrite, it still says what it said before.
+                    status = (_read_status(path, status) if 0 < found.st_size <= _LARGEST_BYTES else None) or status
+            except OSError:
+                continue
+            self._files[name] = (latest, status)
+            if status:
+                self.statuses.setdefault(status.session_id, []).append(status)
+
+
+def _read_status(path: str, before: StatusFile | None) -> StatusFile | None:
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            fields = json.load(file)
+        named = re.search(r"pid:\[(\d+)\]", str(fields.get("pidDomain")))
+        ticks = str(fields.get("procStart"))
+        process = ClientProcess(
+            pid=int(fields["pid"]),
+            started=int(ticks) if ticks.isdecimal() and identity.LINUX else None,
+            namespace=named[1] if named else None,
+        )
+        status = StatusFile(
+            session_id=str(fields["sessionId"]),
+            state=str(fields.get("status")),
+            at=wall_time(float(fields.get("statusUpdatedAt") or 0) / 1000) or 0.0,
+            reason=_REASONS.get(str(fields.get("waitingFor") or "input needed")),
+            process=process,
+        )
+    except MALFORMED:
+        return None
+    was_idle_at = before.idle_at if before and before.session_id == status.session_id else 0.0
+    return status.replace(idle_at=status.at if status.state == "idle" else was_idle_at)
+
+
+class ClaudeHome(ClientHome):
+    def __init__(self, home: str) -> None:
+        super().__init__(os.path.join(home, "projects"))
+        self._folder = StatusFolder(home)
+        self._left: dict[str, StatusFile] = {}  # the last word on sessions whose client has exited or turned to another
+
+    def catch_up(self, wall: float) -> dict[str, float]:
+        known = self._folder.statuses
+        self._folder.catch_up()
+        if known.keys() != self._folder.statuses.keys():
+            left = self._left | {session: max(found, key=lambda status: status.at) for session, found in known.items()}
+            self._left = dict([item for item in left.items() if item[0] not in self._folder.statuses][-MOST_FILES:])
+        changed = super().catch_up(wall)
+        # A client that runs, or has just resumed, is followed however old its log is.
+        running = [
+            f"{session}.jsonl"
+            for session, statuses in self._folder.statuses.items()
+            if statuses != known.get(session) and any(status.process.alive() for status in statuses)
+        ]
+        return dict.fromkeys(self._finder.named(running), wall) | changed
+
+    def sight(self, log: SessionLog, standing: Standing) -> Sighting:
+        if (reader := log.reader) is None:
+            return Sighting(standing=standing)
+        session = reader.parent_id or reader.session_id
+        if last := self._left.get(session):
+            return Sighting(standing=last.replace(state="idle").refine(standing, None, subagent=False), gone=True)
+        if not (statuses := self._folder.statuses.get(session)):
+            return Sighting(standing=standing)
+        status = max(statuses, key=lambda status: (status.process.alive() is not False, status.at))
+        if status.process.alive() is not False:
+            standing = status.refine(standing, log.turn.requested_at, subagent=bool(reader.parent_id))
+        busy_at = status.at if status.state == "busy" else 0.0
+        return Sighting(standing=standing, process=status.process, working_since=busy_at)
+
+
+def _notification(payload: Json) -> Event | None:
+    reason = _NOTIFICATIONS.get(word(payload.get("notification_type")))
+    return Event(kind="waiting", name=reason) if reason else None
+
+
+CLIENT = Client(
+    name=ClaudeCodeReader.client,
+    title="Claude Code",
+    reader=ClaudeCodeReader,
+    open_home=lambda home, *_: ClaudeHome(home),
+    aliases=("claude",),
+    default_home="~/.claude",
+    home_variable="CLAUDE_CONFIG_DIR",
+    hooks={**COMMON_HOOKS, "PostToolUseFailure": "result", "StopFailure": "failed"},
+    notification=_notification,
+)

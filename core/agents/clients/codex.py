@@ -1,13 +1,22 @@
-"""Codex's rollout files."""
+"""Codex: its rollout files, its writer locks and its hooks. Its log database is read by `codex_database`."""
 
 from __future__ import annotations
 
 import json
+import os
 import re
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from ..logs.reader import Json, Mark, Reader, call_event, call_id, id_after, text_of, wall_time
+from ...system import identity
+from ..logs.reader import Json, LogReader, Mark, call_event, call_id, id_after, text_of, wall_time
+from ..process import ClientProcess, lock_holder
 from ..turns.events import Event, fingerprint, word
+from ..turns.standing import Standing
+from .base import COMMON_HOOKS, Client, ClientHome, Sighting
+
+if TYPE_CHECKING:  # `headway hook` loads this module, and reads no log
+    from ..logs.follow import SessionLog
 
 _RECORDS = ("session_meta", "event_msg", "response_item", "turn_context")
 _QUIET = ("turn_context", "world_state", "message", "additional_tools", "thread_settings_applied")
@@ -20,13 +29,15 @@ _PER_RUN = re.compile(r"^(?:Chunk ID|Wall time|Original token count).*\n", re.MU
 _PER_RUN_KEYS = ("chunk_id", "wall_time_seconds", "original_token_count")
 
 
-class CodexReader(Reader):
+class CodexReader(LogReader):
     MARKS = (
         Mark(b'_call_output"', closes=_CALL_ID),
         Mark(b'"function_call"', opens=_CALL_ID),
         Mark(b'"custom_tool_call"', opens=_CALL_ID),
         *map(Mark, (b'"token_', b'"assistant"', b'"reasoning"', b'"task_', b'"turn_aborted"')),
     )
+    QUESTION_TOOLS = ("request_user_input",)
+    DELEGATING_TOOLS = ("wait_agent",)
     client = "codex"
     headless = False
     _own_from = 0  # a subagent's file begins with a copy of its parent's history
@@ -119,3 +130,47 @@ def _object(text: str) -> Json | None:
         return json.loads(text) if text.startswith("{") else None
     except (ValueError, RecursionError):
         return None
+
+
+class CodexHome(ClientHome):
+    def __init__(self, home: str, databases: str, namespace: str | None) -> None:
+        """Codex's files name pids but not their PID namespace, which is taken to be `namespace`."""
+        from .codex_database import LogDatabase  # `headway hook` has no use for it
+
+        super().__init__(os.path.join(home, "sessions"))
+        self._locks, self._namespace = os.path.join(home, "thread-writer-locks"), namespace
+        self._database = LogDatabase(databases)
+        self._database_is_fresh = False
+
+    def catch_up(self, wall: float) -> dict[str, float]:
+        self._database_is_fresh = False
+        return super().catch_up(wall)
+
+    def sight(self, log: SessionLog, standing: Standing) -> Sighting:
+        if not isinstance(reader := log.reader, CodexReader):
+            return Sighting(standing=standing)
+        thread = None
+        if standing.open and not reader.headless:
+            if not self._database_is_fresh:
+                self._database.catch_up()
+                self._database_is_fresh = True
+            thread = self._database.thread(reader.session_id, log.turn.opened_at or log.turn.asked_at)
+        standing = thread.refine(standing, log.turn.asked_at) if thread else standing
+        holder = lock_holder(os.path.join(self._locks, f"{reader.session_id}.lock"))
+        if holder:
+            return Sighting(standing=standing, process=ClientProcess(pid=holder))
+        if pid := thread and thread.writer_pid():
+            return Sighting(standing=standing, process=ClientProcess(pid=pid, namespace=self._namespace))
+        return Sighting(standing=standing, gone=holder == 0 and self._namespace in (None, identity.namespace()))
+
+
+CLIENT = Client(
+    name=CodexReader.client,
+    title="Codex",
+    reader=CodexReader,
+    open_home=CodexHome,
+    default_home="~/.codex",
+    home_variable="CODEX_HOME",
+    side_variable="CODEX_SQLITE_HOME",
+    hooks={**COMMON_HOOKS, "Interrupt": "aborted"},
+)

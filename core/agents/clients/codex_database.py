@@ -7,9 +7,10 @@ import re
 import sqlite3
 from collections import deque
 from contextlib import closing
+from dataclasses import dataclass
 from urllib.parse import quote
 
-from ..codex_thread import Thread
+from ..turns.standing import Standing
 
 MOST_ROWS = 50_000
 MOST_THREADS = 1000
@@ -23,6 +24,64 @@ _ROWS = """
 _STATUS = re.compile(r"Request completed method=POST .*?\bstatus=(\d)")
 _DELTA = re.compile(r"app-server event: item/(?:agentMessage|reasoning|plan)/")
 _NOTICED_SECONDS = 2.0
+MOST_ATTEMPTS = 100
+
+
+@dataclass
+class _Attempt:
+    moved_at: float
+    events: int = 0  # none if the server refused it
+    retried: bool = False
+
+
+class ThreadRequests:
+    """The attempts at one thread's requests, and how far each got."""
+
+    def __init__(self) -> None:
+        self.writer = ""  # "pid:<pid>:<uuid>"
+        self.seen_at = 0.0
+        self.item_open = False
+        self._attempts: deque[_Attempt] = deque(maxlen=MOST_ATTEMPTS)
+
+    def writer_pid(self) -> int | None:
+        named = re.match(r"pid:(\d{1,9}):", str(self.writer))
+        return int(named[1]) if named else None
+
+    def answered(self, at: float, *, accepted: bool) -> None:
+        self.item_open = False
+        self._attempts.append(_Attempt(at, events=int(accepted), retried=not accepted))
+
+    def moved(self, at: float) -> None:
+        if not self._attempts or self._attempts[-1].retried:
+            self._attempts.append(_Attempt(at))
+        self._attempts[-1].moved_at = at
+        self._attempts[-1].events += 1
+
+    def retrying(self, at: float, *, after_refusal: bool) -> None:
+        self.item_open = False
+        if self._attempts:
+            self._attempts[-1].retried = True
+        if not after_refusal:  # which is counted already
+            self._attempts.append(_Attempt(at, retried=True))
+
+    def refine(self, standing: Standing, asked_at: float) -> Standing:
+        """`asked_at` is when the model was given the turn. A retry moves only once it gets further than before."""
+        if standing.phase not in ("model", "streaming"):
+            return standing
+        furthest, moved_at, retries = 0, None, 0
+        for attempt in self._attempts:
+            if attempt.moved_at < asked_at:
+                continue
+            if attempt.events > furthest:
+                moved_at = attempt.moved_at
+            furthest = max(furthest, attempt.events) if attempt.retried else 0
+            retries += not attempt.events
+        standing = standing.replace(retries=retries)
+        if moved_at is not None:
+            return standing.replace(phase="streaming", window="stream_silence", since=max(standing.since, moved_at))
+        # It does not show a request leaving, so of the two windows the longer applies.
+        nothing_logged = standing.phase == "model" and standing.since <= asked_at
+        return standing.replace(window="response") if nothing_logged else standing
 
 
 class LogDatabase:
@@ -30,7 +89,7 @@ class LogDatabase:
         self._path = os.path.join(folder, "logs_2.sqlite")
         self._signature: list[tuple[int, int] | None] = []
         self._last_id = 0
-        self._threads: dict[str, Thread] = {}
+        self._threads: dict[str, ThreadRequests] = {}
         self._turn_starts: deque[tuple[float, str]] = deque(maxlen=MOST_THREADS)
         self._readable = False
 
@@ -50,7 +109,7 @@ class LogDatabase:
         except sqlite3.Error:
             self._readable = False
 
-    def thread(self, thread_id: str, turn_opened_at: float) -> Thread | None:
+    def thread(self, thread_id: str, turn_opened_at: float) -> ThreadRequests | None:
         """None unless the database covers this turn: only then does a missing row mean anything."""
         thread = self._threads.get(thread_id)
         if not self._readable:
@@ -61,7 +120,7 @@ class LogDatabase:
         writers = {writer for at, writer in self._turn_starts if abs(at - turn_opened_at) <= _NOTICED_SECONDS}
         if not writers:
             return None
-        thread = Thread()
+        thread = ThreadRequests()
         thread.writer = writers.pop() if len(writers) == 1 else ""
         return thread
 
@@ -77,8 +136,8 @@ class LogDatabase:
                 self._thread_event(self._touch(thread_id, writer, at), at, target, body or "")
         self._last_id = newest
 
-    def _touch(self, thread_id: str, writer: str, at: float) -> Thread:
-        thread = self._threads[thread_id] = self._threads.pop(thread_id, None) or Thread()
+    def _touch(self, thread_id: str, writer: str, at: float) -> ThreadRequests:
+        thread = self._threads[thread_id] = self._threads.pop(thread_id, None) or ThreadRequests()
         thread.writer, thread.seen_at = writer, at
         if len(self._threads) > MOST_THREADS:
             del self._threads[next(iter(self._threads))]
@@ -93,7 +152,7 @@ class LogDatabase:
                 if thread.item_open and thread.writer == writer:
                     thread.moved(at)
 
-    def _thread_event(self, thread: Thread, at: float, target: str, body: str) -> None:
+    def _thread_event(self, thread: ThreadRequests, at: float, target: str, body: str) -> None:
         if target == _HTTP and (status := _STATUS.search(body)):
             thread.answered(at, accepted=status[1] == "2")
         elif target == _RETRY:
@@ -101,11 +160,6 @@ class LogDatabase:
         elif target == _ITEMS and ("Output item" in body or "ToolCall:" in body):
             thread.item_open = "handle_output_item_done" not in body
             thread.moved(at)
-
-
-def writer_pid(thread: Thread) -> int | None:
-    named = re.match(r"pid:(\d{1,9}):", str(thread.writer))
-    return int(named[1]) if named else None
 
 
 def _signature(path: str) -> tuple[int, int] | None:

@@ -1,13 +1,15 @@
-"""Gemini CLI's chat journals, in which a message is appended again each time it changes."""
+"""Gemini CLI: its hooks, and its chat journals, in which a message is appended again each time it changes."""
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable
 from typing import Any
 
-from ..logs.reader import MALFORMED, Json, Mark, Reader, call_event, call_id, text_of, wall_time
-from ..turns.events import Event, word
+from ..logs.reader import MALFORMED, Json, LogReader, Mark, call_event, call_id, text_of, wall_time
+from ..turns.events import Event, fingerprint, word
+from .base import Client, ClientHome
 
 _DONE = ("success", "error", "cancelled")
 _SUMMARY_TAKEN = "Got it. Thanks for the additional context!"
@@ -15,10 +17,11 @@ _LOOP_NOTICE = "System: Potential loop detected"
 _PER_RUN = re.compile(r"^Process Group PGID: .*", re.MULTILINE)
 
 
-class GeminiReader(Reader):
+class GeminiReader(LogReader):
     MARKS = tuple(map(Mark, (b'"gemini"', b'"functionResponse"', b'"user"', b'"info"', b'"error"', b'"$rewindTo"')))
+    QUESTION_TOOLS = ("ask_user",)
+    DELEGATING_TOOLS = ("invoke_agent",)
     client = "gemini"
-    subagent = False
 
     def __init__(self) -> None:
         self._message: object = None  # the id of the model's latest
@@ -39,6 +42,11 @@ class GeminiReader(Reader):
             self._turn_open = self._was_open if event.kind == "not_a_turn" else opens
         return events
 
+    def folder_and_parent(self, path: str, known_folder: str) -> tuple[str, str]:
+        """The records name neither: the path is <project>/chats/[<parent>/]<file>."""
+        parent = os.path.basename(os.path.dirname(path)) if self.ends_with_parents_call else ""
+        return known_folder or path.rpartition(f"{os.sep}chats{os.sep}")[0], parent
+
     def _events(self, record: Json, at: float | None) -> list[Event] | None:
         match record.get("type"):
             case "user":
@@ -57,7 +65,8 @@ class GeminiReader(Reader):
             case None if "$rewindTo" in record:
                 return [Event(kind="aborted")] if self._turn_open else []
             case None if "sessionId" in record:
-                self.session_id, self.subagent = word(record["sessionId"]), record.get("kind") == "subagent"
+                self.session_id = word(record["sessionId"])
+                self.ends_with_parents_call = record.get("kind") == "subagent"
                 return []
         return [] if "$set" in record or "$patch" in record else None
 
@@ -99,3 +108,31 @@ def _result(call: Json) -> str:
     except MALFORMED:
         said = call.get("result")
     return _PER_RUN.sub("", text_of(said))
+
+
+def _notification(payload: Json) -> Event | None:
+    if payload.get("notification_type") != "ToolPermission":
+        return None
+    details = found if isinstance(found := payload.get("details"), dict) else {}
+    key = fingerprint({"command": details["command"]}) if "command" in details else None
+    return Event(kind="waiting", name="an answer" if details.get("type") == "ask_user" else "approval", key=key)
+
+
+CLIENT = Client(
+    name=GeminiReader.client,
+    title="Gemini CLI",
+    reader=GeminiReader,
+    open_home=lambda home, *_: ClientHome(os.path.join(home, "tmp"), {1: "chats"}),
+    aliases=("gemini-cli",),
+    default_home="~/.gemini",
+    home_variable="GEMINI_CLI_HOME",
+    below_variable=".gemini",
+    hooks={
+        "BeforeAgent": "turn",
+        "PreCompress": "request",  # it is fired before every request
+        "BeforeTool": "call",
+        "AfterTool": "result",
+        "AfterAgent": "completed",
+    },
+    notification=_notification,
+)

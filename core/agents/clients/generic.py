@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
-from ..logs.reader import Json, Mark, Reader, call_event, call_id, id_after, text_of, wall_time
-from ..turns.events import Event, word
-
-if TYPE_CHECKING:
-    from ..turns.events import Kind
+from ..logs.reader import Json, LogReader, Mark, call_event, call_id, id_after, text_of, wall_time
+from ..turns.events import Event, Kind, word
+from .base import Client, ClientHome
 
 _PLAIN: dict[str, Kind] = {
     "turn": "turn",
@@ -23,12 +21,14 @@ _PLAIN: dict[str, Kind] = {
 _CALL_ID = id_after('"id"')
 
 
-class GenericReader(Reader):
+class GenericReader(LogReader):
     MARKS = (
         Mark(b'"tool_call"', opens=_CALL_ID),
         Mark(b'"tool_result"', closes=_CALL_ID),
         *(Mark(f'"{event}"'.encode()) for event in (*_PLAIN, "waiting", "session")),
     )
+    QUESTION_TOOLS = ("request_user_input", "AskUserQuestion", "ask_user")
+    DELEGATING_TOOLS = ("wait_agent", "Agent", "Task", "TaskOutput", "invoke_agent")
     client = "agent"
 
     @staticmethod
@@ -54,3 +54,11 @@ class GenericReader(Reader):
                 return [Event(kind="waiting", at=at, name="an answer" if record.get("for") == "answer" else "approval")]
             case other:
                 return [Event(kind=_PLAIN[other], at=at)] if other in _PLAIN else None
+
+
+CLIENT = Client(
+    name=GenericReader.client,
+    title="Headway's format",
+    reader=GenericReader,
+    open_home=lambda home, *_: ClientHome(os.path.join(home, "agents")),
+)

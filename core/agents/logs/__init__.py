@@ -1,1 +1,1 @@
-"""Finding session logs, and reading them as they grow."""
+"""AgentFinding session logs, and reading them as they grow."""

@@ -19,7 +19,7 @@ DEEPEST = 5
 _UNSETTLED_SECONDS = 2.0
 
 
-class Finder:
+class LogFinder:
     """For one tree of logs. `only` names the one folder to enter at a depth: {1: "chats"}."""
 
     def __init__(self, root: str, only: dict[int, str] | None = None) -> None:

@@ -5,29 +5,25 @@ from __future__ import annotations
 import json
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import BinaryIO
 
-from ..clients.claude_code import ClaudeCodeReader
-from ..clients.codex import CodexReader
-from ..clients.gemini import GeminiReader
-from ..clients.generic import GenericReader
 from ..turns.events import Event
 from ..turns.standing import Standing
 from ..turns.turn import Turn
-from .reader import MALFORMED, Reader
+from .reader import MALFORMED, LogReader
 from .skim import mark_of, skim, whole_lines
 
-READERS = (CodexReader, GeminiReader, GenericReader, ClaudeCodeReader)
 TAIL_BYTES = 1 << 20
 HEAD_LINES = 200
 _PROOF_BYTES = 256
 
 
 class SessionLog:
-    def __init__(self, path: str) -> None:
-        self.path = path
+    def __init__(self, path: str, readers: Sequence[type[LogReader]]) -> None:
+        """The first of `readers` that recognises a record reads the log."""
+        self.path, self._readers = path, readers
         self.modified_at = 0.0
         self._signature: tuple[int, int, int] | None = None
         self._proof = b""
@@ -58,11 +54,11 @@ class SessionLog:
     def standing(self) -> Standing:
         if self.reader is None or (not self.turn.began and self._unknown >= self._known):
             return Standing(phase="unknown", since=self.modified_at, note="the log is not understood")
-        standing = self.turn.standing(self.reader.shows_streams)
+        standing = self.turn.standing(self.reader.QUESTION_TOOLS, self.reader.shows_streams)
         return standing.replace(since=standing.since or self.modified_at, note=self.reader.remark)
 
     def _start_over(self) -> None:
-        self.reader: Reader | None = None
+        self.reader: LogReader | None = None
         self.turn = Turn()
         self._offset = self._known = self._unknown = 0
         self._early: list[bytes] = []  # lines met before the client was known
@@ -114,7 +110,7 @@ class SessionLog:
                 self._apply(event)
 
     def _identify(self, record: dict[str, object], line: bytes) -> Iterable[Event] | None:
-        if kind := next((kind for kind in READERS if kind.recognises(record)), None):
+        if kind := next((kind for kind in self._readers if kind.recognises(record)), None):
             self.reader, self._unknown = kind(), 0
             self._take(self._early)
             self._early = []

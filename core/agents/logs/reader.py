@@ -1,4 +1,4 @@
-"""What the readers of each client's log share."""
+"""The base class of the clients' log readers, and helpers for parsing records."""
 
 from __future__ import annotations
 
@@ -21,16 +21,20 @@ class Mark(NamedTuple):
     closes: re.Pattern[bytes] | None = None
 
 
-class Reader:
+class LogReader:
     """Turns one log's records into events, and learns from them whose log it is."""
 
     MARKS: ClassVar[Sequence[Mark]]
+    QUESTION_TOOLS: ClassVar[Sequence[str]] = ()  # a call of one waits for a person
+    DELEGATING_TOOLS: ClassVar[Sequence[str]] = ()  # a call of one waits for subagents
+    ASKED_LAST: ClassVar[bool] = False  # `recognises` would also take other clients' records
     client: str
     session_id = ""
     parent_id = ""
     folder = ""  # where the agent works
     pid: int | None = None
     shows_streams = False
+    ends_with_parents_call = False  # a subagent whose own log does not show its end
     remark = ""  # what else the log says about the turn
 
     @staticmethod
@@ -40,6 +44,10 @@ class Reader:
     def read(self, record: Json) -> Iterable[Event] | None:
         """None for a kind of record that this reader does not know. A malformed one may raise any of MALFORMED."""
         raise NotImplementedError
+
+    def folder_and_parent(self, path: str, known_folder: str) -> tuple[str, str]:
+        """`known_folder` is the session's so far, which a hook may have named."""
+        return self.folder, self.parent_id
 
 
 MALFORMED = (TypeError, ValueError, AttributeError, LookupError, OverflowError, RecursionError)

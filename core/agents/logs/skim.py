@@ -1,4 +1,4 @@
-"""Gets through a log of any size in bounded memory, and parses as little of it as the answer needs."""
+"""Reads a log's lines in bounded memory, and picks by byte search the few that need parsing."""
 
 from __future__ import annotations
 

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from ...base.record import Record
-from ...model import Severity
-from ..repeats import LOOP_ROUNDS
+from ...policy.agents import AgentFinding
 from .standing import Standing
+from .turn import LOOP_ROUNDS
 
 # Someone who is at the keyboard answers sooner, and needs no notice.
 INPUT_GRACE_SECONDS = 3.0
@@ -21,18 +20,11 @@ WINDOWS = {
 }
 
 
-class Finding(Record):
-    kind: str
-    severity: Severity
-    summary: str
-    since: float
-
-
-def detect(standing: Standing, age: Callable[[float], float], limits: Mapping[str, float]) -> list[Finding]:
+def detect(standing: Standing, age: Callable[[float], float], limits: Mapping[str, float]) -> list[AgentFinding]:
     """At most one finding of a kind, the worst first. `age` gives the seconds that have passed since a wall time."""
     if standing.phase == "waiting":
         summary = f"waiting for {standing.waiting_for}"
-        asking = Finding(kind="needs_input", severity="warning", summary=summary, since=standing.since)
+        asking = AgentFinding(kind="needs_input", severity="warning", summary=summary, since=standing.since)
         return [asking] if age(standing.since) >= INPUT_GRACE_SECONDS else []
     if not standing.open:
         return []
@@ -40,7 +32,7 @@ def detect(standing: Standing, age: Callable[[float], float], limits: Mapping[st
     return sorted(filter(None, found), key=lambda finding: finding.severity != "review")
 
 
-def _model(standing: Standing, seconds: float, limits: Mapping[str, float]) -> Finding | None:
+def _model(standing: Standing, seconds: float, limits: Mapping[str, float]) -> AgentFinding | None:
     if standing.window is None:
         return None
     detail = f" (retries: {standing.retries})" if standing.retries else ""
@@ -52,7 +44,7 @@ def _model(standing: Standing, seconds: float, limits: Mapping[str, float]) -> F
     return unanswered if unanswered and (unanswered.severity == "review" or not own) else own
 
 
-def _tool(standing: Standing, age: Callable[[float], float], limits: Mapping[str, float]) -> Finding | None:
+def _tool(standing: Standing, age: Callable[[float], float], limits: Mapping[str, float]) -> AgentFinding | None:
     calls = [*standing.calls[:1], *filter(None, [standing.polled])]
     if (call := min(calls, key=lambda call: call.since, default=None)) is None:
         return None
@@ -60,15 +52,17 @@ def _tool(standing: Standing, age: Callable[[float], float], limits: Mapping[str
     return _overdue("tool", age(call.since), limits, call.since, detail)
 
 
-def _loop(standing: Standing) -> Finding | None:
+def _loop(standing: Standing) -> AgentFinding | None:
     summary = f"{' and '.join(standing.loop)} repeated with the same input and result, {LOOP_ROUNDS} times or more"
-    return Finding(kind="loop", severity="warning", summary=summary, since=standing.since) if standing.loop else None
+    return (
+        AgentFinding(kind="loop", severity="warning", summary=summary, since=standing.since) if standing.loop else None
+    )
 
 
-def _overdue(kind: str, seconds: float, limits: Mapping[str, float], since: float, detail: str) -> Finding | None:
+def _overdue(kind: str, seconds: float, limits: Mapping[str, float], since: float, detail: str) -> AgentFinding | None:
     warning, review, trouble = WINDOWS[kind]
     if seconds >= limits[review]:
-        return Finding(kind=kind, severity="review", summary=trouble + detail, since=since)
+        return AgentFinding(kind=kind, severity="review", summary=trouble + detail, since=since)
     if warning and seconds >= limits[warning]:
-        return Finding(kind=kind, severity="warning", summary=trouble + detail, since=since)
+        return AgentFinding(kind=kind, severity="warning", summary=trouble + detail, since=since)
     return None

@@ -27,8 +27,6 @@ Kind = Literal[
     "aborted",
 ]
 
-ENDS = ("completed", "failed", "aborted")
-QUESTION_TOOLS = ("request_user_input", "AskUserQuestion", "ask_user")
 LONGEST_NAME = 80
 # What a model says about a call, which may differ between calls that do the same.
 _REMARKS = ("description", "justification")

@@ -1,20 +1,20 @@
-"""What a session's hooks add to its log. Pure."""
+"""Folds a session's stored hook events into a turn, and corrects with it what the log shows."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .events import Event
-from .standing import Call, Standing
+from .standing import Standing, ToolCall
 from .turn import Turn
 
 
-class Hooked:
+class HookHistory:
     """The log has the last word on whether a turn is open, since no client has a hook for every way to end one."""
 
-    def __init__(self, facts: Mapping[str, Any]) -> None:
-        self.facts = facts
+    def __init__(self, facts: Mapping[str, Any], question_tools: Sequence[str]) -> None:
+        self.facts, self._question_tools = facts, question_tools
         self.turn = Turn()
         self._results: list[Event] = []
         self._compacting_at = 0.0
@@ -28,7 +28,7 @@ class Hooked:
 
     def refine(self, standing: Standing) -> Standing:
         if standing.phase in ("idle", "unknown") and self.turn.began:
-            return self.turn.standing().replace(note=standing.note)
+            return self.turn.standing(self._question_tools).replace(note=standing.note)
         if not standing.open:
             return standing
         if self.turn.end and self.turn.since > standing.last_at:
@@ -39,7 +39,7 @@ class Hooked:
             return standing.waiting(wait.name, wait.at or 0.0)
         return self._with_requests(standing)
 
-    def _finished_at(self, call: Call) -> float | None:
+    def _finished_at(self, call: ToolCall) -> float | None:
         """Not every client's hooks carry the call's id, so a call is also known by its input."""
         still_open = any(other.key == call.key for other in self.turn.calls.values())
         for result in reversed(self._results):
@@ -52,7 +52,7 @@ class Hooked:
         if standing.window == "post_tool" and self._compacting_at >= standing.since:
             # Compaction is a request to the model that the log does not show.
             return standing.replace(window="opaque_model", since=self._compacting_at)
-        hooks = self.turn.standing()
+        hooks = self.turn.standing(self._question_tools)
         if standing.window == "opaque_model" and hooks.window == "post_tool" and not standing.retries:
             return standing.replace(window="post_tool")
         return standing

@@ -1,15 +1,14 @@
-"""Where a session stands: the value that the detectors judge."""
+"""Where a session stands: its phase, since when, and its open calls. This is the value that the detectors judge."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 from ...base.record import Record
+from ...policy.agents import OPEN_PHASES
 
-OPEN_PHASES = ("model", "streaming", "tool", "waiting")
 
-
-class Call(Record):
+class ToolCall(Record):
     id: str
     name: str
     at: float  # for a poll, when the polled command began
@@ -28,8 +27,8 @@ class Standing(Record):
     since: float  # when the present wait began
     last_at: float = 0.0  # the last event of any kind
     window: str | None = None  # while the model has the turn: post_tool, response, opaque_model or stream_silence
-    calls: Sequence[Call] = ()  # oldest first
-    polled: Call | None = None  # a command that goes on between two polls
+    calls: Sequence[ToolCall] = ()  # oldest first
+    polled: ToolCall | None = None  # a command that goes on between two polls
     waiting_for: str = ""
     retries: int = 0
     unanswered_seconds: float = 0.0  # how much of this wait is known to have brought nothing
@@ -50,7 +49,7 @@ class Standing(Record):
     def waiting(self, reason: str, at: float) -> Standing:
         return self.replace(phase="waiting", since=at, window=None, waiting_for=reason)
 
-    def with_calls(self, calls: Sequence[Call], otherwise_since: float) -> Standing:
+    def with_calls(self, calls: Sequence[ToolCall], otherwise_since: float) -> Standing:
         """With these calls open instead. When none is left, the model has the turn."""
         calls = sorted(calls, key=lambda call: call.since)
         if self.phase != "tool":
@@ -70,3 +69,26 @@ class Standing(Record):
             return self
         calls = [call.replace(started_at=max(call.since, at)) for call in self.calls]
         return self.replace(since=at, calls=calls)
+
+
+def as_parent(parent: Standing, children: Sequence[Standing], delegating: Sequence[str]) -> Standing:
+    """A call of a `delegating` tool is silent only for as long as the subagents are silent too."""
+    working = sum(child.open for child in children)
+    if not parent.open:
+        return parent.replace(note=f"subagents at work: {working}") if working else parent
+    moved_at = max(child.moved_at for child in children)
+    calls = [
+        call.replace(started_at=max(call.since, moved_at)) if call.name in delegating else call for call in parent.calls
+    ]
+    polled = None if parent.polled and parent.polled.name in delegating else parent.polled
+    return parent.replace(polled=polled).with_calls(calls, parent.since)
+
+
+def as_child(child: Standing, parent: Standing, *, ends_with_call: bool) -> Standing:
+    if not child.open:
+        return child
+    if parent.phase == "dead":
+        return child.ended("dead", child.last_at, parent.note)
+    if ends_with_call and not parent.calls and parent.last_at >= child.last_at:
+        return child.ended("completed" if parent.open else parent.phase, child.last_at)
+    return child

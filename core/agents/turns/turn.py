@@ -2,12 +2,23 @@
 
 from __future__ import annotations
 
-from ..repeats import Repeats
-from .events import ENDS, QUESTION_TOOLS, Event
-from .standing import Call, Standing
+from collections import deque
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+from zlib import crc32
+
+from ...policy.agents import ENDS
+from ...text.changing_parts import mask
+from .events import Event
+from .standing import Standing, ToolCall
 
 MOST_CALLS = 1000
 MOST_ITEMS = 1000
+LOOP_ROUNDS = 5
+LONGEST_CYCLE = 4
+_EDGE = 600
+_TIMING = ("the clock", "a duration", "the rate")
 
 
 class Turn:
@@ -19,7 +30,7 @@ class Turn:
         self.asked_at = at  # when the model was last given the turn
         self.requested_at: float | None = None
         self.shows_requests: bool = bool(before and before.shows_requests)
-        self.calls: dict[str, Call] = {}
+        self.calls: dict[str, ToolCall] = {}
         self.wait: Event | None = None
         self._before = before
         if before:
@@ -28,7 +39,7 @@ class Turn:
         self._requests = 0
         self._items: set[int] = set()
         self._commands: dict[str, float] = {}  # handle: when the command began
-        self._polled: Call | None = None
+        self._polled: ToolCall | None = None
         self._repeats = Repeats()
 
     def after(self, event: Event, at: float) -> Turn:
@@ -48,7 +59,7 @@ class Turn:
         self.last_at = at
         return self
 
-    def standing(self, shows_streams: bool = False) -> Standing:
+    def standing(self, question_tools: Sequence[str], shows_streams: bool = False) -> Standing:
         """`shows_streams`: had anything come back from the model, there would be an event for it."""
         if self.end or not self.began:
             return Standing(phase=self.end or "idle", since=self.since, last_at=self.last_at)
@@ -65,7 +76,7 @@ class Turn:
         )
         if self.calls:
             standing = standing.with_calls(list(self.calls.values()), self.since)
-        if question := next((call for call in standing.calls if call.name in QUESTION_TOOLS), None):
+        if question := next((call for call in standing.calls if call.name in question_tools), None):
             return standing.waiting("an answer", question.at)
         return standing.waiting(self.wait.name, self.wait.at or 0.0) if self.wait else standing
 
@@ -115,7 +126,7 @@ class Turn:
         if len(self.calls) >= MOST_CALLS:
             del self.calls[next(reversed(self.calls))]
         began = min((self._commands.get(handle, at) for handle in event.handles), default=at)
-        self.calls[event.id] = Call(id=event.id, name=event.name, at=began, key=event.key, polls=event.handles)
+        self.calls[event.id] = ToolCall(id=event.id, name=event.name, at=began, key=event.key, polls=event.handles)
         self.began, self.end, self._requests, self._client_sees_loop = True, None, 0, False
 
     def _on_finished(self, event: Event, at: float) -> None:
@@ -144,8 +155,53 @@ class Turn:
     def _on_loop(self, _: Event, __: float) -> None:
         self._client_sees_loop = True
 
-    def _answer(self, call: Call) -> None:
+    def _answer(self, call: ToolCall) -> None:
         """A call has started or ended, so the wait is over, unless that is for another call."""
         asked = self.wait and self.wait.key
         if not any(other.key == asked for other in self.calls.values() if other.id != call.id and asked):
             self.wait = None
+
+
+class _Step(NamedTuple):
+    name: str
+    key: int
+    edges: str  # of the result; timings are printed there
+    middle: int
+    at: float
+
+
+class Repeats:
+    """Keeps the last calls with their results, to find a cycle in which only timings differ."""
+
+    def __init__(self) -> None:
+        self._steps: deque[_Step] = deque(maxlen=LONGEST_CYCLE * LOOP_ROUNDS)
+
+    def add(self, name: str, key: int, result: str, at: float) -> None:
+        edges, middle = result, 0
+        if len(result) > 2 * _EDGE:
+            # Cut between lines, so that a timing of another length does not shift the middle.
+            start = result.rfind("\n", 0, _EDGE) + 1
+            end = cut if (cut := result.find("\n", -_EDGE)) >= 0 else len(result)
+            edges, middle = result[:start] + result[end:], crc32(result[start:end].encode(errors="replace"))
+        self._steps.append(_Step(name, key, edges, middle, at))
+
+    def cycle(self) -> list[str]:
+        """The tools of the shortest cycle that has just come round LOOP_ROUNDS times; empty if there is none."""
+        steps = list(self._steps)
+        for length in range(1, min(LONGEST_CYCLE, len(steps) // LOOP_ROUNDS) + 1):
+            recent = steps[-length * LOOP_ROUNDS :]
+            if all(map(_same, recent, recent[length:])):
+                return sorted({step.name for step in recent})
+        return []
+
+
+def _same(one: _Step, other: _Step) -> bool:
+    if (one.name, one.key, one.middle) != (other.name, other.key, other.middle):
+        return False
+    return one.edges == other.edges or _untimed(one.edges, one.at) == _untimed(other.edges, other.at)
+
+
+@lru_cache(maxsize=256)
+def _untimed(text: str, wall: float) -> tuple[list[str], dict[str, str]]:
+    rest, taken = mask(text, wall)
+    return rest.split(), {kind: found for kind, found in taken.items() if kind not in _TIMING}

@@ -8,6 +8,7 @@ import uuid
 from contextlib import closing
 from pathlib import Path
 
+from headway.core.agents.clients import load
 from headway.core.agents.hooks import take_hook
 from headway.core.clock import iso
 from headway.core.system.identity import start_time
@@ -42,10 +43,10 @@ class Log:
         common = {"session_id": self.id, "transcript_path": str(self.path), "cwd": "/srv/shop"}
         return common | {"hook_event_name": event} | fields
 
-    def hook(self, store, event, command=None, **fields):
+    def hook(self, records, event, command=None, **fields):
         if command:
             fields = {"tool_name": self.shell, "tool_input": arguments(command)} | fields
-        take_hook(store, self.client, self.payload(event, **fields), self.now)
+        take_hook(records, load(self.client), self.payload(event, **fields), self.now)
         return self
 
 

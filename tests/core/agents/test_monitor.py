@@ -7,10 +7,10 @@ import pytest
 from core.agents.agent_logs import PRIVATE, Claude, Codex, Gemini
 
 from headway.core.agents import tracker
-from headway.core.agents.folders import own_folders, remember_folders
+from headway.core.agents.clients import own_folders
 from headway.core.agents.logs import find
-from headway.core.agents.sessions import stored_sessions
 from headway.core.agents.switch import set_watching
+from headway.core.engine.agents import stored_sessions
 from headway.core.notify.pending import Survey as Notices
 from support import FakeClock
 
@@ -36,19 +36,19 @@ def test_a_moved_home_reaches_a_watcher_with_another_environment(watch, engine, 
     assert watch.rows == []
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv(variable, str(tmp_path))
-        remember_folders(engine.store, own_folders())
+        engine.agents.remember_folders(own_folders())
     assert (watch.row.client, watch.row.project) == (kind.client, "shop")
 
 
 def test_a_hook_leads_to_a_log_anywhere(watch, engine, clock, tmp_path):
-    Claude(clock, home=tmp_path).turn().call("a").hook(engine.store, "SessionStart")
+    Claude(clock, home=tmp_path).turn().call("a").hook(engine.agents, "SessionStart")
     assert watch.row.phase == "tool"
 
 
 def test_side_files_join_a_log_that_a_hook_named_first(watch, engine, clock, tmp_path):
-    Claude(clock, home=tmp_path).turn().call("a").status("waiting").hook(engine.store, "SessionStart")
+    Claude(clock, home=tmp_path).turn().call("a").status("waiting").hook(engine.agents, "SessionStart")
     assert watch.row.phase == "tool"
-    remember_folders(engine.store, [("claude-code", str(tmp_path), str(tmp_path))])
+    engine.agents.remember_folders([("claude-code", str(tmp_path), str(tmp_path))])
     assert watch.row.phase == "waiting"
 
 
@@ -91,7 +91,7 @@ def test_a_pass_looks_at_few_old_logs_yet_finds_new_and_resumed_ones(tmp_path, m
         (folder / f"{number}.jsonl").touch()
         os.utime(folder / f"{number}.jsonl", (1, 1))
     now = tmp_path.stat().st_mtime + 10
-    search, looked, stat = find.Finder(str(tmp_path)), [], os.stat
+    search, looked, stat = find.LogFinder(str(tmp_path)), [], os.stat
     assert search.changed(now) == {}
     with monkeypatch.context() as patch:
         patch.setattr(os, "stat", lambda path: looked.append(path) or stat(path))
@@ -166,10 +166,10 @@ def test_disabling_resolves_all_and_a_late_pass_writes_nothing(watch, engine, lo
 
 def test_no_content_reaches_the_store(watch, engine, home, clock):
     for kind in (Codex, Claude, Gemini):
-        log = kind(clock).turn().hook(engine.store, "UserPromptSubmit", prompt=PRIVATE)
+        log = kind(clock).turn().hook(engine.agents, "UserPromptSubmit", prompt=PRIVATE)
         for number in range(6):
-            log.step(f"c{number}").hook(engine.store, "PostToolUse", "make", tool_response=PRIVATE)
-        log.call("odd", name=f"the {PRIVATE}").hook(engine.store, "PreToolUse", "make", tool_name=f"the {PRIVATE}")
+            log.step(f"c{number}").hook(engine.agents, "PostToolUse", "make", tool_response=PRIVATE)
+        log.call("odd", name=f"the {PRIVATE}").hook(engine.agents, "PreToolUse", "make", tool_name=f"the {PRIVATE}")
     Claude(clock).turn().call("a").status("waiting", waitingFor=PRIVATE)
     assert {kind for kind, _ in watch.after(600)} == {"loop", "tool", "needs_input"}
     stored = b"".join(path.read_bytes() for path in Path(home.path).rglob("*") if path.is_file())

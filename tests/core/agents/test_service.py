@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 from core.agents.agent_logs import Codex
 
-from headway.core.agents.sessions import stored_sessions
 from headway.core.agents.switch import set_watching
 from headway.core.config.settings import Settings
+from headway.core.engine.agents import stored_sessions
 from headway.core.watcher import agent_service
 from support import wait_until
 

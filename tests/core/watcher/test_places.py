@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from headway.core.agents.sessions import watching_agents
 from headway.core.agents.switch import follow_preference, set_watching
 from headway.core.config.home import locate, make_private_folder, open_private
 from headway.core.config.place import responsible
+from headway.core.engine.agents import watching_agents
 from headway.core.engine.engine import Engine
 from headway.core.launcher.lock import running_watchers
 from headway.core.notify.channels import Channel, config_author, send

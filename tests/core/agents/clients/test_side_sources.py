@@ -10,8 +10,9 @@ import time
 import pytest
 from core.agents.agent_logs import Claude, Codex, Gemini, arguments, mutate
 
+from headway.core.agents.clients import load
 from headway.core.agents.hooks import take_hook
-from headway.core.agents.overview import session_view
+from headway.core.agents.rows import session_view
 from support import wait_until
 
 HOLD_LOCK = """import fcntl, sys, time
@@ -30,23 +31,23 @@ def end(process):
     process.wait()
 
 
-def ask(log, store, command):
+def ask(log, records, command):
     if isinstance(log, Gemini):
-        return log.hook(store, "Notification", notification_type="ToolPermission", details=arguments(command))
-    return log.hook(store, "PermissionRequest", command)
+        return log.hook(records, "Notification", notification_type="ToolPermission", details=arguments(command))
+    return log.hook(records, "PermissionRequest", command)
 
 
-def tool_hook(log, store, when, call, command):
+def tool_hook(log, records, when, call, command):
     if isinstance(log, Gemini):
-        return log.hook(store, {"Pre": "BeforeTool", "Post": "AfterTool"}[when], command)
-    return log.hook(store, f"{when}ToolUse", command, tool_use_id=call)
+        return log.hook(records, {"Pre": "BeforeTool", "Post": "AfterTool"}[when], command)
+    return log.hook(records, f"{when}ToolUse", command, tool_use_id=call)
 
 
 @pytest.mark.parametrize("kind", [Codex, Claude, Gemini])
 def test_hooks_show_an_approval_and_a_parallel_call_that_is_done(watch, engine, clock, kind):
     log = kind(clock).turn().call("a", "ls").call("b", "deploy")
-    tool_hook(tool_hook(log, engine.store, "Pre", "a", "ls"), engine.store, "Pre", "b", "deploy")
-    tool_hook(ask(log, engine.store, "deploy"), engine.store, "Post", "a", "ls")
+    tool_hook(tool_hook(log, engine.agents, "Pre", "a", "ls"), engine.agents, "Pre", "b", "deploy")
+    tool_hook(ask(log, engine.agents, "deploy"), engine.agents, "Post", "a", "ls")
     assert watch.after(700) == [("needs_input", "warning")]
     assert (watch.row.phase, watch.row.open_calls) == ("waiting", 1)
     log.result("a").result("b").call("c", "lint")
@@ -56,7 +57,7 @@ def test_hooks_show_an_approval_and_a_parallel_call_that_is_done(watch, engine, 
 @pytest.mark.parametrize("kind", [Codex, Claude, Gemini])
 def test_a_declined_approval_ends_the_wait_without_any_hook(watch, engine, clock, kind):
     log = kind(clock).turn().call("a")
-    ask(log, engine.store, "make").abort()
+    ask(log, engine.agents, "make").abort()
     assert (watch.row.phase, watch.after(700)) == ("aborted", [])
     log.turn().call("b")
     assert watch.row.phase == "tool"
@@ -65,7 +66,7 @@ def test_a_declined_approval_ends_the_wait_without_any_hook(watch, engine, clock
 @pytest.mark.parametrize("sign", [lambda log: log.started("a"), lambda log: log.status("busy")])
 def test_a_calls_time_counts_from_its_approval(watch, engine, clock, sign):
     log = Claude(clock).turn().call("a")
-    ask(log, engine.store, "make")
+    ask(log, engine.agents, "make")
     assert watch.after(500) == [("needs_input", "warning")]
     sign(log)
     assert watch.after(179) == []
@@ -75,7 +76,7 @@ def test_a_calls_time_counts_from_its_approval(watch, engine, clock, sign):
 def test_a_command_that_began_after_the_asking_shows_approval(watch, engine, clock, spawn, monkeypatch):
     monkeypatch.setattr("headway.core.agents.process._SETTLED_SECONDS", 0.0)
     client = spawn("read go; sleep 60; true", stdin=subprocess.PIPE)
-    ask(Codex(clock).turn().headers(pid=client.pid).call("a"), engine.store, "make")
+    ask(Codex(clock).turn().headers(pid=client.pid).call("a"), engine.agents, "make")
     assert watch.after(10) == [("needs_input", "warning")]
     client.stdin.close()
     wait_until(lambda: watch.after(2) == [])
@@ -83,25 +84,25 @@ def test_a_command_that_began_after_the_asking_shows_approval(watch, engine, clo
 
 
 def test_geminis_hooks_show_whether_a_request_followed_a_result(watch, engine, clock):
-    log = Gemini(clock).turn().hook(engine.store, "BeforeAgent").hook(engine.store, "PreCompress").step("a")
-    tool_hook(tool_hook(log, engine.store, "Pre", "a", "make"), engine.store, "Post", "a", "make")
+    log = Gemini(clock).turn().hook(engine.agents, "BeforeAgent").hook(engine.agents, "PreCompress").step("a")
+    tool_hook(tool_hook(log, engine.agents, "Pre", "a", "make"), engine.agents, "Post", "a", "make")
     assert watch.after(45) == [("post_tool", "warning")]
-    log.hook(engine.store, "PreCompress")
+    log.hook(engine.agents, "PreCompress")
     assert watch.after(200) == []
 
 
 def test_compaction_is_no_missing_request(watch, engine, clock):
-    Claude(clock).turn().step("a").hook(engine.store, "PreCompact")
+    Claude(clock).turn().step("a").hook(engine.agents, "PreCompact")
     assert watch.after(599) == []
 
 
 def test_a_session_without_a_log_is_followed_by_its_hooks(watch, engine, clock):
     log = Claude(clock)
     log.path.unlink()
-    tool_hook(log.hook(engine.store, "UserPromptSubmit"), engine.store, "Pre", "a", "make")
-    log.hook(engine.store, "SubagentStop", agent_id="compaction")
+    tool_hook(log.hook(engine.agents, "UserPromptSubmit"), engine.agents, "Pre", "a", "make")
+    log.hook(engine.agents, "SubagentStop", agent_id="compaction")
     assert watch.after(180) == [("tool", "warning")]
-    log.hook(engine.store, "SessionEnd")
+    log.hook(engine.agents, "SessionEnd")
     assert (watch.row.phase, watch.history) == ("dead", [("tool", "ended")])
 
 
@@ -183,7 +184,7 @@ def test_damaged_side_sources_hide_no_other_session(watch, engine, clock):
         event = chance.choice(["PreToolUse", "PostToolUse", "Notification", "PermissionRequest", "Stop"])
         fields = {"notification_type": "ToolPermission", "details": {"command": "ls"}, "tool_input": {}}
         if isinstance(payload := mutate(claude.payload(event, **fields), chance), dict):
-            take_hook(engine.store, "claude-code", payload | {"cwd": "/\ud800"}, clock.wall)
+            take_hook(engine.agents, load("claude-code"), payload | {"cwd": "/\ud800"}, clock.wall)
         body = chance.choice([None, 7, b"\xff", "Request completed method=POST"])
         codex.row("codex_http_client::client", body, chance.choice([codex.id, 5, b"x"]), chance.choice(["x", 10**20]))
         views = [session_view(row, clock.wall) for row in watch.rows]

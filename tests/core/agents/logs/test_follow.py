@@ -7,13 +7,14 @@ import tracemalloc
 import pytest
 from core.agents.agent_logs import Claude, Codex, mutate
 
+from headway.core.agents.clients import readers
 from headway.core.agents.logs import follow as following
 from headway.core.agents.logs import skim
 from headway.core.agents.logs.follow import SessionLog
 
 
 def seen(path, follower=None):
-    follower = follower or SessionLog(str(path))
+    follower = follower or SessionLog(str(path), readers())
     follower.catch_up(2e9)
     standing = follower.standing()
     return standing.phase, sorted(call.id for call in standing.calls)
@@ -39,7 +40,7 @@ def test_following_gives_what_reading_whole_does(log, tmp_path):
     chance = random.Random(1)
     expected, data = play(log, chance, 15), log.path.read_bytes()
     copy, written = tmp_path / "growing.jsonl", 0
-    follower = SessionLog(str(copy))
+    follower = SessionLog(str(copy), readers())
     with copy.open("wb", buffering=0) as file:
         while written < len(data):
             written += file.write(data[written : written + chance.randrange(1, 300)])
@@ -55,7 +56,7 @@ def test_a_line_without_its_newline_is_not_yet_written(log):
 @pytest.mark.parametrize("in_place", [True, False])
 def test_a_rewritten_file_is_read_afresh(clock, in_place):
     first, second = Codex(clock).turn().call("a"), Claude(clock).turn().step("x").step("y").step("z").call("b")
-    follower = SessionLog(str(first.path))
+    follower = SessionLog(str(first.path), readers())
     assert seen(first.path, follower) == ("tool", ["a"])
     if in_place:
         first.path.write_bytes(second.path.read_bytes())
