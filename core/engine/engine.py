@@ -22,6 +22,7 @@ from ..processes.liveness import has_died, has_ended_unseen, process_runs
 from ..store import Store
 from ..store.spool import REPORTS, left_status
 from . import intake
+from .agents import AgentRecords
 from .ledger import Ledger, audited_state, safe
 from .probe import Probe
 
@@ -39,6 +40,7 @@ class Engine:
         self.home, self.store, self.clock = home, store, clock
         self.ledger = Ledger(store, interface)
         self._probe, self._on_work = probe, on_work
+        self.agents = AgentRecords(store, self.ledger, clock)
         clock()  # its first call reads the boot's id, which must not wait until the store is locked
 
     def close(self) -> None:
@@ -57,11 +59,7 @@ class Engine:
         raise HeadwayError(f"unknown tag {tag[:200]!r}; {hint}")
 
     def needs_watcher(self) -> bool:
-        if self.store.jobs.any_live():
-            return True
-        from ..agents.sessions import watching_agents
-
-        return watching_agents(self.store)
+        return self.store.jobs.any_live() or self.agents.watched()
 
     def announce_work(self) -> None:
         if self.needs_watcher():
@@ -233,19 +231,6 @@ class Engine:
 
     def snooze(self, tag: str, seconds: float) -> Decision:
         return self._act("snooze", self.job(tag), lambda job, now: operator.snooze(job, seconds, now), None, False)
-
-    def snooze_agent(self, tag: str, seconds: float) -> str | None:
-        """The reply; None if no coding agent of that tag has an open incident."""
-        with self.store.database:
-            now = self.clock()
-            until, detail = operator.snoozing(seconds, now)
-            incidents = [one for one in self.store.incidents.open_of_agents() if one.tag == tag]
-            if not incidents:
-                return None
-            for incident in incidents:
-                self.store.incidents.save(incident.replace(snoozed_until=until))
-            self.ledger.audit("snooze", tag, detail, now)
-        return f"{tag}: {detail}"
 
     def audit_refusal(self, action: str, tag: str, refusal: Refusal, words: str | None) -> None:
         """For a refusal that a rehearsal raised, and that the operator was given as final."""

@@ -8,11 +8,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ..agents.switch import agents_place
 from ..clock import Moment
 from ..config.place import place_of, settings_folder_of
 from ..config.settings import Settings
 from ..engine.engine import Engine
+from ..engine.agents import agents_place
 from ..model import Incident
 from ..notify import channels
 from ..notify.batching import Batch

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from datetime import datetime
 
-from ...core.agents.sessions import SessionRow
-from ...core.agents.standing import OPEN_PHASES
 from ...core.clock import Moment, time_of_day
 from ...core.model import AuditEntry, Evidence
+from ...core.policy.agents import OPEN_PHASES, SessionRow
 from ...core.text.units import plural, stopwatch
 from .spans import SEVERITY_TONES, VERDICT_TONES, Line, clip, fit, paragraph, spread, width_of
 

@@ -5,30 +5,26 @@ from __future__ import annotations
 import json
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import BinaryIO
 
-from ..base.files import Signature, signature_of
-from .claude_code import ClaudeCodeReader
-from .codex import CodexReader
-from .events import Event
-from .gemini import GeminiReader
-from .generic import GenericReader
-from .lines import mark_of, skim, whole_lines
-from .reader import MALFORMED, Reader
-from .standing import Standing
-from .turn import Turn
+from ...base.files import Signature, signature_of
+from ..turns.events import Event
+from ..turns.standing import Standing
+from ..turns.turn import Turn
+from .reader import MALFORMED, LogReader
+from .skim import mark_of, skim, whole_lines
 
-READERS = (CodexReader, GeminiReader, GenericReader, ClaudeCodeReader)
 TAIL_BYTES = 1 << 20
 HEAD_LINES = 200
 _PROOF_BYTES = 256
 
 
 class SessionLog:
-    def __init__(self, path: str) -> None:
-        self.path = path
+    def __init__(self, path: str, readers: Sequence[type[LogReader]]) -> None:
+        """The first of `readers` that recognises a record reads the log."""
+        self.path, self._readers = path, readers
         self.modified_at = 0.0
         self._signature: Signature | None = None
         self._proof = b""
@@ -59,11 +55,11 @@ class SessionLog:
     def standing(self) -> Standing:
         if self.reader is None or (not self.turn.began and self._unknown >= self._known):
             return Standing(phase="unknown", since=self.modified_at, note="the log is not understood")
-        standing = self.turn.standing(self.reader.shows_streams)
+        standing = self.turn.standing(self.reader.QUESTION_TOOLS, self.reader.shows_streams)
         return standing.replace(since=standing.since or self.modified_at, note=self.reader.remark)
 
     def _start_over(self) -> None:
-        self.reader: Reader | None = None
+        self.reader: LogReader | None = None
         self.turn = Turn()
         self._offset = self._known = self._unknown = 0
         self._early: list[bytes] = []  # lines met before the client was known
@@ -115,7 +111,7 @@ class SessionLog:
                 self._apply(event)
 
     def _identify(self, record: dict[str, object], line: bytes) -> Iterable[Event] | None:
-        if kind := next((kind for kind in READERS if kind.recognises(record)), None):
+        if kind := next((kind for kind in self._readers if kind.recognises(record)), None):
             self.reader, self._unknown = kind(), 0
             self._take(self._early)
             self._early = []

@@ -7,13 +7,14 @@ import tracemalloc
 import pytest
 from core.agents.agent_logs import Claude, Codex, mutate
 
-from headway.core.agents import lines
-from headway.core.agents import log as following
-from headway.core.agents.log import SessionLog
+from headway.core.agents.clients import readers
+from headway.core.agents.logs import follow as following
+from headway.core.agents.logs import skim
+from headway.core.agents.logs.follow import SessionLog
 
 
 def seen(path, follower=None):
-    follower = follower or SessionLog(str(path))
+    follower = follower or SessionLog(str(path), readers())
     follower.catch_up(2e9)
     standing = follower.standing()
     return standing.phase, sorted(call.id for call in standing.calls)
@@ -39,7 +40,7 @@ def test_following_gives_what_reading_whole_does(log, tmp_path):
     chance = random.Random(1)
     expected, data = play(log, chance, 15), log.path.read_bytes()
     copy, written = tmp_path / "growing.jsonl", 0
-    follower = SessionLog(str(copy))
+    follower = SessionLog(str(copy), readers())
     with copy.open("wb", buffering=0) as file:
         while written < len(data):
             written += file.write(data[written : written + chance.randrange(1, 300)])
@@ -55,7 +56,7 @@ def test_a_line_without_its_newline_is_not_yet_written(log):
 @pytest.mark.parametrize("in_place", [True, False])
 def test_a_rewritten_file_is_read_afresh(clock, in_place):
     first, second = Codex(clock).turn().call("a"), Claude(clock).turn().step("x").step("y").step("z").call("b")
-    follower = SessionLog(str(first.path))
+    follower = SessionLog(str(first.path), readers())
     assert seen(first.path, follower) == ("tool", ["a"])
     if in_place:
         first.path.write_bytes(second.path.read_bytes())
@@ -96,7 +97,7 @@ def test_damaged_records_never_crash_a_reader_or_hide_the_next_turn(log):
 @pytest.mark.parametrize("ends", [0, 0.01, 0.2])
 def test_skipping_through_a_big_log_changes_no_answer(log, monkeypatch, ends):
     monkeypatch.setattr(following, "TAIL_BYTES", 4000)
-    monkeypatch.setattr(lines, "BATCH_BYTES", 20_000)
+    monkeypatch.setattr(skim, "BATCH_BYTES", 20_000)
     for seed in range(3):
         expected = play(log, random.Random(seed), 120, ends)
         assert seen(log.path) == expected
@@ -109,13 +110,13 @@ def test_a_call_that_started_early_is_closed_across_any_batch_boundary(clock, mo
         log.started(f"c{number}").call(f"c{number}").result(f"c{number}")
     monkeypatch.setattr(following, "TAIL_BYTES", 2000)
     for batch in [*range(3000, 4000, 100), 30_000]:
-        monkeypatch.setattr(lines, "BATCH_BYTES", batch)
+        monkeypatch.setattr(skim, "BATCH_BYTES", batch)
         assert seen(log.path) == ("model", [])
 
 
 def test_a_huge_line_counts_and_is_never_held_whole(log, monkeypatch):
-    monkeypatch.setattr(lines, "LONGEST_LINE", 200_000)
-    monkeypatch.setattr(lines, "BATCH_BYTES", 200_000)
+    monkeypatch.setattr(skim, "LONGEST_LINE", 200_000)
+    monkeypatch.setattr(skim, "BATCH_BYTES", 200_000)
     log.turn().call("a").result("a", 'é\n"' * 500_000).call("b")
     tracemalloc.start()
     try:

@@ -1,0 +1,75 @@
+"""What a client's file supplies: a `Client`, which names its log reader, its home and its hooks."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from ...base.record import Record
+from ..logs.find import LogFinder
+from ..logs.reader import Json, LogReader
+from ..process import ClientProcess
+from ..turns.events import Event, Kind
+from ..turns.standing import Standing
+
+if TYPE_CHECKING:  # `headway hook` loads this module, and reads no log
+    from ..logs.follow import SessionLog
+
+# The hook names that several clients share.
+COMMON_HOOKS: Mapping[str, Kind] = {
+    **dict.fromkeys(("UserPromptSubmit", "SubagentStart"), "turn"),
+    **dict.fromkeys(("Stop", "SubagentStop"), "completed"),
+    **dict.fromkeys(("PreCompact", "PostCompact"), "active"),
+    "PreToolUse": "call",
+    "PostToolUse": "result",
+    "PermissionRequest": "waiting",
+}
+
+
+class Sighting(Record):
+    """A log's standing as the side files correct it, and what they show of the client's process."""
+
+    standing: Standing
+    process: ClientProcess | None = None
+    gone: bool = False  # positive evidence other than the process
+    working_since: float | None = None  # by the client's own word; 0 if that is that it does not work
+
+
+class ClientHome:
+    """Finds the logs in one folder. A client with side files adds what they show in a subclass."""
+
+    def __init__(self, logs: str, only: dict[int, str] | None = None) -> None:
+        self.logs = logs
+        self._finder = LogFinder(logs, only)
+
+    def catch_up(self, wall: float) -> dict[str, float]:
+        """Returns the logs that are worth following from now on, with their mtimes."""
+        return self._finder.changed(wall)
+
+    def sight(self, log: SessionLog, standing: Standing) -> Sighting:
+        pid = log.reader and log.reader.pid
+        return Sighting(standing=standing, process=ClientProcess(pid=pid) if pid else None)
+
+
+class Client(Record):
+    name: str  # in tags, in the store and for `headway hook`
+    title: str  # in messages
+    reader: type[LogReader]
+    open_home: Callable[[str, str, str | None], ClientHome]  # from the home, the side folder and the PID namespace
+    aliases: Sequence[str] = ()
+    default_home: str = ""
+    home_variable: str = ""
+    below_variable: str = ""  # the home is this folder within the one that the variable names
+    side_variable: str = ""  # moves the side files out of the home
+    hooks: Mapping[str, Kind] = {}
+    notification: Callable[[Json], Event | None] | None = None  # the wait that a Notification hook tells of
+
+    def folder(self) -> tuple[str, str, str]:
+        """The name, the home and the folder of side files, as this process's environment has them."""
+        chosen = os.environ.get(self.home_variable)
+        home = os.path.join(chosen, self.below_variable) if chosen else self.default_home
+        home, side = (
+            os.path.abspath(os.path.expanduser(path)) for path in (home, os.environ.get(self.side_variable) or home)
+        )
+        return self.name, home, side

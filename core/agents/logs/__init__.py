@@ -1,0 +1,1 @@
+"""AgentFinding session logs, and reading them as they grow."""
