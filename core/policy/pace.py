@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 from ..base.record import Record
 from ..clock import Moment
 from ..model import Job, Observation
@@ -51,7 +54,7 @@ def _slot(job: Job, now: Moment) -> int:
     return int(now.mono // min(30.0, max(2.0, job.timeout_seconds / 8)))
 
 
-def _gauge(job: Job, observation: Observation, now: Moment) -> object:
+def _gauge(job: Job, observation: Observation, now: Moment) -> Mapping[str, Any] | None:
     amount, gauge = observation.amount, job.gauge
     if amount is None:
         return gauge
