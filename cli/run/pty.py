@@ -104,7 +104,7 @@ class Terminal(Pump):
             time.sleep(0.002)
         self._hand_back()
 
-    def _copy(self, *until: int) -> bool:
+    def _pump(self, *until: int) -> bool:
         while True:
             rest = min(LONGEST_REST, max(SHORTEST_REST, (time.monotonic() - self._active_at) / 4))
             keys = self._keys if until and self._foreground and self._foreground.in_front else None

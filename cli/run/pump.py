@@ -39,10 +39,10 @@ class Pump:
     def run(self) -> None:
         """Pass output on until the stream ends, which may be long after the command's exit."""
         try:
-            if self._copy(self._exited) and self._drain():
+            if self._pump(self._exited) and self._drain():
                 self.spooler.close()
                 self.drained.set()
-                self._copy()
+                self._pump()
         except OSError:
             pass  # the destination has failed; once the source is closed, the command's next write fails in turn
         finally:
@@ -69,7 +69,7 @@ class Pump:
     def make_room(self) -> None:
         """The command has exited, and the rest of its output does not pass."""
 
-    def _copy(self, *until: int) -> bool:
+    def _pump(self, *until: int) -> bool:
         """Returns True once a descriptor in `until` is readable, and False at the stream's end."""
         raise NotImplementedError
 
@@ -121,7 +121,7 @@ class PipePump(Pump):
             if unread_bytes(self._source) + unread_bytes(self.destination) <= capacity:
                 _resize(self.destination, 4 * capacity)
 
-    def _copy(self, *until: int) -> bool:
+    def _pump(self, *until: int) -> bool:
         poller = select.poll()
         for fd in (self._source, *until):
             poller.register(fd, select.POLLIN)
