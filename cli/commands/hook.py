@@ -15,8 +15,8 @@ from typing import Any
 
 from ...core.agents import clients
 from ...core.agents.hooks import take_hook
-from ...core.engine.engine import Engine
 from ...core.errors import UsageError
+from ...core.wiring import open_engine
 from ..call import Call
 
 PATIENCE_SECONDS = 1.0
@@ -37,11 +37,11 @@ def execute(call: Call) -> int:
     payload = _parse(data)
     if not os.path.exists(call.home.store):
         return 0  # agents were never enabled, and opening the store would create it
-    engine = Engine(call.home, "cli", busy_seconds=PATIENCE_SECONDS)
+    engine = open_engine(call.home, "cli", busy_seconds=PATIENCE_SECONDS)
     try:
         if engine.agents.watched():
             take_hook(engine.agents, client, payload, time.time())
-            engine.ensure_watcher()
+            engine.announce_work()
             engine.agents.remember_folders([client.folder()])
     finally:
         engine.close()

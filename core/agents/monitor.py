@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..config.settings import Settings
-from ..sampling.on_request import inspect_process
 from ..engine.engine import Engine
 from ..errors import HeadwayError
 from ..model import Diagnosis
 from ..policy.agents import OPEN_PHASES, SessionReport
+from ..sampling.on_request import inspect_process
 from .process import commands_since
 from .tracker import Tracker
 

@@ -29,22 +29,6 @@ class ClientProcess(Record):
         return started is not None and self.started in (None, started)
 
 
-def lock_holder(path: str) -> int | None:
-    """The pid that holds a lock on the file; 0 if it is there and nobody does; None if that cannot be told."""
-    try:
-        status = os.stat(path)
-        with open("/proc/locks") as locks:
-            rows = [line.split() for line in locks if f":{status.st_ino} " in line and "->" not in line]
-    except OSError:
-        return None
-    if not rows:
-        return 0
-    # On btrfs and overlays, the device in that table is not the one that stat gives.
-    device = f"{os.major(status.st_dev):02x}:{os.minor(status.st_dev):02x}:"
-    pid = int(max(rows, key=lambda row: row[5].startswith(device))[4])
-    return pid if pid > 0 else None
-
-
 def commands_since(client: int, since: float, folder: str, wall: float) -> list[tuple[float, int]]:
     """(start, pid) of the client's children begun since then, oldest first.
 

@@ -253,6 +253,15 @@ class Engine:
                     self.store.looks.save_baselines(job.id, baselines)
         return job
 
+    def drop_baselines(self, job_id: int) -> None:
+        """Its sources start afresh, since what they stored cannot be read."""
+        with self.store.database:
+            self.store.looks.save_baselines(job_id, {})
+
+    def audit_failed_notice(self, channel: str, error: str, tag: str | None) -> None:
+        with self.store.database:
+            self.ledger.audit("notify", tag, f"the notifier {channel} failed: {error}", self.clock())
+
     def excuse(self, job_id: int, seconds: float) -> Job | None:
         """Rule 2: the machine stood still for that long, or has been rebooted."""
         return self._apply(job_id, [lambda job, now: progress.excuse(job, seconds, now)])

@@ -34,9 +34,8 @@ def record_attempt(
         if error is None:
             engine.store.state.delete(FAILURES, key)
             return
-        now = engine.clock()
-        engine.store.state.put(FAILURES, key, {"channel": channel.name, "error": error, "at": iso(now.wall)})
-        engine.ledger.audit("notify", tag, f"the notifier {channel.name} failed: {error}", now)
+        engine.store.state.put(FAILURES, key, {"channel": channel.name, "error": error, "at": iso(engine.clock().wall)})
+        engine.audit_failed_notice(channel.name, error, tag)
 
 
 def forget_failures(store: Store, folder: str, *, except_of: Container[str]) -> None:

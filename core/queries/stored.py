@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from functools import partial
+
+from ..engine.agents import stored_sessions
 from ..engine.engine import Engine
 
 
@@ -31,3 +34,4 @@ class Stored:
         self.count_audit_entries = store.audit.count
         self.last_audit_seq = store.audit.last_seq
         self.verify_audit = store.audit.verify
+        self.agent_sessions = partial(stored_sessions, store)

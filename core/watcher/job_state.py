@@ -132,6 +132,5 @@ def _record_end(engine: Engine, job: Job, found: list[Observation]) -> None:
         raise
     except Exception as error:
         log_error(error, f"{job.tag}: recording its end, so its baselines are dropped")
-        with engine.store.database:
-            engine.store.looks.save_baselines(job.id, {})
+        engine.drop_baselines(job.id)
         engine.exited(job.id, None, found)

@@ -11,8 +11,8 @@ from typing import Any
 from ..clock import Moment
 from ..config.place import place_of, settings_folder_of
 from ..config.settings import Settings
-from ..engine.engine import Engine
 from ..engine.agents import agents_place
+from ..engine.engine import Engine
 from ..model import Incident
 from ..notify import channels
 from ..notify.batching import Batch

@@ -46,9 +46,7 @@ def _stand_in(engine: Engine, own: WatcherState) -> float:
 
 
 def look_at_agents_if_nobody_does(engine: Engine) -> None:
-    from ..agents.sessions import watching_agents
-
-    if watching_agents(engine.store) and not running_watchers(engine.home):
+    if engine.agents.watched() and not running_watchers(engine.home):
         from ..agents.monitor import Monitor
         from ..config import settings
 

@@ -7,7 +7,6 @@ from collections.abc import Callable
 
 from ...core.clock import Moment
 from ...core.config.home import Home
-from ...core.engine.agents import stored_sessions, watching_agents
 from ...core.engine.engine import Engine
 from ...core.errors import StoreError
 from ...core.model import Chain, Job
@@ -63,7 +62,7 @@ class Reader:
         if stamp != self._stamp:
             jobs, ended_count = self._roster.read(stored, query.ended, now)
             frame = frame.replace(jobs=jobs, ended_count=ended_count, incidents=stored.open_incidents())
-            frame = frame.replace(agents=stored_sessions(engine), watching_agents=engine.agents.are_watched())
+            frame = frame.replace(agents=stored.agent_sessions(), watching_agents=engine.agents.watched())
         if stamp != self._stamp or query != frame.query:
             if query.tab == "audit" and frame.query.tab != "audit":
                 self._audits_opened += 1

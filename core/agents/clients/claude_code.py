@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from ...base.files import Signature, signature_of
 from ...base.record import Record
 from ...system import identity
 from ..logs.reader import MALFORMED, Json, LogReader, Mark, call_event, call_id, id_after, text_of, wall_time
@@ -168,7 +169,7 @@ class StatusFile(Record):
 class StatusFolder:
     def __init__(self, home: str) -> None:
         self._folder = os.path.join(home, "sessions")
-        self._files: dict[str, tuple[tuple[int, int], StatusFile | None]] = {}
+        self._files: dict[str, tuple[Signature, StatusFile | None]] = {}
         self.statuses: dict[str, list[StatusFile]] = {}  # by session; after a resume, two files can name the same
 
     def catch_up(self) -> None:
@@ -181,7 +182,7 @@ class StatusFolder:
             signature, status = before.get(name, (None, None))
             try:
                 found = os.stat(path := os.path.join(self._folder, name))
-                if (latest := (found.st_mtime_ns, found.st_size)) != signature:
+                if (latest := signature_of(found)) != signature:
                     # Caught in the middle of a rewrite, it still says what it said before.
                     status = (_read_status(path, status) if 0 < found.st_size <= _LARGEST_BYTES else None) or status
             except OSError:

@@ -9,8 +9,9 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from ...system import identity
+from ...system.linux import lock_holder
 from ..logs.reader import Json, LogReader, Mark, call_event, call_id, id_after, text_of, wall_time
-from ..process import ClientProcess, lock_holder
+from ..process import ClientProcess
 from ..turns.events import Event, fingerprint, word
 from ..turns.standing import Standing
 from .base import COMMON_HOOKS, Client, ClientHome, Sighting

@@ -161,5 +161,3 @@ class LogDatabase:
         elif target == _ITEMS and ("Output item" in body or "ToolCall:" in body):
             thread.item_open = "handle_output_item_done" not in body
             thread.moved(at)
-
-

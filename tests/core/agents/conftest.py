@@ -4,9 +4,8 @@ from core.agents.agent_logs import FORMATS
 from headway.core.agents.monitor import SETTLE_SECONDS, Monitor
 from headway.core.agents.switch import set_watching
 from headway.core.config.settings import DETECTORS, Settings
-from headway.core.wiring import open_engine
 from headway.core.engine.agents import stored_sessions
-from headway.core.engine.engine import Engine
+from headway.core.wiring import open_engine
 
 
 class Watch:

@@ -10,8 +10,8 @@ from headway.core.agents import tracker
 from headway.core.agents.clients import own_folders
 from headway.core.agents.logs import find
 from headway.core.agents.switch import set_watching
-from headway.core.notify.pending import PendingNews as Notices
 from headway.core.engine.agents import stored_sessions
+from headway.core.notify.pending import PendingNews as Notices
 from support import FakeClock
 
 
