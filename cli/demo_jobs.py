@@ -1,6 +1,7 @@
 """The sample jobs of `headway demo`. Each is an ordinary program that knows nothing of Headway."""
 
 import contextlib
+import ctypes
 import fcntl
 import itertools
 import os
@@ -8,6 +9,7 @@ import signal
 import sys
 import time
 
+PR_SET_NAME = 15
 TABLES = ("users", "sessions", "invoices", "payments", "orders")
 SUITES = ("accounts", "billing", "cache", "search", "uploads", "webhooks")
 
@@ -66,6 +68,6 @@ def tests() -> None:
 
 if __name__ == "__main__":
     # Linux lets a process name itself, so that diagnoses say "backup" rather than "python3".
-    with contextlib.suppress(OSError), open("/proc/self/comm", "w") as name:
-        name.write(sys.argv[1])
+    with contextlib.suppress(AttributeError):
+        ctypes.CDLL(None).prctl(PR_SET_NAME, sys.argv[1].encode(), 0, 0, 0)
     globals()[sys.argv[1]]()

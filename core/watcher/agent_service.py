@@ -10,6 +10,7 @@ from contextlib import suppress
 
 from ..agents.switch import follow_preference
 from ..base.error_log import log
+from ..base.files import Signature, signature
 from ..clock import Moment
 from ..config.home import open_private
 from ..config.place import settings_folder_of
@@ -31,7 +32,7 @@ class AgentService:
         self._engine, self._duty = engine, duty or Duty(engine.home)
         self._place: str | None = None  # where agents were enabled; None if they are not
         self._enabled = self._has_asked = False
-        self._preference_time: int | None = -1
+        self._preference_signature: Signature | None = (-1, -1, -1)  # unlike any file's, and unlike none
         self._preference = Repeated(self._follow_preference, PREFERENCE_SECONDS)
         self._start_at = 0.0
         self._thread: threading.Thread | None = None
@@ -54,14 +55,10 @@ class AgentService:
         return True
 
     def _follow_preference(self) -> None:
-        try:
-            modified = os.stat(self._engine.home.preferences).st_mtime_ns
-        except OSError:
-            modified = None
-        if modified != self._preference_time:
+        if (latest := signature(self._engine.home.preferences)) != self._preference_signature:
             with suppress(SettingsError):  # a broken file stops no watch; `headway agents` names the fault
                 with_own_engine(self._engine, follow_preference)
-            self._preference_time = modified
+            self._preference_signature = latest
 
     def _watch(self) -> None:
         from ..agents.monitor import Monitor  # a watcher of jobs alone never loads the readers
