@@ -13,6 +13,7 @@ from ...core.config import settings
 from ...core.engine.engine import Engine
 from ...core.errors import SettingsError, StoreError
 from ...core.model import ArmRequest, Job
+from ...core.processes.job_processes import JobProcesses
 from ...core.processes.liveness import hold_relay_lock
 from ...core.sources.text.kept_output import keep_log
 from ...core.store import spool
@@ -73,9 +74,7 @@ class Recorder:
         if not (self._job and self._job.stop_reason):
             return False
         try:
-            from ...core.processes.stopping import find_processes
-
-            found = find_processes(self._job, {})
+            found = JobProcesses(self._job).members()
             return bool(found.own) or not found.settled
         except Exception:
             return False

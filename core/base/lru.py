@@ -1,4 +1,4 @@
-"""Memory with a bound."""
+"""A dict as a least-recently-used cache."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from typing import Any
 
 
 def remember(memory: dict[Any, Any], key: object, value: object, limit: int) -> None:
-    """Put a key last in a dict that forgets its oldest."""
+    """Set a key as the newest, and drop the oldest if there are more than `limit`."""
     memory.pop(key, None)
     memory[key] = value
     if len(memory) > limit:

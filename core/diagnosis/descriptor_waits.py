@@ -14,44 +14,47 @@ from dataclasses import replace
 from ..novelty.text_stream import excerpt
 from ..processes.tree import Member, Tree
 from ..system.values import OTHER, Descriptor, Socket, Wait
-from .findings import Finding, Flow, Rank
+from .findings import Flow, Rank, WaitFinding
 from .peers import Peers
 
 MOST_CANDIDATES = 64
 
 
-class Channels:
+class DescriptorWaits:
     def __init__(self, tree: Tree, peers: Peers, member: Member, prompt: str | None, has_children: bool) -> None:
         self._tree, self._system, self._peers = tree, tree.system, peers
         self._member, self._prompt, self._has_children = member, prompt, has_children
         self._descriptors = member.descriptors(tree.system)
 
-    def explain(self, wait: Wait) -> Finding | None:
+    def explain(self, wait: Wait) -> WaitFinding | None:
         fds, exact = self._candidates(wait)
         found = [finding for fd in fds[:MOST_CANDIDATES] if (finding := self._explain_one(fd, wait, exact))]
         typed = [finding for finding in found if finding.cause == "input"]
         others = [finding for finding in found if finding.cause != "input"]
-        if typed and not (exact and wait.kind == "stream") and not self._asks(wait, exact, others):
-            if wait.kind == "stream" and others and not all(one.cause == "network" for one in others):
-                return None
+        if typed and not self._waits_for_a_person(wait, exact, others):
+            if wait.kind == "stream" and any(one.cause != "network" for one in others):
+                return None  # it reads one of several descriptors, and which is not known
             found = others
         return min(found, key=lambda finding: finding.rank, default=None)
 
-    def _asks(self, wait: Wait, exact: bool, others: list[Finding]) -> bool:
-        """Whether a process that may be watching its terminal, among other things, is waiting for a person."""
-        facts = self._member.stat
+    def _waits_for_a_person(self, wait: Wait, exact: bool, others: list[WaitFinding]) -> bool:
+        """Whether the terminal is what it waits for. `others` explain the other descriptors that it may wait on."""
+        facts, reads = self._member.stat, wait.kind == "stream"
+        if reads and exact:
+            return True
         if facts.terminal and not facts.foreground:
             return False
-        if wait.kind == "stream":
+        if reads:
             return not others or bool(self._prompt)
-        if wait.below == 1 or (exact and self._prompt):
+        watches_only_stdin = wait.below == 1
+        if watches_only_stdin or (exact and self._prompt):
             return True
         if others or self._has_children:
             return False
-        spins = wait.timed is not False and self._member.wakes & 0b11 == 0b11
-        return bool(self._prompt and not wait.timed) or (
-            not spins and (exact or self._system.is_raw_terminal(facts.terminal))
-        )
+        if self._prompt and not wait.timed:
+            return True
+        keeps_waking = wait.timed is not False and self._member.run_history().endswith("11")
+        return not keeps_waking and (exact or self._system.is_raw_terminal(facts.terminal))
 
     def _candidates(self, wait: Wait) -> tuple[list[int], bool]:
         """The descriptors that the wait may be on, and whether it is known to be on all of them."""
@@ -67,7 +70,7 @@ class Channels:
         # A process does not wait to read its own output.
         return [fd for fd in fds if wait.kind == "pipe_write" or fd not in (1, 2)], False
 
-    def _explain_one(self, fd: int, wait: Wait, exact: bool) -> Finding | None:
+    def _explain_one(self, fd: int, wait: Wait, exact: bool) -> WaitFinding | None:
         target = self._descriptors.get(fd, OTHER)
         on_pipe = wait.kind in ("pipe_read", "pipe_write")
         if target.kind == "pipe" or (target.path and self._is_fifo(fd)):
@@ -82,7 +85,7 @@ class Channels:
         one = self._system.socket(target)
         return self._socket(one, wait, exact) if one else None
 
-    def _socket(self, one: Socket, wait: Wait, exact: bool) -> Finding | None:
+    def _socket(self, one: Socket, wait: Wait, exact: bool) -> WaitFinding | None:
         if one.state == "listening":
             if one.family == "udp" and wait.kind != "stream":
                 return None
@@ -106,9 +109,10 @@ class Channels:
             return found
         # An event loop wakes for its timers too, so only its reads and writes say anything.
         io = self._system.io(self._member.pid, own=True)
-        return replace(found, flow=Flow(wait.thread, wait.runs * (wait.kind == "stream"), io.read + io.written))
+        runs = wait.runs if wait.kind == "stream" else 0
+        return replace(found, flow=Flow(wait.thread, runs, io.read + io.written))
 
-    def _pipe(self, fd: int, target: Descriptor, wait: Wait) -> Finding | None:
+    def _pipe(self, fd: int, target: Descriptor, wait: Wait) -> WaitFinding | None:
         member, writing = self._member, wait.kind == "pipe_write"
         file = self._system.open_file(member.pid, fd)
         if file is None or not (file.writable if writing else file.readable):
@@ -131,23 +135,17 @@ class Channels:
         held = f", which {self._peers.describe(other)} holds open but does not write to" if other else ""
         return self._finding(rank, "pipe", f"waits to read {source}{held}", other)
 
-    def _full_pipe(self, reader: int | None, wait: Wait) -> Finding:
+    def _full_pipe(self, reader: int | None, wait: Wait) -> WaitFinding:
         flow, what = Flow(wait.thread, wait.runs), "to a full pipe"
-        if reader is not None and reader == self._tree.adopter:
-            # `run` only passes the output on, so the reader that matters is the one behind it.
-            for relaying in self._relay_waits(reader):
-                target = self._system.descriptors(reader).get(relaying.fd or 1, OTHER)
-                reader = next(iter(self._peers.pipe_ends(target, writing=False)), None)
-                flow, what = Flow(relaying.thread, relaying.runs), "its output"
-                break
+        relay = self._tree.adopter
+        # `run` only passes the output on, so the reader that matters is the one behind it.
+        relay_waits = self._system.waits(relay) if relay and relay == reader else []
+        if relay and (relaying := next((one for one in relay_waits if one.kind == "pipe_write"), None)):
+            target = self._system.descriptors(relay).get(relaying.fd or 1, OTHER)
+            reader = next(iter(self._peers.pipe_ends(target, writing=False)), None)
+            flow, what = Flow(relaying.thread, relaying.runs), "its output"
         held = f", which {self._peers.describe(reader)} does not read" if reader else ", which nobody reads"
-        return replace(
-            self._finding(Rank.FULL_PIPE, "pipe", f"waits to write {what}{held}", reader),
-            flow=flow,
-        )
-
-    def _relay_waits(self, relay: int) -> Iterator[Wait]:
-        return (wait for wait in self._system.waits(relay) if wait.kind == "pipe_write")
+        return replace(self._finding(Rank.FULL_PIPE, "pipe", f"waits to write {what}{held}", reader), flow=flow)
 
     def _own_sockets(self) -> Iterator[Socket]:
         return filter(None, map(self._system.socket, self._descriptors.values()))
@@ -158,8 +156,8 @@ class Channels:
         except OSError:
             return False
 
-    def _finding(self, rank: Rank, cause: str, what: str, holder: int | None = None) -> Finding:
-        return Finding(rank, cause, self._member.pid, f"{self._member} {what}.", holder)
+    def _finding(self, rank: Rank, cause: str, what: str, holder: int | None = None) -> WaitFinding:
+        return WaitFinding(rank, cause, self._member.pid, f"{self._member} {what}.", holder)
 
 
 def _accepted_by(one: Socket, listener: Socket) -> bool:

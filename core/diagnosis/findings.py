@@ -58,7 +58,7 @@ class Flow(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Finding:
+class WaitFinding:
     rank: Rank
     cause: str
     pid: int

@@ -13,7 +13,7 @@ _STATE_WORDS = {"stopped": ", stopped", "disk": ", waiting for the disk"}
 
 
 class Peers:
-    """Finding a holder means reading every process's descriptors, so an answer is kept for as long as it holds."""
+    """WaitFinding a holder means reading every process's descriptors, so an answer is kept for as long as it holds."""
 
     def __init__(self, system: System) -> None:
         self._system = system
@@ -31,9 +31,8 @@ class Peers:
 
     def socket_peer(self, one: Socket) -> int | None:
         """The local process that answers this socket; the newest, as a server's worker is younger than the server."""
-        return (
-            max((pid for pid, _ in self._holding(Descriptor("socket", one.peer))), default=None) if one.peer else None
-        )
+        holders = self._holding(Descriptor("socket", one.peer)) if one.peer else []
+        return max((pid for pid, _ in holders), default=None)
 
     def lock(self, member: Member, fd: int | None) -> tuple[str | None, int | None]:
         """The file whose lock the member waits for, and who holds it."""

@@ -6,16 +6,16 @@ from dataclasses import replace
 
 from ..processes.tree import Member, Tree
 from ..system.values import Blind, Wait
-from .descriptor_waits import Channels
-from .findings import Finding, Rank
+from .descriptor_waits import DescriptorWaits
+from .findings import Rank, WaitFinding
 from .peers import Peers
 
-ON_CHANNELS = ("pipe_read", "pipe_write", "stream", "poll", "epoll")
+ON_DESCRIPTORS = ("pipe_read", "pipe_write", "stream", "poll", "epoll")
 POLLING_WAKES = 2
 RECENT_SAMPLES = 8
 
 
-def explain(tree: Tree, peers: Peers, member: Member, prompt: str | None, has_children: bool) -> Finding:
+def explain(tree: Tree, peers: Peers, member: Member, prompt: str | None, has_children: bool) -> WaitFinding:
     return _Process(tree, peers, member, prompt, has_children).finding()
 
 
@@ -24,17 +24,17 @@ class _Process:
         self._tree, self._peers, self._member = tree, peers, member
         self._prompt, self._has_children = prompt, has_children
 
-    def finding(self) -> Finding:
+    def finding(self) -> WaitFinding:
         facts = self._member.stat
         if facts.state == "stopped":
             return self._found(Rank.STOPPED, "stopped", "is stopped by a signal")
         try:
             waits = self._tree.system.waits(self._member.pid)
             self._note_runs(waits)
-            channels = Channels(self._tree, self._peers, self._member, self._prompt, self._has_children)
+            descriptors = DescriptorWaits(self._tree, self._peers, self._member, self._prompt, self._has_children)
             # A thousand pool threads in the same wait are explained once.
             distinct = {wait._replace(thread=0, name="", runs=0): wait for wait in reversed(waits)}.values()
-            found = [one for wait in distinct if (one := self._thread(wait, channels))]
+            found = [one for wait in distinct if (one := self._thread(wait, descriptors))]
         except Blind as blind:
             if facts.state == "disk":
                 return self._found(Rank.DISK, "disk", "waits for the disk")
@@ -46,8 +46,8 @@ class _Process:
         unknown = self._found(Rank.UNKNOWN, "unknown", "waits for something that the kernel does not name")
         return min(found, key=lambda finding: finding.rank, default=unknown)
 
-    def _thread(self, wait: Wait, channels: Channels) -> Finding | None:
-        if wait.kind in ON_CHANNELS and (finding := channels.explain(wait)):
+    def _thread(self, wait: Wait, descriptors: DescriptorWaits) -> WaitFinding | None:
+        if wait.kind in ON_DESCRIPTORS and (finding := descriptors.explain(wait)):
             return finding
         if wait.kind == "running":
             return self._found(Rank.RUNNING, "working", "is running")
@@ -71,7 +71,7 @@ class _Process:
             return self._found(Rank.IDLE, "idle", "waits for an event, with nothing to do")
         return None
 
-    def _among_threads(self, waits: list[Wait]) -> Finding | None:
+    def _among_threads(self, waits: list[Wait]) -> WaitFinding | None:
         """Futex waits, which only mean something taken together."""
         # Runtimes give their housekeeping threads names of their own; those say nothing about the program.
         own = [wait for wait in waits if wait.kind == "futex" and wait.name == self._member.stat.name]
@@ -99,24 +99,23 @@ class _Process:
             runs, woke = before.get(wait.thread, (wait.runs, None))
             member.threads[wait.thread] = (wait.runs, woke if runs == wait.runs else member.age)
 
-    def _asleep(self, waits: list[Wait]) -> Finding:
+    def _asleep(self, waits: list[Wait]) -> WaitFinding:
         if self._wakes_often(waits):
             return self._found(Rank.POLLING, "polling", "wakes, finds nothing to do and sleeps again")
         return self._found(Rank.SLEEPING, "sleeping", "sleeps")
 
     def _wakes_often(self, waits: list[Wait]) -> bool:
         """Lately and steadily; a process that worked and then went to sleep for good does not poll."""
-        member, wakes = self._member, self._member.wakes
+        member, history = self._member, self._member.run_history()
         woke = [member.threads[wait.thread][1] for wait in waits]
         if member.stat.threads > 1 and not any(age is not None and member.age - age < RECENT_SAMPLES for age in woke):
             return False  # it is only other threads that wake, such as a runtime's housekeeping
-        if wakes & 0b111 == 0b111:
+        if history.endswith("111"):
             return True
-        starts = wakes & ~(wakes >> 1)  # the first sample of each run of wakes
-        quiet = (wakes & -wakes).bit_length() - 1
-        return (
-            starts.bit_count() >= POLLING_WAKES and quiet <= 2 * (starts.bit_length() - quiet) / starts.bit_count() + 1
-        )
+        bursts, active = ("0" + history).count("01"), len(history.rstrip("0"))
+        quiet = len(history) - active
+        # The pause since the last burst is no longer than about two of its usual rounds.
+        return bursts >= POLLING_WAKES and quiet <= 2 * active / bursts + 1
 
-    def _found(self, rank: Rank, cause: str, what: str, holder: int | None = None) -> Finding:
-        return Finding(rank, cause, self._member.pid, f"{self._member} {what}.", holder)
+    def _found(self, rank: Rank, cause: str, what: str, holder: int | None = None) -> WaitFinding:
+        return WaitFinding(rank, cause, self._member.pid, f"{self._member} {what}.", holder)

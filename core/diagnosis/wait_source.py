@@ -1,4 +1,4 @@
-"""The last of a job's sources: what it waits for, and whether that is at work on its behalf."""
+"""Diagnoses what a job waits for, and samples the process that holds it up. It is the last of a job's sources."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ..sources.files.ignored import Ignored
 from ..sources.process.cpu import Cpu
 from ..sources.process.other_io import PASSING_RATE
 from ..sources.registry import process_sources
-from .findings import Finding, Rank
+from .findings import Rank, WaitFinding
 from .peers import Peers
 from .thread_waits import explain
 
@@ -28,7 +28,7 @@ class Waiting(Source):
     def __init__(self, tree: Tree, cpu: Cpu, ignored: Ignored) -> None:
         self._tree, self._cpu, self._ignored = tree, cpu, ignored
         self._peers = Peers(tree.system)
-        self._finding: Finding | None = None
+        self._finding: WaitFinding | None = None
         self._explained = (-1, None, 0.0)  # the tree's changes, the prompt and the time
         self._holder: _Holder | None = None
         self.diagnosis: Diagnosis | None = None
@@ -59,9 +59,9 @@ class Waiting(Source):
             how = (
                 "is making progress" if best.verdict == "progress" else f"is at work, to no visible result: {best.text}"
             )
-            self.diagnosis = Finding(Rank.RUNNING, "working", member.pid, f"{member} {how}.").diagnosis()
+            self.diagnosis = WaitFinding(Rank.RUNNING, "working", member.pid, f"{member} {how}.").diagnosis()
 
-    def _explain(self, sampling: Sampling) -> Finding | None:
+    def _explain(self, sampling: Sampling) -> WaitFinding | None:
         members = self._tree.living()
         parents = {member.stat.parent for member in members}
         members.sort(key=lambda member: (member.stat.state == "sleeping", member.pid in parents, -member.pid))
@@ -76,20 +76,20 @@ class Waiting(Source):
             found = [finding for finding in found if finding.pid in lasting and finding.rank != Rank.RUNNING]
             what = f"runs {loop.repeated} again and again" if loop.repeated else "checks something again and again"
             found.insert(
-                0, Finding(Rank.POLLING, "polling", loop.driver.pid, f"{loop.driver} {what}, sleeping in between.")
+                0, WaitFinding(Rank.POLLING, "polling", loop.driver.pid, f"{loop.driver} {what}, sleeping in between.")
             )
         best = min(found, key=lambda finding: finding.rank, default=None)
         if best and best.rank in (Rank.RUNNING, Rank.DISK) and self._finding and self._is_a_moment(best):
             return self._finding
         return best
 
-    def _is_a_moment(self, finding: Finding) -> bool:
+    def _is_a_moment(self, finding: WaitFinding) -> bool:
         """Whether it was only caught between two waits."""
         stat = self._tree.system.stat(finding.pid)
         member = self._tree.members.get(finding.pid)
         return finding.rank == Rank.RUNNING or not (stat and member and stat.state == member.stat.state == "disk")
 
-    def _helped(self, sampling: Sampling, before: Finding | None, finding: Finding) -> Observation | None:
+    def _helped(self, sampling: Sampling, before: WaitFinding | None, finding: WaitFinding) -> Observation | None:
         if before and before.flow and finding.flow and before.flow.thread == finding.flow.thread:
             wakes, seconds = finding.flow.runs - before.flow.runs, self._tree.interval
             if wakes and finding.cause == "pipe":

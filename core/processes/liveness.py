@@ -11,19 +11,13 @@ from ..config.home import Home
 from ..model import Job
 from ..store.spool import LOCK, create
 from ..system import identity
+from .job_processes import JobProcesses
 
 RECORDING_SECONDS = 2.0
 
 
 def process_runs(job: Job) -> bool | None:
-    """Whether the job's process lives; None if it is in another PID namespace, where that cannot be seen."""
-    if job.boot != identity.boot_id() or (job.pid is None and job.runner_pid is None):
-        return False
-    if job.namespace != identity.namespace():
-        return None
-    if job.pid is None:
-        return identity.is_running(job.runner_pid, job.runner_started)
-    return identity.is_running(job.pid, job.pid_started)
+    return JobProcesses(job).alive()
 
 
 def has_ended_unseen(job: Job, home: Home) -> bool:

@@ -1,4 +1,4 @@
-"""Finding and signalling a job's processes. Only `Engine.stop` sends signals, after the policy has agreed."""
+"""Finding and signalling a job's processes by their PIDs, for `JobProcesses`."""
 
 from __future__ import annotations
 
@@ -12,11 +12,9 @@ from typing import Any, NamedTuple
 from .. import clock
 from ..errors import HeadwayError
 from ..model import Job
-from ..sources.registry import tree_of
 from ..system.current import this_system
 from ..system.values import Blind
-from .liveness import process_runs
-from .tree import Member, Tree
+from .tree import BASELINE_KEY, Member, Tree, tree_of
 
 FORCE_SECONDS = 5.0
 MOST_NAMED = 5
@@ -33,7 +31,7 @@ class Processes(NamedTuple):
         return [[member.pid, member.stat.started, member.stat.session] for member in self.own]
 
 
-def find_processes(job: Job, baselines: Mapping[str, Any]) -> Processes:
+def find_members(job: Job, baselines: Mapping[str, Any]) -> Processes:
     """The command, what an earlier `stop` reached, their descendants, and the orphans in their sessions.
 
     So an orphan in a session of its own is a daemon. So is a child that has made one, with no terminal, and listens.
@@ -41,7 +39,7 @@ def find_processes(job: Job, baselines: Mapping[str, Any]) -> Processes:
     tree = tree_of(job, this_system())
     if tree is None:
         return Processes([], [])
-    if baseline := baselines.get(tree.key):
+    if baseline := baselines.get(BASELINE_KEY):
         tree.restore(baseline)
     reached = {pid: started for pid, started, _ in job.stopped}
     tree.include(reached)
@@ -66,7 +64,7 @@ def find_processes(job: Job, baselines: Mapping[str, Any]) -> Processes:
     return Processes([member for member in own if member.pid != os.getpid()], daemons + tops, not tree.missed)
 
 
-def signal_job(job: Job, baselines: Mapping[str, Any], found: Processes, force: bool) -> None:
+def signal_members(job: Job, baselines: Mapping[str, Any], found: Processes, force: bool) -> None:
     """Parents go first, so that a script cannot answer its child's death by starting its next command."""
     denied: dict[int, Member] = {}
     if force:
@@ -81,14 +79,6 @@ def signal_job(job: Job, baselines: Mapping[str, Any], found: Processes, force: 
         raise HeadwayError(
             f"the reason is recorded, but you may not signal {names(denied.values())}; stop it as its owner"
         )
-
-
-def workers_run(job: Job, baselines: Mapping[str, Any]) -> bool | None:
-    """Like `process_runs`, but also true while any worker that the job left behind lives."""
-    if (running := process_runs(job)) is not False:
-        return running
-    found = find_processes(job, baselines)
-    return bool(found.own or found.daemons)
 
 
 def names(members: Iterable[Member]) -> str:
@@ -106,7 +96,7 @@ def _kill(job: Job, baselines: Mapping[str, Any], denied: dict[int, Member]) -> 
     system, reached, groups = this_system(), set(), set()
     older, deadline = set(system.pids()), time.monotonic() + FORCE_SECONDS
     while True:
-        found = find_processes(job, baselines)
+        found = find_members(job, baselines)
         new = [member for member in found.own if member.pid not in reached]
         _send(new, signal.SIGKILL, denied)
         reached |= {member.pid for member in new}

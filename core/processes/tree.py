@@ -6,18 +6,20 @@ clock reading a sample. A process stays a member once it has been seen, wherever
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..model import Observation, ProcessRow
-from ..sources.base import Sampling, Source
+from ..model import Job, ProcessRow
+from ..system import identity
 from ..system.detach import KEEPER_NAME, is_detached
 from ..system.interface import System
 from ..system.own_process import WITNESS_NAME
 from ..system.values import OTHER, Blind, Descriptor, Stat
 
+BASELINE_KEY = "Tree"
 MOST_MEMBERS = 20_000
 SHOWN_ROWS = 40
+_LAST_32_SAMPLES = 0xFFFFFFFF
 _UNSETTLED = ("running", "disk")
 
 
@@ -36,6 +38,10 @@ class Member:
     def __str__(self) -> str:
         return f"{self.stat.name} (pid {self.pid})"
 
+    def run_history(self) -> str:
+        """For each recent sample since it first ran, oldest first: "1" if it ran, and otherwise "0"."""
+        return f"{self.wakes:b}"
+
     def descriptors(self, system: System) -> dict[int, Descriptor]:
         if self._descriptors_at != self.cpu:
             try:
@@ -48,13 +54,8 @@ class Member:
         return self._descriptors
 
 
-class Tree(Source):
-    """The first of a job's sources: it finds no evidence itself, but those after it read `members`.
-
-    `adopter` is `headway run`, to which the job's orphans are reparented.
-    """
-
-    name = "process"
+class Tree:
+    """A root process and its descendants. `adopter` is `headway run`, to which the job's orphans are reparented."""
 
     def __init__(self, system: System, root: tuple[int, int | None], adopter: tuple[int, int | None] | None) -> None:
         self.system, self.root, self._root_started = system, root[0], root[1] or 0
@@ -66,31 +67,31 @@ class Tree(Source):
         self.interval = 0.0  # since the last sample; 0 at the first
         self.reaped = 0.0  # CPU seconds of workers that came and went unseen
         self.missed = False  # a new process was gone before it could be read
+        self.blind: str | None = None
         self._sampled: float | None = None
         self._known: dict[int, tuple[int | None, float | None, float]] = {root[0]: (root[1], None, 0.0)}
         self._adopter_started, self._adopter_reaped = adopter[1] if adopter else None, None
         self._outsiders: set[int] = set()
 
-    def sample(self, sampling: Sampling) -> Iterable[Observation]:
-        self.refresh(sampling.now.mono, thorough=sampling.final)
-        return ()
-
     def refresh(self, mono: float, *, thorough: bool = False) -> None:
         first = self._sampled is None
-        self.interval, self._sampled = 0.0 if self._sampled is None else max(0.0, mono - self._sampled), mono
+        self.interval = 0.0 if self._sampled is None else max(0.0, mono - self._sampled)
+        self._sampled = mono
         if self._known:
             self._revive()
             thorough = True
         cpu_of, changed, read_all = self.system.cpu, [], thorough or not self.system.exact_cpu
-        wakes = 0
+        any_woke = False
         for member in self.members.values():
             cpu = cpu_of(member.pid)
             member.age += 1
-            member.used, member.wakes = 0.0, member.wakes << 1 & 0xFFFFFFFF
-            wakes |= member.wakes
+            member.used = 0.0
+            if member.wakes:
+                member.wakes = (member.wakes << 1) & _LAST_32_SAMPLES
+                any_woke = any_woke or member.wakes != 0
             if cpu != member.cpu or read_all or member.stat.state in _UNSETTLED:
                 changed.append((member, cpu))
-        self.moved, self.reaped, self.quiet = [], 0.0, not (changed or wakes)
+        self.moved, self.reaped, self.quiet = [], 0.0, not (changed or any_woke)
         self.missed = False
         if changed or thorough:
             self._update(changed, first, thorough)
@@ -169,7 +170,8 @@ class Tree(Source):
             changed_state = stat.state != member.stat.state
             member.used, member.cpu, member.stat = cpu - member.cpu, cpu, stat
             if member.used > 0 or changed_state or first:
-                member.wakes |= not first
+                if not first:
+                    member.wakes |= 1
                 moved.append(member)
             candidates += self.system.children(member.pid, stat.threads)
         reaped += self._ask_adopter(candidates)
@@ -179,10 +181,13 @@ class Tree(Source):
             if (pid := candidates.pop()) not in members and (member := self._meet(pid)):
                 members[pid] = member
                 moved.append(member)
-                member.used, reaped = (0.0, reaped) if first else (member.cpu, reaped + member.stat.children_cpu)
+                if not first:  # it began since the last sample, so all of its time is new
+                    member.used = member.cpu
+                    reaped += member.stat.children_cpu
                 candidates += self.system.children(pid, member.stat.threads)
         self.blind = f"only {MOST_MEMBERS:,} of its processes are followed" if candidates else None
-        self.changes += bool(moved) or len(members) != len(self.members)
+        if moved or len(members) != len(self.members):
+            self.changes += 1
         self.members, self.moved, self.reaped = members, moved, 0.0 if first else max(0.0, reaped)
 
     def _ask_adopter(self, candidates: list[int]) -> float:
@@ -224,6 +229,13 @@ class Tree(Source):
             self._outsiders.add(pid)
             return None
         return Member(pid, stat, cpu, command)
+
+
+def tree_of(job: Job, system: System) -> Tree | None:
+    """None if the job has no process that can be seen from here."""
+    if job.pid is None or (job.boot, job.namespace) != (identity.boot_id(), identity.namespace()):
+        return None
+    return Tree(system, (job.pid, job.pid_started), (job.runner_pid, job.runner_started) if job.runner_pid else None)
 
 
 def is_headways_own(command: list[str]) -> bool:

@@ -8,7 +8,6 @@ from ..config.home import Home
 from ..model import Job
 from ..processes.tree import Tree
 from ..store.spool import REPORTS
-from ..system import identity
 from ..system.interface import System
 from .base import Source
 from .files.ignored import Ignored
@@ -18,15 +17,9 @@ from .files.paths import Paths
 from .process.cpu import Cpu
 from .process.network import Network
 from .process.other_io import UnseenIo
+from .process.tree_source import TreeSource
 from .reports import Reports
 from .text.text_sources import text_sources
-
-
-def tree_of(job: Job, system: System) -> Tree | None:
-    """None if the job has no process that can be seen from here."""
-    if job.pid is None or (job.boot, job.namespace) != (identity.boot_id(), identity.namespace()):
-        return None
-    return Tree(system, (job.pid, job.pid_started), (job.runner_pid, job.runner_started) if job.runner_pid else None)
 
 
 def ignored_paths(job: Job, home: Home) -> Ignored:
@@ -53,4 +46,4 @@ def named_sources(job: Job, home: Home, system: System, tree: Tree | None) -> li
 def process_sources(tree: Tree, ignored: Ignored) -> tuple[list[Source], Cpu]:
     """Strong evidence first: the later ones only speak where the earlier found nothing."""
     cpu = Cpu(tree)
-    return [tree, OpenFiles(tree, ignored), Network(tree), UnseenIo(tree, ignored), cpu], cpu
+    return [TreeSource(tree), OpenFiles(tree, ignored), Network(tree), UnseenIo(tree, ignored), cpu], cpu

@@ -1,4 +1,4 @@
-"""Which process is which: a process is its boot, PID namespace, PID and start time."""
+"""Identifies a process by its boot, PID namespace, PID and start time, since PIDs are reused."""
 
 from __future__ import annotations
 

@@ -14,9 +14,10 @@ from ..config.home import Home
 from ..diagnosis.wait_source import Waiting
 from ..engine.ledger import safe
 from ..model import Diagnosis, Job, Look, Observation
+from ..processes.job_processes import JobProcesses
 from ..processes.tree import Tree
 from ..sources.base import Sampling, Source
-from ..sources.registry import ignored_paths, named_sources, process_sources, tree_of
+from ..sources.registry import ignored_paths, named_sources, process_sources
 from ..system import identity
 from ..system.interface import System
 from ..system.values import Blind
@@ -115,15 +116,9 @@ class JobWatch:
 
     def mark(self) -> tuple[object, ...]:
         """Changes whenever `look` might, and costs much less."""
+        tree = self.tree and (self.tree.changes, bool(self.tree.moved))
         diagnosis = self._waiting and self._waiting.diagnosis
-        blind = [source.blind for source in self.sources]
-        return (
-            self.tree and (self.tree.changes, bool(self.tree.moved)),
-            id(diagnosis),
-            len(self._busy),
-            len(self._failed),
-            blind,
-        )
+        return tree, diagnosis, len(self._busy), len(self._failed), [source.blind for source in self.sources]
 
     def look(self) -> Look:
         blind = self._out_of_sight()
@@ -157,14 +152,15 @@ class JobWatch:
 
     def _build(self, sampling: Sampling) -> None:
         while True:
-            tree, waiting = tree_of(self.job, self._system), None
+            tree, waiting = JobProcesses(self.job).tree(self._system), None
             sources = named_sources(self.job, self._home, self._system, tree)
             if tree:
                 ignored = ignored_paths(self.job, self._home)
-                of_process, cpu = process_sources(tree, ignored)
-                sources = [tree, *sources, *of_process[1:], waiting := Waiting(tree, cpu, ignored)]
+                (refresher, *of_process), cpu = process_sources(tree, ignored)
+                sources = [refresher, *sources, *of_process, waiting := Waiting(tree, cpu, ignored)]
             # Built anew after a baseline that was dropped, since a part of it may have been taken up.
-            if not [source for source in sources if not self._restore(source)]:
+            dropped = [source for source in sources if not self._restore(source)]
+            if not dropped:
                 break
             _close(sources)
         with self._lock:

@@ -19,7 +19,7 @@ from ..base import Sampling, Source
 from .changes import FileChanges, best_of
 from .folder_events import FolderEvents, most_folders
 from .ignored import Ignored
-from .walk import CLOCK_LAG, survey
+from .walk import CLOCK_LAG, find_changes
 
 LARGE_ENTRIES = 500
 # A walk is followed by a rest this many times as long, or at least the second while the job is stalled.
@@ -79,7 +79,7 @@ class Paths(Source):
         # The wall clock may have been set back since the last walk.
         since, now = min(self._since, time.time() - 1), time.time()
         by_stamps_alone = bool(self._stamps) and not self._hinted
-        result = survey(root, 0.0 if by_stamps_alone else since, self._ignored, stamps=self._stamps)
+        result = find_changes(root, 0.0 if by_stamps_alone else since, self._ignored, stamps=self._stamps)
         self._stamps, self._hinted = result.stamps, False
         self._since = min(now, result.newest + 2 * CLOCK_LAG) if result.newest else now
         self.blind = f"permission denied for {result.unreadable}" if result.unreadable else None

@@ -23,7 +23,7 @@ CLOCK_LAG = 0.02
 
 
 @dataclass
-class Survey:
+class WalkResult:
     entries: int = 0
     changed: deque[tuple[str, os.stat_result]] = field(default_factory=lambda: deque(maxlen=MOST_CHANGED))
     changed_folders: set[str] = field(default_factory=set)
@@ -33,9 +33,9 @@ class Survey:
     busy_folders: list[tuple[float, str]] = field(default_factory=list)  # a heap of those with the latest changes
 
 
-def survey(
+def find_changes(
     root: str, since: float, ignored: Ignored, most_entries: int | None = None, stamps: Iterable[int] = ()
-) -> Survey:
+) -> WalkResult:
     """The regular files at or below `root` that changed after `since` and are not as `stamps` has them.
 
     Links are not followed.
@@ -53,7 +53,7 @@ def survey(
 class _Walk:
     def __init__(self, since: float, ignored: Ignored, known: set[int], most_entries: int | None) -> None:
         self._since, self._ignored, self._known, self._most_entries = since, ignored, known, most_entries
-        self.result = Survey()
+        self.result = WalkResult()
         self.folders: deque[tuple[str, float]] = deque()
 
     def read(self, folder: str, newest: float) -> None:

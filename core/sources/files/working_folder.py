@@ -13,12 +13,12 @@ from ...processes.tree import Tree
 from ..base import Sampling
 from .changes import FileChanges, best_of
 from .ignored import Ignored
-from .walk import survey
+from .walk import find_changes
 
 MOST_ENTRIES = 2000
 
 
-class Nearby:
+class WorkingFolder:
     def __init__(self, source: str, tree: Tree, ignored: Ignored) -> None:
         self._tree, self._ignored = tree, ignored
         self._changes = FileChanges(source)
@@ -31,7 +31,7 @@ class Nearby:
         for folder in folders:
             if folder == "/" or folder + "/" in ignored:
                 continue
-            result = survey(folder, since, ignored, MOST_ENTRIES)
+            result = find_changes(folder, since, ignored, MOST_ENTRIES)
             for path, facts in result.changed:
                 created = os.path.dirname(path) in result.changed_folders
                 seen = self._changes.judge(path, path, facts, sampling.now.wall, created=created)

@@ -13,7 +13,7 @@ from ...system.values import OTHER, Blind, Descriptor, Io
 from ...text.units import size
 from ..base import Sampling, Source
 from ..files.ignored import Ignored
-from ..files.working_folder import Nearby
+from ..files.working_folder import WorkingFolder
 from .cpu import NOISY_SOURCES
 
 MEMBERS_A_SAMPLE = 64
@@ -27,7 +27,7 @@ class UnseenIo(Source):
     def __init__(self, tree: Tree, ignored: Ignored) -> None:
         self._tree = tree
         self._counters: dict[int, tuple[Io, Io]] = {}  # by process: with its reaped children, and its own
-        self._nearby = Nearby(self.name, tree, ignored)
+        self._working_folder = WorkingFolder(self.name, tree, ignored)
         self._since = 0.0
         self._disk_at: dict[str, float] = {}
 
@@ -41,7 +41,7 @@ class UnseenIo(Source):
             return ()
         wrote_a_file = any(io.disk_written for io, _ in self._counters.values())
         unexplained = total.written > sampling.text_bytes and (wrote_a_file or not sampling.noisy("output", "network"))
-        if unexplained and since and (found := self._nearby.look(sampling, since)):
+        if unexplained and since and (found := self._working_folder.look(sampling, since)):
             return found
         seen = self._disk(sampling, total)
         if seen is None and not sampling.noisy(*NOISY_SOURCES):

@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 from ...model import Job, Observation
 from ...processes.liveness import process_runs
+from ...system.current import this_system
 from ...system.identity import is_running
-from ..base import Source
+from ...system.own_process import WITNESS_NAME
+from ...system.values import Blind
+from ..base import Sampling, Source
 
 if TYPE_CHECKING:
     from ...processes.tree import Tree
-    from ..base import Sampling
 
 DATA_TEXTS = {
     "progress": "new data on its standard output",
@@ -97,10 +99,6 @@ class SharedFile(_Filter):
 
 def bytes_written(job: Job) -> int | None:
     """By all that the relay has started, to any file; None if that cannot be read."""
-    from ...system.current import this_system
-    from ...system.own_process import WITNESS_NAME
-    from ...system.values import Blind
-
     if not job.runner_pid or process_runs(job) is None or not is_running(job.runner_pid, job.runner_started):
         return None
     system, counts = this_system(), []

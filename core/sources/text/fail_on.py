@@ -193,7 +193,7 @@ def _quote(line: str, column: int) -> str:
     if len(line) > LONGEST_QUOTED:
         return f"a line of over {size(LONGEST_QUOTED)} matches --fail-on"
     start = column - 80 if column > SHOWN_CHARACTERS - 80 and len(line) > SHOWN_CHARACTERS else 0
-    return excerpt("…" * bool(start) + mask_secrets(line, start))
+    return excerpt(("…" if start else "") + mask_secrets(line, start))
 
 
 def _is_about_ascii(pattern: str) -> bool:

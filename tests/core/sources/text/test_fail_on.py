@@ -11,7 +11,7 @@ import pytest
 from headway.core.clock import now
 from headway.core.model import Job
 from headway.core.sources.base import Sampling
-from headway.core.sources.text.fail_on import FailurePatterns
+from headway.core.sources.text.fail_on import RECORDS_A_SAMPLE, FailurePatterns
 from headway.core.sources.text.tail import end_position
 
 
@@ -41,7 +41,7 @@ def test_many_matches_are_stored_or_counted_once_each():
     append("ERROR again\n" * 3 + "".join(f"ERROR {number}\n" for number in range(500)))
     found = sample(source("ERROR", r"\d$"))
     assert (found[0].count, found[-1].text, sum(seen.count for seen in found)) == (3, "ERROR 499", 503)
-    assert len(found) == fail_on.RECORDS_A_SAMPLE + 1
+    assert len(found) == RECORDS_A_SAMPLE + 1
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
