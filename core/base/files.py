@@ -1,7 +1,5 @@
 """Whether a file has changed, or is locked, told without reading it."""
 
-from __future__ import annotations
-
 import fcntl
 import os
 

@@ -6,11 +6,11 @@ descriptor that could be meant is, and only what they agree on, or what stands o
 
 from __future__ import annotations
 
-import os
 import stat
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ..base.files import stat_or_none
 from ..novelty.text_stream import excerpt
 from ..processes.tree import Member, Tree
 from ..system.values import OTHER, Descriptor, Socket, Wait
@@ -59,10 +59,8 @@ class DescriptorWaits:
     def _candidates(self, wait: Wait) -> tuple[list[int], bool]:
         """The descriptors that the wait may be on, and whether it is known to be on all of them."""
         if wait.kind == "epoll":
-            pollers = [
-                fd for fd, target in self._descriptors.items() if target.kind == "epoll" and wait.fd in (fd, None)
-            ]
-            files = [self._system.open_file(self._member.pid, fd) for fd in pollers]
+            pollers = [fd for fd, target in self._descriptors.items() if target.kind == "epoll"]
+            files = [self._system.open_file(self._member.pid, fd) for fd in pollers if wait.fd in (fd, None)]
             return [fd for file in files if file for fd in file.polled], True
         if wait.fd is not None and wait.kind != "poll":
             return [wait.fd], True
@@ -151,10 +149,8 @@ class DescriptorWaits:
         return filter(None, map(self._system.socket, self._descriptors.values()))
 
     def _is_fifo(self, fd: int) -> bool:
-        try:
-            return stat.S_ISFIFO(os.stat(self._system.path_of(self._member.pid, fd)).st_mode)
-        except OSError:
-            return False
+        found = stat_or_none(self._system.path_of(self._member.pid, fd))
+        return found is not None and stat.S_ISFIFO(found.st_mode)
 
     def _finding(self, rank: Rank, cause: str, what: str, holder: int | None = None) -> WaitFinding:
         return WaitFinding(rank, cause, self._member.pid, f"{self._member} {what}.", holder)

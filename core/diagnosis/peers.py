@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import os
-
+from ..base.files import stat_or_none
 from ..base.lru import remember
 from ..processes.tree import Member, is_headways_own
 from ..system.interface import System
@@ -50,19 +49,14 @@ class Peers:
         ends = [end for end in system.holders(target) if end != (member.pid, own_fd)]
         keepers = [pid for pid, fd in ends if (file := system.open_file(pid, fd)) and file.locks]
         suffix = f":{self._inode(member.pid, own_fd)}"
-        takers = [
-            lock.pid for lock in system.locks() if not lock.waiting and lock.file.endswith(suffix) and lock.pid > 0
-        ]
-        takers = [pid for pid in takers if system.stat(pid) and (pid in keepers or not keepers)]
+        taken = [lock for lock in system.locks() if not lock.waiting and lock.file.endswith(suffix) and lock.pid > 0]
+        takers = [lock.pid for lock in taken if system.stat(lock.pid) and (lock.pid in keepers or not keepers)]
         # Of a family that shares the lock, one that is stopped is the reason that it is not let go.
         stopped = [pid for pid in keepers if (stat := system.stat(pid)) and stat.state == "stopped"]
         return next(iter(stopped + takers + keepers), None)
 
     def _inode(self, pid: int, fd: int) -> int | None:
-        try:
-            return os.stat(self._system.path_of(pid, fd)).st_ino
-        except OSError:
-            return None
+        return found.st_ino if (found := stat_or_none(self._system.path_of(pid, fd))) else None
 
     def _holding(self, target: Descriptor) -> list[tuple[int, int]]:
         known = self._holders.get(target)

@@ -15,16 +15,12 @@ POLLING_WAKES = 2
 RECENT_SAMPLES = 8
 
 
-def explain(tree: Tree, peers: Peers, member: Member, prompt: str | None, has_children: bool) -> WaitFinding:
-    return _Process(tree, peers, member, prompt, has_children).finding()
-
-
-class _Process:
+class ThreadWaits:
     def __init__(self, tree: Tree, peers: Peers, member: Member, prompt: str | None, has_children: bool) -> None:
         self._tree, self._peers, self._member = tree, peers, member
         self._prompt, self._has_children = prompt, has_children
 
-    def finding(self) -> WaitFinding:
+    def explain(self) -> WaitFinding:
         facts = self._member.stat
         if facts.state == "stopped":
             return self._found(Rank.STOPPED, "stopped", "is stopped by a signal")
@@ -87,9 +83,8 @@ class _Process:
         if busy_with_events or (others and len(stuck) < 2):
             return None  # it joins a thread, whose own wait is the reason
         alone = len(self._tree.living()) == 1 or len(stuck) > 1
-        count = (
-            f"has {len(stuck)} threads that wait for each other" if len(stuck) > 1 else "waits for a lock or condition"
-        )
+        several = f"has {len(stuck)} threads that wait for each other"
+        count = several if len(stuck) > 1 else "waits for a lock or condition"
         return self._found(Rank.DEADLOCK if alone else Rank.INNER_LOCK, "threads", f"{count}, with no timeout in sight")
 
     def _note_runs(self, waits: list[Wait]) -> None:

@@ -13,7 +13,7 @@ from ..sources.process.other_io import PASSING_RATE
 from ..sources.registry import process_sources
 from .findings import Rank, WaitFinding
 from .peers import Peers
-from .thread_waits import explain
+from .thread_waits import ThreadWaits
 
 MEMBERS_EXPLAINED = 200
 REFRESH_SECONDS = 10.0
@@ -66,7 +66,7 @@ class Waiting(Source):
         parents = {member.stat.parent for member in members}
         members.sort(key=lambda member: (member.stat.state == "sleeping", member.pid in parents, -member.pid))
         found = [
-            explain(self._tree, self._peers, member, sampling.prompt, member.pid in parents)
+            ThreadWaits(self._tree, self._peers, member, sampling.prompt, member.pid in parents).explain()
             for member in members[:MEMBERS_EXPLAINED]
         ]
         loop = self._cpu.loop
@@ -93,10 +93,12 @@ class Waiting(Source):
         if before and before.flow and finding.flow and before.flow.thread == finding.flow.thread:
             wakes, seconds = finding.flow.runs - before.flow.runs, self._tree.interval
             if wakes and finding.cause == "pipe":
-                return self._weak("the pipe that it writes to is being read, slowly", "the reader sets the pace")
+                return self._seen(
+                    "weak", "the pipe that it writes to is being read, slowly", "the reader sets the pace"
+                )
             transferred = finding.flow.transferred - before.flow.transferred
             if wakes >= max(3, BRISK_WAKES * seconds) or transferred > PASSING_RATE * seconds:
-                return self._weak("data keeps moving on a local socket", "the kernel does not count its bytes")
+                return self._seen("weak", "data keeps moving on a local socket", "the kernel does not count its bytes")
         if finding.holder is None or finding.holder in self._tree.members:
             return None
         if self._holder is None or self._holder.pid != finding.holder:
@@ -104,12 +106,8 @@ class Waiting(Source):
         if not (work := self._holder.work(sampling)):
             return None
         role = {"lock": "holds the lock", "network": "serves it"}.get(finding.cause, "is at the other end of its pipe")
-        return self._weak(
-            f"{self._peers.describe(finding.holder)}, which {role}, is at work: {work.text}", "it waits its turn"
-        )
-
-    def _weak(self, text: str, reason: str) -> Observation:
-        return Observation(source=self.name, verdict="weak", text=text, reason=reason)
+        text = f"{self._peers.describe(finding.holder)}, which {role}, is at work: {work.text}"
+        return self._seen("weak", text, "it waits its turn")
 
 
 class _Holder:

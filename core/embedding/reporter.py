@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from ..config.home import Home
 from ..errors import StoreError
 from ..model import Job
+from ..store import spool
 from ..store.database import BUSY_SECONDS
 from ..store.report_file import BLANK, ReportFile
 from ..store.spool import REPORTS
@@ -35,7 +36,8 @@ class Reporter:
         self.home, self.job_id, self.spool_name = home, job_id, spool_name
         self._path = home.spool(spool_name, REPORTS)
         try:
-            memory = memory_map.create(self._path, BLANK) if create else memory_map.reopen(self._path, len(BLANK))
+            path = self._path
+            memory = memory_map.create(path, BLANK, spool.create) if create else memory_map.reopen(path, len(BLANK))
             self.has_file = True
         except OSError:
             memory, self.has_file = memory_map.anonymous(BLANK), False

@@ -1,7 +1,5 @@
 """`JobProcesses`, as the functions that the engine calls."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..clock import Moment
-from ..model import Job, Observation
+from ..model import Job, Observation, Verdict
 from ..system.values import Blind
 
 
@@ -52,6 +52,9 @@ class Source:
 
     def sample(self, sampling: Sampling) -> Iterable[Observation]:
         raise NotImplementedError
+
+    def _seen(self, verdict: Verdict, text: str, reason: str | None = None) -> Observation:
+        return Observation(source=self.name, verdict=verdict, text=text, reason=reason)
 
     def baseline(self) -> Any:
         """JSON from which `restore`, in another process, goes on without missing or repeating anything."""

@@ -16,6 +16,7 @@ from . import procfs
 from .identity import HIDDEN, read_small, runs_hidden
 from .interface import System
 from .netlink import read_sockets
+from .own_process import descriptor_link
 from .values import OTHER, Blind, Descriptor, Family, Io, Lock, OpenFile, Socket, Stat, Wait
 
 MOST_DESCRIPTORS = 1024
@@ -153,7 +154,7 @@ class Linux(System):
         return procfs.parse_fdinfo(_read(f"/proc/{pid}/fdinfo/{fd}"))
 
     def path_of(self, pid: int, fd: int | None) -> str:
-        return f"/proc/{pid}/cwd" if fd is None else f"/proc/{pid}/fd/{fd}"
+        return f"/proc/{pid}/cwd" if fd is None else descriptor_link(pid, fd)
 
     def holders(self, target: Descriptor) -> list[tuple[int, int]]:
         return self.table("holders", self._holders_of_all).get(target, [])

@@ -7,20 +7,20 @@ import mmap
 import os
 import struct
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from ..config.home import open_private
-from ..store import spool
+from ..base.private_files import open_private
 
 _MAP_FIXED = 0x10  # on Linux, macOS and the BSDs
 _GET_FLAGS, _SET_FLAGS, _NO_COPY_ON_WRITE = 0x80086601, 0x40086602, 0x00800000  # linux/fs.h
 
 
-def create(path: str, content: bytes) -> memoryview:
+def create(path: str, content: bytes, opener: Callable[[str, int], int]) -> memoryview:
     """A write to a mapped page that has no room on disk is a SIGBUS, so the room is taken here, or OSError raised."""
-    fd = spool.create(path, os.O_RDWR | os.O_EXCL)
+    fd = opener(path, os.O_RDWR | os.O_EXCL)
     try:
         _overwrite_in_place(fd)
         while rest := content[os.lseek(fd, 0, os.SEEK_CUR) :]:

@@ -1,4 +1,4 @@
-"""What a process of Headway can set or ask about itself on Linux. Elsewhere each of these does nothing."""
+"""What a process of Headway can set or ask about itself and its surroundings. Off Linux these do and find nothing."""
 
 from __future__ import annotations
 

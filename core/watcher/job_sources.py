@@ -75,9 +75,7 @@ class JobWatch:
             self._rebuild = False
             self._failed.clear()
         self.sampling, self.began = Sampling(self.job, now, final, self._noise_at), time.monotonic()
-        self._to_sample = deque(
-            [source for source in self.sources if source not in self._busy] if self._busy else self.sources
-        )
+        self._to_sample = deque([one for one in self.sources if one not in self._busy] if self._busy else self.sources)
 
     def sample(self) -> None:
         """Runs on a sampler thread. A second thread may take over the rest while one source hangs."""

@@ -52,7 +52,7 @@ class Items(Source):
         # At the last look there is no time left to wait, so a closed item holds the clock until it can be judged.
         if sampling.final and (path := next((path for path in self._closed if path not in self._piecemeal), None)):
             text = f"{os.path.basename(path)} was written"
-            return [Observation(source=self.name, verdict="weak", text=text, reason="not yet stable", item=path)]
+            return [self._seen("weak", text, "not yet stable").replace(item=path)]
         return ()
 
     def baseline(self) -> Any:

@@ -7,8 +7,9 @@ import stat
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from ...base.files import stat_or_none
 from ...base.lru import remember
-from ...model import Amount, Observation, Verdict
+from ...model import Amount, Observation
 from ...processes.tree import Member, Tree
 from ...system.values import KERNEL_FOLDERS, Blind, OpenFile
 from ...text.units import size
@@ -67,11 +68,8 @@ class OpenFiles(Source):
             if not (name := target.path) or name in self._ignored or len(looked_at) >= FILES_A_SAMPLE:
                 continue
             path = system.path_of(member.pid, fd)
-            try:
-                found = os.stat(path)
-            except OSError:
-                continue
-            if not (stat.S_ISREG(found.st_mode) or stat.S_ISBLK(found.st_mode)):
+            found = stat_or_none(path)
+            if not found or not (stat.S_ISREG(found.st_mode) or stat.S_ISBLK(found.st_mode)):
                 continue
             self._open[member.pid].add(name)
             if not (file := system.open_file(member.pid, fd)):
@@ -126,6 +124,3 @@ class OpenFiles(Source):
             return None
         largest = os.path.basename(max(at_rest, key=lambda name: at_rest[name]))
         return self._seen("weak", f"{member} read {size(added)} with {largest} open", "no offset shows how far it is")
-
-    def _seen(self, verdict: Verdict, text: str, reason: str | None = None) -> Observation:
-        return Observation(source=self.name, verdict=verdict, text=text, reason=reason)

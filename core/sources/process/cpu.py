@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterable
 
-from ...model import Observation, Verdict
+from ...model import Observation
 from ...processes.tree import Member, Tree
 from ..base import Sampling, Source
 from .polling import Loop, program_name
@@ -96,6 +96,3 @@ class Cpu(Source):
     @staticmethod
     def _silent_share(sampling: Sampling) -> float:
         return (sampling.now.mono - sampling.job.reset_mono) / sampling.job.window_seconds
-
-    def _seen(self, verdict: Verdict, text: str, reason: str | None = None) -> Observation:
-        return Observation(source=self.name, verdict=verdict, text=text, reason=reason)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ...base.lru import remember
-from ...model import Observation, Verdict
+from ...model import Observation
 from ...processes.tree import Tree
 from ...system.values import Blind, Socket
 from ...text.units import size
@@ -50,7 +50,7 @@ class Network(Source):
             self._counts[inode] = known if known and known[:2] == now[:2] else now
             if known is None:
                 if watched and one.received + one.sent >= FIRST_SIGHT:
-                    found.append(self._seen("progress", one, one.received, one.sent))
+                    found.append(self._seen("progress", _traffic(one, one.received, one.sent)))
             elif known[:2] != now[:2]:
                 found.append(self._judge(one, *(new - old for new, old in zip(now, known, strict=True))))
         return best_of(found)
@@ -78,21 +78,19 @@ class Network(Source):
     ) -> Observation | None:
         if received + sent <= 1:
             return None  # SYN and FIN count as a byte
-        rate = (received + sent) / max(seconds, 0.05)
+        text, rate = _traffic(one, received, sent), (received + sent) / max(seconds, 0.05)
         shape = round(received / max(1, segments_in)), round(sent / max(1, segments_out))
         two_way = min(received, sent) > max(received, sent) / 20
         small = max(shape) <= (SMALL_EXCHANGE if two_way else SMALL_MESSAGE)
         if rate >= FLOOD_RATE or (rate >= TRICKLE_RATE and not small) or (rate >= 8 * TRICKLE_RATE and not two_way):
-            return self._seen("progress", one, received, sent)
+            return self._seen("progress", text)
         new = shape not in self._shapes
         remember(self._shapes, shape, None, 64)
         # Messages of two or three sizes are a keep-alive whose clock or counter gains a digit.
         if new and len(self._shapes) > 3:
-            return self._seen("weak", one, received, sent, "a trickle, but of messages that differ")
-        return self._seen("noise", one, received, sent, "a trickle of like messages, as keep-alives and polls are")
+            return self._seen("weak", text, "a trickle, but of messages that differ")
+        return self._seen("noise", text, "a trickle of like messages, as keep-alives and polls are")
 
-    def _seen(
-        self, verdict: Verdict, one: Socket, received: float, sent: float, reason: str | None = None
-    ) -> Observation:
-        text = f"received {size(received)} from" if received >= sent else f"sent {size(sent)} to"
-        return Observation(source=self.name, verdict=verdict, text=f"{text} {one.remote}", reason=reason)
+
+def _traffic(one: Socket, received: float, sent: float) -> str:
+    return f"received {size(received)} from {one.remote}" if received >= sent else f"sent {size(sent)} to {one.remote}"

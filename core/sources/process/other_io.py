@@ -74,7 +74,7 @@ class UnseenIo(Source):
             if count:
                 last, self._disk_at[verb] = self._disk_at.get(verb), sampling.now.mono
                 if last is not None and sampling.now.mono - last < sampling.job.timeout_seconds:
-                    return self._doubt(f"{verb} {size(count)} on disk", "the files were not seen")
+                    return self._seen("weak", f"{verb} {size(count)} on disk", "the files were not seen")
         return None
 
     def _hidden_output(self, member: Member, io: Io) -> Observation | None:
@@ -87,10 +87,10 @@ class UnseenIo(Source):
         with_children, alone = self._counters[member.pid]
         to_a_file = member.stat.threads == 1 and alone.disk_written
         if io.written and (hidden or to_a_file):
-            return self._doubt(f"{member} wrote {size(io.written)}", "Headway cannot read where it went")
+            return self._seen("weak", f"{member} wrote {size(io.written)}", "Headway cannot read where it went")
         fed = descriptors.get(0, OTHER).kind == "pipe" and with_children == alone
         if io.read and fed and self._is_blocked_on_input(member):
-            return self._doubt(f"{member} read {size(io.read)} from a pipe", "Headway cannot read what passed")
+            return self._seen("weak", f"{member} read {size(io.read)} from a pipe", "Headway cannot read what passed")
         return None
 
     def _passed(self, own: list[tuple[Member, Io]]) -> Observation | None:
@@ -99,7 +99,8 @@ class UnseenIo(Source):
         for writer, out in own:
             for reader, into in own:
                 if reader is not writer and out.written >= enough and out.written / 2 <= into.read <= 2 * out.written:
-                    return self._doubt(f"{writer} passed {size(out.written)} to {reader}", "Headway cannot read it")
+                    text = f"{writer} passed {size(out.written)} to {reader}"
+                    return self._seen("weak", text, "Headway cannot read it")
         return None
 
     def _is_hidden(self, target: Descriptor) -> bool:
@@ -111,9 +112,6 @@ class UnseenIo(Source):
 
     def _is_blocked_on_input(self, member: Member) -> bool:
         return any(wait.kind == "pipe_read" for wait in self._tree.system.waits(member.pid))
-
-    def _doubt(self, text: str, reason: str) -> Observation:
-        return Observation(source=self.name, verdict="weak", text=text, reason=reason)
 
 
 def _less(minuend: Io, subtrahend: Io) -> Io:

@@ -1,9 +1,6 @@
 """Refreshes a job's process tree. It finds no evidence itself, but the sources after it read the tree."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import Any
 
 from ...model import Observation
 from ...processes.tree import BASELINE_KEY, Tree
@@ -14,7 +11,7 @@ class TreeSource(Source):
     name = "process"
 
     def __init__(self, tree: Tree) -> None:
-        self._tree = tree
+        self._tree, self.baseline, self.restore = tree, tree.baseline, tree.restore
 
     @property
     def key(self) -> str:
@@ -24,9 +21,3 @@ class TreeSource(Source):
         self._tree.refresh(sampling.now.mono, thorough=sampling.final)
         self.blind = self._tree.blind
         return ()
-
-    def baseline(self) -> Any:
-        return self._tree.baseline()
-
-    def restore(self, baseline: Any) -> None:
-        self._tree.restore(baseline)
