@@ -14,7 +14,6 @@ from .config.home import locate
 from .embedding.handle import Handle, log
 from .embedding.isolation import attempt, connect
 from .embedding.reporter import PATIENT_SECONDS, Reporter
-from .engine.ledger import safe
 from .errors import HeadwayError, Refusal, SettingsError, StoreError, UsageError
 from .launcher.start import watcher_problem
 from .launcher.watcher_health import await_start
@@ -22,6 +21,7 @@ from .model import ArmRequest, JobOptions, Outcome
 from .policy.classes import THRESHOLDS
 from .store.database import BUSY_SECONDS
 from .store.report_file import WORDS_BYTES
+from .text.safe import safe
 
 if TYPE_CHECKING:
     import asyncio

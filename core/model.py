@@ -8,6 +8,8 @@ from typing import Any, Literal
 from .base.record import Record
 from .clock import Moment
 
+LARGEST_NUMBER = 1e18  # of a count or a total
+
 State = Literal["armed", "stalled", "disarmed"]
 Outcome = Literal["completed", "failed", "cancelled", "ended"]
 Verdict = Literal["progress", "weak", "noise", "failure"]
@@ -308,3 +310,11 @@ class Look(Record):
     blind: Sequence[Sequence[str]] = ()  # (source, reason)
     processes: Sequence[ProcessRow] = ()  # depth first; at most 40
     process_count: int = 0
+
+
+class Pace(Record):
+    done: float
+    total: float | None
+    unit: str  # "bytes", "%", or empty for items
+    rate: float | None  # units a second
+    eta_seconds: float | None

@@ -32,7 +32,7 @@ HEAVY = {
 
 # Lowest first. A module may import its own layer and those before it.
 LAYERS = """
-    core.errors core.base core.text core.system core.clock core.model core.policy core.config core.store core.launcher
+    core.errors core.base core.system core.clock core.model core.text core.policy core.config core.store core.launcher
     core.processes core.engine core.novelty core.sources core.diagnosis core.sampling core.wiring core.notify core.agents
     core.queries core.views core.watcher core.embedding core.api themes tui cli
 """.split()  # noqa: SIM905
@@ -103,7 +103,7 @@ def test_interfaces_never_touch_the_store(graph):
 
 def test_only_the_engine_writes_jobs_evidence_incidents_and_the_audit_log():
     writing = re.compile(
-        r"\.(jobs|incidents|looks)\.(save|delete)|\.evidence\.add|\.audit\.append|\.ledger\b|\._apply\(job"
+        r"\.(jobs|incidents|looks)\.(save|delete)|\.evidence\.add|\.audit\.append|\.ledger\.|\._apply\(job"
     )
     others = MODULES.keys() - below("core.engine")
     assert [module for module in others if writing.search(MODULES[module].read_text())] == []

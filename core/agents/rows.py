@@ -11,10 +11,10 @@ from typing import Any
 from zlib import crc32
 
 from ..clock import iso
-from ..engine.ledger import safe
 from ..errors import HeadwayError
 from ..policy.agents import AgentFinding, SessionReport, SessionRow
 from ..text.printable import printable, shorten
+from ..text.safe import safe
 from .clients import readers, titles
 from .logs.follow import SessionLog
 from .session import Session

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, SupportsFloat, TypeVar
 
 from ..config.home import Home
 from ..engine import intake
-from ..engine.intake import LARGEST_NUMBER
 from ..errors import HeadwayError, StoreError, UsageError
 from ..launcher.start import watcher_problem
+from ..model import LARGEST_NUMBER
 from ..queries.json_views import job_view
 from ..store.database import BUSY_SECONDS
 from ..store.report_file import COUNT, TOTAL

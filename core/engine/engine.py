@@ -18,12 +18,14 @@ from ..model import ArmRequest, Evidence, Item, Job, Look, Observation, Reading
 from ..policy import arming, ending, operator, progress, unsampled
 from ..policy.decision import Decision, Rule
 from ..policy.ending import Grounds
+from ..processes.job_processes import JobProcesses
 from ..processes.liveness import has_died, has_ended_unseen, process_runs
 from ..store import Store
 from ..store.spool import REPORTS, left_status
+from ..text.safe import safe
 from . import intake
 from .agents import AgentRecords
-from .ledger import Ledger, audited_state, safe
+from .ledger import Ledger, audited_state
 from .probe import Probe
 
 
@@ -195,12 +197,12 @@ class Engine:
         rehearse: bool = False,
     ) -> Decision:
         """The only code in Headway that signals a job, and only once the reason is on record."""
-        from ..processes.members import Processes, find_processes, names, signal_job
+        from ..processes.members import Processes, names
 
         job = self.job(tag)
         unread = [] if rehearse else self._unread(job, ends=True)
         running, baselines = process_runs(job), self.store.looks.baselines(job.id)
-        found = find_processes(job, baselines) if job.live or job.stop_reason else Processes([], [])
+        found = JobProcesses(job, baselines).members() if job.live or job.stop_reason else Processes([], [])
 
         def rule(job: Job, _: Moment) -> Decision:
             grounds = self._grounds(job, reason, note, evidence_id, observed)
@@ -208,7 +210,7 @@ class Engine:
 
         decision = self._act("stop", job, rule, intake.text(reason, "--reason"), rehearse, unread)
         if decision.entry and not rehearse:
-            signal_job(decision.job, baselines, found, force)
+            JobProcesses(decision.job, baselines).signal(found, force)
         return decision
 
     def retry_request(self, tag: str, *, rehearse: bool = False) -> ArmRequest:
@@ -353,10 +355,8 @@ class Engine:
         ]
 
     def _retry_gate(self, job: Job) -> list[Rule]:
-        from ..processes.members import workers_run
-
         # Asked first, so that no worker can write an item after the items were read.
-        running = workers_run(job, self.store.looks.baselines(job.id))
+        running = JobProcesses(job, self.store.looks.baselines(job.id)).any_alive()
         unread = (
             self._exit_rules(job, None)
             if job.live and has_ended_unseen(job, self.home)

@@ -7,16 +7,15 @@ from collections.abc import Sequence
 
 from ..base.digest import digest
 from ..errors import HeadwayError, UsageError
-from ..model import ArmRequest, Job
+from ..model import LARGEST_NUMBER, ArmRequest, Job
 from ..system import identity
 from ..text.printable import printable, shorten
-from .ledger import LONGEST_TEXT, safe
+from ..text.safe import LONGEST_TEXT, safe
 
 LONGEST_TAG = 128
 LONGEST_LABEL = 1000
 MOST_PATHS = 10_000
 MOST_PATTERNS = 100
-LARGEST_NUMBER = 1e18
 SHOWN_COMMAND = 2000
 _TAG_CHARACTERS = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-")
 

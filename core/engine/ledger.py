@@ -13,15 +13,8 @@ from ..clock import Moment, iso
 from ..model import SEVERITIES, Incident, Job, Observation
 from ..policy.decision import Decision, Entry
 from ..store import Store
-from ..text.printable import printable, shorten
-from ..text.secrets import mask_secrets
-
-LONGEST_TEXT = 10_000
-
-
-def safe(text: str) -> str:
-    """Text fit to store: one printable line, bounded, with secrets masked."""
-    return shorten(mask_secrets(printable(text)), LONGEST_TEXT)
+from ..text.printable import printable
+from ..text.safe import safe
 
 
 class Ledger:

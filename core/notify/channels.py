@@ -15,9 +15,9 @@ from zlib import crc32
 
 from ..base.record import Record
 from ..config.home import Home
-from ..engine.ledger import safe
 from ..system import detach
 from ..text.printable import shorten
+from ..text.safe import safe
 from . import desktop
 from .message import Notice
 

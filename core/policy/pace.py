@@ -5,22 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ..base.record import Record
 from ..clock import Moment
-from ..model import Job, Observation
+from ..model import Job, Observation, Pace
 
 ACTIVITY_SLOTS = 32
 GAUGE_POINTS = 12
 # When several sources know a total, the one closest to the job's own word wins.
 GAUGE_RANK = {"reports": 3, "output": 2, "logs": 2}
-
-
-class Pace(Record):
-    done: float
-    total: float | None
-    unit: str  # "bytes", "%", or empty for items
-    rate: float | None  # units a second
-    eta_seconds: float | None
 
 
 def track(job: Job, observation: Observation, now: Moment) -> Job:

@@ -9,9 +9,8 @@ from __future__ import annotations
 import os
 import struct
 
-from ..engine.intake import LARGEST_NUMBER
-from ..engine.ledger import safe
-from ..model import Job, Outcome, Reading
+from ..model import LARGEST_NUMBER, Job, Outcome, Reading
+from ..text.safe import safe
 from ..text.secrets import mask_secrets
 
 # It begins with four doubles, and each text ends at a zero byte. A text is written before the number that announces it.

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import humanize
 
-if TYPE_CHECKING:
-    from ..policy.pace import Pace
+from ..model import Pace
 
 
 def duration(seconds: float) -> str:

@@ -9,12 +9,12 @@ from typing import Any
 
 from ..base.error_log import log_error
 from ..engine.engine import Engine
-from ..engine.ledger import safe
 from ..errors import StoreError
 from ..launcher.lock import claim, release, sign, touch, watcher_names, watcher_state, write_note
 from ..launcher.start import install_mark
 from ..sources.text.kept_output import sweep
 from ..system import identity
+from ..text.safe import safe
 from .agent_service import AgentService
 from .background import with_own_engine
 from .legacy import take_old_lock

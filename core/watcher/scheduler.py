@@ -12,7 +12,6 @@ from ..base.error_log import log_error
 from ..clock import Moment
 from ..config.place import differences, place_of
 from ..engine.engine import Engine
-from ..engine.ledger import safe
 from ..errors import HeadwayError, StoreError
 from ..model import Job
 from ..policy import progress
@@ -20,6 +19,7 @@ from ..sampling.job_sources import PATIENCE_SECONDS, JobWatch, sampling_interval
 from ..sources.text.kept_output import keep_log
 from ..system.current import this_system
 from ..system.interface import System
+from ..text.safe import safe
 from .background import Tasks
 from .job_state import Slot, Update
 from .served_places import Duty

@@ -10,9 +10,9 @@ from itertools import product
 
 import pytest
 
-from headway.core.engine.ledger import safe
 from headway.core.novelty.screen import WIDTH, Screen
 from headway.core.novelty.text_stream import TextStream
+from headway.core.text.safe import safe
 from headway.core.text.secrets import mask_output, mask_secrets
 
 WORD = "zq7" + "Vx9wk"
