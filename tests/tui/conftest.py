@@ -3,7 +3,7 @@ import time
 import pytest
 
 from headway.core.engine import ledger
-from headway.tests.tui.stage import Stage
+from tui.stage import Stage
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 from textual import events
 
 from headway.core.errors import Refusal
-from headway.tests.tui.scenes import image_batch
+from tui.scenes import image_batch
 
 
 def summary(stage):

@@ -5,7 +5,7 @@ import pytest
 from headway.core.engine.agents import SESSIONS
 from headway.core.model import Diagnosis, ProcessRow
 from headway.core.policy.agents import SessionRow
-from headway.tests.tui.scenes import coding_agents, working_day
+from tui.scenes import coding_agents, working_day
 
 
 def selected(user):

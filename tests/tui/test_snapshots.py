@@ -3,8 +3,8 @@
 import pytest
 
 from headway.core.config import preferences
-from headway.tests.tui.scenes import coding_agents, image_batch, started, working_day
-from headway.tests.tui.stage import User
+from tui.scenes import coding_agents, image_batch, started, working_day
+from tui.stage import User
 from headway.tui.data import armable_processes
 from headway.tui.data.armable_processes import Candidate
 
