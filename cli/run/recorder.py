@@ -19,11 +19,11 @@ from ...core.store import spool
 from ...core.store.spool import Spool
 from ..call import Call
 from ..flags import RunOptions
+from .stderr_writer import StderrWriter
+from .streams import Streams
 
 if TYPE_CHECKING:
     from .notify_socket import NotifySocket
-    from .stderr_writer import StderrWriter
-    from .streams import Streams
 
 BUSY_SECONDS = 5.0
 LOCKED_SECONDS = 60.0  # for which the end is offered to a locked store, before it is left to the watcher

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import threading
 import time
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from ...core.store.spool import Spool
+from ...core.store.spool import Spool
 
 BURST_BYTES = 1 << 20
 BYTES_A_SECOND = 256 << 10

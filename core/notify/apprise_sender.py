@@ -5,13 +5,10 @@ from __future__ import annotations
 import json
 import re
 import sys
-from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from ..text.secrets import MASK
-
-if TYPE_CHECKING:
-    from .message import Notice
+from .message import Notice
 
 
 def send(url: str, notice: Notice) -> str | None:

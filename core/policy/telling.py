@@ -1,6 +1,6 @@
 """When an incident is told of, and in which words: for notices, for `run`'s stderr and for the console's bell.
 
-A live `run` of release 0.1.0 loads this module beside its own `model`, so import only what that one has.
+A live `run` of release 0.1.0 loads this module beside its own `model`, so import nothing but `Incident`.
 """
 
 from __future__ import annotations
@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Literal, TypedDict
 
-from ..model import Incident, Severity
+from ..model import Incident
 
 Event = Literal["opened", "escalated", "reminder", "resolved"]
 
@@ -41,7 +41,7 @@ RUN_WORDS = (*HEADLINES.values(), *REMINDERS.values(), *RESOLUTIONS.values(), PU
 class Told(TypedDict):
     times: int
     at: float  # the wall time of the last
-    severity: Severity
+    severity: str
 
 
 class Tellings:
