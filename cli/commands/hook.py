@@ -14,8 +14,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from ...core.agents import clients
-from ...core.agents.hooks import take_hook
-from ...core.engine.engine import Engine
+from ...core.agents.hooks import receive_hook
 from ...core.errors import UsageError
 from ..call import Call
 
@@ -34,17 +33,7 @@ def execute(call: Call) -> int:
     data = _read_input() if call.args.event is None else os.fsencode(call.args.event)
     if (client := clients.named(call.args.client)) is None:
         raise UsageError(f"unknown client {call.args.client!r}; choose from {', '.join(clients.NAMES)}")
-    payload = _parse(data)
-    if not os.path.exists(call.home.store):
-        return 0  # agents were never enabled, and opening the store would create it
-    engine = Engine(call.home, "cli", busy_seconds=PATIENCE_SECONDS)
-    try:
-        if engine.agents.watched():
-            take_hook(engine.agents, client, payload, time.time())
-            engine.ensure_watcher()
-            engine.agents.remember_folders([client.folder()])
-    finally:
-        engine.close()
+    receive_hook(call.home, client, _parse(data), PATIENCE_SECONDS)
     return 0
 
 

@@ -3,15 +3,35 @@
 from __future__ import annotations
 
 import os
+import time
 from typing import Any
 
+from .. import clock
+from ..config.home import Home
 from ..engine.agents import AgentRecords
+from ..engine.ledger import Ledger
+from ..launcher.start import ensure_watcher
+from ..store import Store
 from ..system import identity
 from .clients.base import Client
 from .turns.events import Event, fingerprint, word
 
 LONGEST_PATH = 4096
 _SHELLS = ("sh", "bash", "dash", "zsh", "ash", "ksh", "fish")
+
+
+def receive_hook(home: Home, client: Client, payload: dict[str, Any], busy_seconds: float) -> None:
+    """Takes a hook if agents are watched. The client waits meanwhile, so the rest of the engine is not loaded."""
+    if not os.path.exists(home.store):
+        return  # agents were never enabled, and opening the store would create it
+    store = Store(home, busy_seconds)
+    try:
+        if (records := AgentRecords(store, Ledger(store, "cli"), clock.now)).watched():
+            take_hook(records, client, payload, time.time())
+            ensure_watcher(home)
+            records.remember_folders([client.folder()])
+    finally:
+        store.database.close()
 
 
 def take_hook(records: AgentRecords, client: Client, payload: dict[str, Any], wall: float) -> None:

@@ -7,14 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from ...base.record import Record
-from ..logs.find import LogFinder
 from ..logs.reader import Json, LogReader
 from ..process import ClientProcess
 from ..turns.events import Event, Kind
-from ..turns.standing import Standing
 
 if TYPE_CHECKING:  # `headway hook` loads this module, and reads no log
     from ..logs.follow import SessionLog
+    from ..turns.standing import Standing
 
 # The hook names that several clients share.
 COMMON_HOOKS: Mapping[str, Kind] = {
@@ -40,6 +39,8 @@ class ClientHome:
     """Finds the logs in one folder. A client with side files adds what they show in a subclass."""
 
     def __init__(self, logs: str, only: dict[int, str] | None = None) -> None:
+        from ..logs.find import LogFinder
+
         self.logs = logs
         self._finder = LogFinder(logs, only)
 

@@ -12,11 +12,11 @@ from ...system import identity
 from ..logs.reader import Json, LogReader, Mark, call_event, call_id, id_after, text_of, wall_time
 from ..process import ClientProcess, lock_holder
 from ..turns.events import Event, fingerprint, word
-from ..turns.standing import Standing
 from .base import COMMON_HOOKS, Client, ClientHome, Sighting
 
 if TYPE_CHECKING:  # `headway hook` loads this module, and reads no log
     from ..logs.follow import SessionLog
+    from ..turns.standing import Standing
 
 _RECORDS = ("session_meta", "event_msg", "response_item", "turn_context")
 _QUIET = ("turn_context", "world_state", "message", "additional_tools", "thread_settings_applied")

@@ -5,20 +5,25 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 from ..turns.events import Event, fingerprint, word
 
 Json = Mapping[str, Any]
-_OWN_WAIT = re.compile(r"headway[\W_]{1,3}wait(?![a-z])")
+_OWN_WAIT = r"headway[\W_]{1,3}wait(?![a-z])"  # compiled on first use, as `headway hook` has none
 
 
-class Mark(NamedTuple):
-    """Bytes by which a line that matters is known without parsing it. They lie near one of its ends."""
+class Mark:
+    """Bytes near one end of a line that matters, by which it is known without parsing it.
 
-    text: bytes
-    opens: re.Pattern[bytes] | None = None  # finds the ids of the calls that such a line opens
-    closes: re.Pattern[bytes] | None = None
+    `opens` and `closes` find the ids of the calls that such a line opens or closes.
+    """
+
+    # Not a NamedTuple, which would add over a millisecond to `headway hook`.
+    def __init__(
+        self, text: bytes, opens: re.Pattern[bytes] | None = None, closes: re.Pattern[bytes] | None = None
+    ) -> None:
+        self.text, self.opens, self.closes = text, opens, closes
 
 
 class LogReader:
@@ -81,5 +86,5 @@ def call_id(value: object) -> str:
 
 def call_event(at: float | None, call: object, name: object, arguments: object, polls: Sequence[str] = ()) -> Event:
     # An agent that follows a job with `headway wait` repeats itself on purpose, and that job has its own watch.
-    key = None if _OWN_WAIT.search(f"{name} {arguments}"[:2000]) else fingerprint(arguments)
+    key = None if re.search(_OWN_WAIT, f"{name} {arguments}"[:2000]) else fingerprint(arguments)
     return Event(kind="call", at=at, id=call_id(call), name=word(name, "a tool"), key=key, handles=polls)

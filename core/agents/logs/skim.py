@@ -73,7 +73,7 @@ def _telling(lines: list[bytes], marks: Sequence[Mark], open_calls: Collection[b
         line = lines[index]
         if (mark := mark_of(line, marks)) is None:
             continue
-        text, opens, closes = mark
+        text, opens, closes = mark.text, mark.opens, mark.closes
         ids = pattern.findall(line) if (pattern := opens or closes) else ()
         if not ids:
             seen[text] += 1
