@@ -9,8 +9,8 @@ from .clients import reader_of
 from .clients.base import ClientHome, Sighting
 from .logs.follow import SessionLog
 from .process import ClientProcess, approved_at
-from .turns.hook_history import HookHistory
 from .turns.standing import Standing
+from .turns.turn import HookHistory
 
 # A process table is read no more often than this, for a session that waits for approval.
 _APPROVAL_SECONDS = 2.0

@@ -21,8 +21,8 @@ from .logs.follow import SessionLog
 from .rows import report_of, tag_of, tags_of
 from .session import Session
 from .turns.detectors import detect
-from .turns.hook_history import HookHistory
 from .turns.standing import as_child, as_parent
+from .turns.turn import HookHistory
 
 # A session that has ended stays listed this long; one found after such a silence is history, and raises nothing.
 LINGER_SECONDS = 3600.0

@@ -9,7 +9,6 @@ from core.agents.agent_logs import Claude, Codex, mutate
 
 from headway.core.agents.clients import readers
 from headway.core.agents.logs import follow as following
-from headway.core.agents.logs import skim
 from headway.core.agents.logs.follow import SessionLog
 
 
@@ -97,7 +96,7 @@ def test_damaged_records_never_crash_a_reader_or_hide_the_next_turn(log):
 @pytest.mark.parametrize("ends", [0, 0.01, 0.2])
 def test_skipping_through_a_big_log_changes_no_answer(log, monkeypatch, ends):
     monkeypatch.setattr(following, "TAIL_BYTES", 4000)
-    monkeypatch.setattr(skim, "BATCH_BYTES", 20_000)
+    monkeypatch.setattr(following, "BATCH_BYTES", 20_000)
     for seed in range(3):
         expected = play(log, random.Random(seed), 120, ends)
         assert seen(log.path) == expected
@@ -110,13 +109,13 @@ def test_a_call_that_started_early_is_closed_across_any_batch_boundary(clock, mo
         log.started(f"c{number}").call(f"c{number}").result(f"c{number}")
     monkeypatch.setattr(following, "TAIL_BYTES", 2000)
     for batch in [*range(3000, 4000, 100), 30_000]:
-        monkeypatch.setattr(skim, "BATCH_BYTES", batch)
+        monkeypatch.setattr(following, "BATCH_BYTES", batch)
         assert seen(log.path) == ("model", [])
 
 
 def test_a_huge_line_counts_and_is_never_held_whole(log, monkeypatch):
-    monkeypatch.setattr(skim, "LONGEST_LINE", 200_000)
-    monkeypatch.setattr(skim, "BATCH_BYTES", 200_000)
+    monkeypatch.setattr(following, "LONGEST_LINE", 200_000)
+    monkeypatch.setattr(following, "BATCH_BYTES", 200_000)
     log.turn().call("a").result("a", 'é\n"' * 500_000).call("b")
     tracemalloc.start()
     try:
