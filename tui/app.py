@@ -26,7 +26,7 @@ from .bell_and_title import BellAndTitle
 from .data.frame import Frame
 from .data.frame_reader import Reader
 from .data.review_queue import Reviews, Subject
-from .data.worker_thread import Lane
+from .data.worker_thread import WorkerThread
 from .keys import ALL_KEYS
 from .ordered_keys import OrderedKeysApp
 from .screens.dashboard import Dashboard
@@ -52,7 +52,7 @@ class Console(OrderedKeysApp):
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self.animation_level = "none"
         opening = partial(open_engine, home, "console", clock, starts_watcher=starts_watcher)
-        self.acts = Lane(partial(opening, busy_seconds=ACT_BUSY_SECONDS))
+        self.acts = WorkerThread(partial(opening, busy_seconds=ACT_BUSY_SECONDS))
         self._reader = Reader(partial(opening, busy_seconds=READ_BUSY_SECONDS), clock)
         self._clock, self._wake, self._refreshing = clock, asyncio.Event(), asyncio.Lock()
         self._bell = BellAndTitle(self.write_to_terminal)

@@ -12,7 +12,7 @@ _STATE_WORDS = {"stopped": ", stopped", "disk": ", waiting for the disk"}
 
 
 class Peers:
-    """WaitFinding a holder means reading every process's descriptors, so an answer is kept for as long as it holds."""
+    """Finding a holder means reading every process's descriptors, so an answer is kept for as long as it holds."""
 
     def __init__(self, system: System) -> None:
         self._system = system

@@ -1,4 +1,4 @@
-"""The detached watcher, as `launch` starts it: HOME SETTINGS_FOLDER PLACE, with the lock as descriptor 3."""
+"""The detached watcher, as `launcher.start` starts it: HOME SETTINGS_FOLDER PLACE, with the lock as descriptor 3."""
 
 import fcntl
 import logging

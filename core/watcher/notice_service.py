@@ -137,7 +137,7 @@ class NoticeService:
                 try:
                     self._deliveries[route] = Delivery(home, place, channel)
                 except OSError as error:
-                    self._fail(place, channel, f"cannot start its courier: {error.strerror}", now)
+                    self._fail(place, channel, f"cannot start the process that sends it: {error.strerror}", now)
             if now.mono < self._retry_at.get(route, -NEVER):
                 retry_at = min(retry_at, self._retry_at[route])
         return retry_at
@@ -151,7 +151,7 @@ class NoticeService:
             if status == TRY_LATER:
                 self._retry_at[place, key] = now.mono + RETRY_SECONDS
             elif status:
-                self._fail(place, running.channel, f"its courier ended with status {status}", now)
+                self._fail(place, running.channel, f"the process that sends it ended with status {status}", now)
 
     def _fail(self, place: str, channel: Channel, error: str, now: Moment) -> None:
         self._retry_at[place, channel.key] = now.mono + RETRY_SECONDS

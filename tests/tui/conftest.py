@@ -3,7 +3,8 @@ import time
 import pytest
 
 from headway.core.engine import ledger
-from tui.stage import Stage
+
+from .stage import Stage
 
 
 @pytest.fixture

@@ -6,7 +6,8 @@ import pytest
 from textual import events
 
 from headway.core.errors import Refusal
-from tui.scenes import image_batch
+
+from .scenes import image_batch
 
 
 def summary(stage):

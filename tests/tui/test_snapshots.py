@@ -3,10 +3,11 @@
 import pytest
 
 from headway.core.config import preferences
-from tui.scenes import coding_agents, image_batch, started, working_day
-from tui.stage import User
 from headway.tui.data import armable_processes
 from headway.tui.data.armable_processes import Candidate
+
+from .scenes import coding_agents, image_batch, started, working_day
+from .stage import User
 
 SMALL, WIDE = (80, 24), (140, 36)
 LATER = "escape"

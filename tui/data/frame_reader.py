@@ -16,8 +16,8 @@ from ...core.queries.stored import Stored
 from ..format.job_status import is_quiet
 from .frame import Detail, Frame, Query
 from .health_check import HealthCheck
-from .job_list import Roster
-from .worker_thread import Errand, Lane
+from .job_list import JobList
+from .worker_thread import PendingAnswer, WorkerThread
 
 STREAM_ROWS = 200
 REREAD_SECONDS = 30  # with no change in the store, only which ended jobs still linger can differ
@@ -26,10 +26,10 @@ REREAD_SECONDS = 30  # with no change in the store, only which ended jobs still 
 class Reader:
     def __init__(self, open_engine: Callable[[], Engine], clock: Callable[[], Moment]) -> None:
         self._clock = clock
-        self._lanes = self._main, self._files, self._auditor = [Lane(open_engine) for _ in range(3)]
-        self._output: Errand[list[str]] = Errand(self._files)
-        self._verifying: Errand[Chain] = Errand(self._auditor)
-        self._roster, self._health = Roster(), HealthCheck()
+        self._threads = self._main, self._files, self._auditor = [WorkerThread(open_engine) for _ in range(3)]
+        self._output: PendingAnswer[list[str]] = PendingAnswer(self._files)
+        self._verifying: PendingAnswer[Chain] = PendingAnswer(self._auditor)
+        self._jobs, self._health = JobList(), HealthCheck()
         self._frame = Frame(now=clock())
         self._engine: Engine | None = None
         self._stamp: object = None
@@ -42,8 +42,8 @@ class Reader:
         return await asyncio.wrap_future(self._main.submit(lambda: self._read(query)))
 
     def close(self) -> None:
-        for lane in self._lanes:
-            lane.close()
+        for thread in self._threads:
+            thread.close()
 
     def _read(self, query: Query) -> Frame:
         try:
@@ -56,11 +56,16 @@ class Reader:
     def _next(self, engine: Engine, query: Query, now: Moment) -> Frame:
         frame, stored = self._frame, Stored(engine)
         if engine is not self._engine:
-            self._engine, self._roster, self._stamp, self._verifying = engine, Roster(), None, Errand(self._auditor)
+            self._engine, self._jobs, self._stamp, self._verifying = (
+                engine,
+                JobList(),
+                None,
+                PendingAnswer(self._auditor),
+            )
         first = self._checked is None
         stamp = (stored.version(), now.mono // REREAD_SECONDS, query.ended)
         if stamp != self._stamp:
-            jobs, ended_count = self._roster.read(stored, query.ended, now)
+            jobs, ended_count = self._jobs.read(stored, query.ended, now)
             frame = frame.replace(jobs=jobs, ended_count=ended_count, incidents=stored.open_incidents())
             frame = frame.replace(agents=stored.agent_sessions(), watching_agents=engine.agents.watched())
         if stamp != self._stamp or query != frame.query:

@@ -12,7 +12,7 @@ MOST_RECENT = 10
 LINGER_SECONDS = 300
 
 
-class Roster:
+class JobList:
     def __init__(self) -> None:
         self._live: dict[int, Job] = {}
         self._seen_to_end: list[int] = []

@@ -14,7 +14,7 @@ Result = TypeVar("Result")
 PATIENCE_SECONDS = 0.05
 
 
-class Lane:
+class WorkerThread:
     """One thread, with an engine of its own that is opened on first use and again if the store is replaced."""
 
     def __init__(self, open_engine: Callable[[], Engine]) -> None:
@@ -23,7 +23,7 @@ class Lane:
         self._thread = ThreadPoolExecutor(max_workers=1)
 
     def engine(self) -> Engine:
-        """Only for work that runs on this lane."""
+        """Only for work that runs on this thread."""
         if self._engine and Stored(self._engine).is_gone():
             self._close_engine()
         self._engine = self._engine or self._open_engine()
@@ -45,18 +45,18 @@ class Lane:
             self._engine = None
 
 
-class Errand(Generic[Result]):
+class PendingAnswer(Generic[Result]):
     """Work that a frame waits for only briefly, such as reading a log that may be on a dead mount."""
 
-    def __init__(self, lane: Lane) -> None:
-        self._lane = lane
+    def __init__(self, thread: WorkerThread) -> None:
+        self._thread = thread
         self._running: tuple[Hashable, Future[Result]] | None = None
         self._answer: tuple[Hashable, Result] | None = None
 
     def ask(self, subject: Hashable, work: Callable[[], Result]) -> Result | None:
         """The newest answer about `subject`, if there is one yet."""
         if self._running is None:
-            self._running = (subject, self._lane.submit(work))
+            self._running = (subject, self._thread.submit(work))
             wait([self._running[1]], PATIENCE_SECONDS)
         asked, future = self._running
         if future.done():

@@ -8,14 +8,14 @@ from ...core.model import Job
 from ..appearance import Appearance
 from ..data.frame import Frame
 from ..data.review_queue import Reviews, Subject
-from ..data.worker_thread import Lane
+from ..data.worker_thread import WorkerThread
 
 
 class Host(Protocol):
     frame: Frame
     reviews: Reviews
     appearance: Appearance
-    acts: Lane
+    acts: WorkerThread
 
     def job(self, job_id: int) -> Job | None: ...
     def select_job(self, job_id: int) -> None: ...

@@ -1,1 +1,1 @@
-"""AgentFinding session logs, and reading them as they grow."""
+"""Finding session logs, and reading them as they grow."""
