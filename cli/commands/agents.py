@@ -7,7 +7,7 @@ from argparse import ArgumentParser
 from collections.abc import Iterator
 
 from ...core.agents.clients import own_folders
-from ...core.agents.rows import read_alone, session_view
+from ...core.agents.session import read_alone, session_view
 from ...core.agents.switch import follow_preference, set_watching
 from ...core.agents.tracker import live_sessions
 from ...core.policy.agents import SessionRow

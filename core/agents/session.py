@@ -1,19 +1,31 @@
-"""One session: combines its log, its side files, its hooks and its client's process into one standing."""
+"""One session: combines its log, side files, hooks and client's process into one standing, and builds its row."""
 
 from __future__ import annotations
 
 import os
+import re
+from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+from zlib import crc32
 
-from .clients import reader_of
+from ..clock import iso
+from ..engine.ledger import safe
+from ..errors import HeadwayError
+from ..policy.agents import AgentFinding, SessionReport, SessionRow
+from ..text.printable import printable, shorten
+from .clients import reader_of, readers, titles
 from .clients.base import ClientHome, Sighting
 from .logs.follow import SessionLog
+from .logs.reader import LogReader
 from .process import ClientProcess, approved_at
 from .turns.standing import Standing
 from .turns.turn import HookHistory
 
 # A process table is read no more often than this, for a session that waits for approval.
 _APPROVAL_SECONDS = 2.0
+_WINDOW_WORDS = {"post_tool": "no new request yet", "response": "nothing back yet"}
 
 
 class Session:
@@ -37,12 +49,9 @@ class Session:
         return f"{self.client} {self.session_id}"
 
     @property
-    def ends_with_parents_call(self) -> bool:
-        return bool(self.log and self.log.reader and self.log.reader.ends_with_parents_call)
-
-    @property
-    def delegating_tools(self) -> Sequence[str]:
-        return ((self.log and self.log.reader) or reader_of(self.client)).DELEGATING_TOOLS
+    def reader(self) -> LogReader | type[LogReader]:
+        """The log's, or for a session without one, the class that says what its client's tools mean."""
+        return (self.log and self.log.reader) or reader_of(self.client)
 
     @property
     def is_history(self) -> bool:
@@ -125,3 +134,86 @@ class Session:
         if self._resumed_at < standing.since:
             return standing
         return standing.replace(phase="tool", waiting_for="").with_calls(standing.calls, standing.since)
+
+
+@lru_cache(maxsize=1024)
+def tag_of(client: str, session_id: str) -> str:
+    """The client's name and the end of the id, whose start may be a timestamp."""
+    return f"{client.replace(':', '-')}-{re.sub(r'[^A-Za-z0-9]', '', session_id)[-8:] or 'session'}"
+
+
+@lru_cache(maxsize=1024)
+def project_of(folder: str) -> str:
+    return shorten(safe(os.path.basename(folder.rstrip(os.sep))[:255]), 80)
+
+
+def tags_of(sessions: Sequence[Session]) -> dict[Session, str]:
+    tags = {session: tag_of(session.client, session.session_id) for session in sessions}
+    taken: Counter[str] = Counter()
+    for session, tag in tags.items():
+        taken[tag] += 1
+        if taken[tag] > 1:
+            tags[session] = f"{tag}-{crc32(os.fsencode(session.log.path if session.log else session.key)):08x}"
+    return tags
+
+
+def report_of(
+    session: Session, standing: Standing, findings: Sequence[AgentFinding], tag: str, parent: str | None
+) -> SessionReport:
+    worst = findings[0] if findings else None
+    row = _row(tag, session.client, session.folder, standing).replace(
+        severity=worst and worst.severity,
+        kind=worst and worst.kind,
+        session_id=printable(session.session_id),
+        parent=parent,
+        pid=session.process.pid if session.process and session.alive else None,
+        path=printable(session.log.path) if session.log else "",
+    )
+    if session.is_history and standing.open:
+        row = row.replace(detail="silent since before it was found")
+    opened_at = session.log and session.log.turn.opened_at
+    return SessionReport(row=row, findings=findings, folder=session.folder, turn_opened_at=opened_at)
+
+
+def _row(tag: str, client: str, folder: str, standing: Standing) -> SessionRow:
+    row = SessionRow(tag=tag, client=client, phase=standing.phase, since=standing.since, project=project_of(folder))
+    return row.replace(open_calls=len(standing.calls), detail=describe(standing))
+
+
+def describe(standing: Standing) -> str:
+    """What the phase alone leaves out, in a few words."""
+    if standing.phase == "waiting":
+        return f"for {standing.waiting_for}"
+    calls = standing.calls or ([standing.polled] if standing.polled else [])
+    tools = list(dict.fromkeys(f"polling with {call.name}" if call.polls else call.name for call in calls))
+    parts = [
+        *tools[:3],
+        _WINDOW_WORDS.get(standing.window or ""),
+        f"retries: {standing.retries}" if standing.retries else None,
+        "repeating itself" if standing.loop else None,
+        standing.note,
+    ]
+    return ", ".join(filter(None, parts))
+
+
+def read_alone(path: str, wall: float) -> SessionRow:
+    """What one log shows without its side files."""
+    log = SessionLog(path, readers())
+    try:
+        log.catch_up(wall)
+    except OSError as error:
+        raise HeadwayError(f"cannot read {path}: {error.strerror}") from None
+    standing, reader = log.standing(), log.reader
+    if log.empty:
+        raise HeadwayError(f"{path} is not understood: it holds no whole line yet")
+    if reader is None:
+        raise HeadwayError(f"{path} is not understood: it is no log of {titles()}")
+    if standing.phase == "unknown":
+        raise HeadwayError(f"{path} is not understood: it looks like a {reader.client} log, but of an unknown version")
+    row = _row(tag_of(reader.client, reader.session_id), reader.client, reader.folder, standing)
+    parent = tag_of(reader.client, reader.parent_id) if reader.parent_id else None
+    return row.replace(session_id=reader.session_id, parent=parent, path=path)
+
+
+def session_view(row: SessionRow, wall: float) -> dict[str, Any]:
+    return row.as_dict() | {"since": iso(row.since), "silent_seconds": round(max(0.0, wall - row.since), 3)}

@@ -55,7 +55,4 @@ def _switch_lock(engine: Engine) -> IO[str]:
 
 
 def _record(engine: Engine, enabled: bool) -> None:
-    if enabled:
-        engine.agents.switch_on(place(engine.home), identity.namespace(), own_folders())
-    else:
-        engine.agents.switch_off()
+    engine.agents.switch(enabled, place(engine.home), identity.namespace(), own_folders())

@@ -18,8 +18,7 @@ from . import clients
 from .clients.base import ClientHome
 from .logs.find import RECENT_SECONDS
 from .logs.follow import SessionLog
-from .rows import report_of, tag_of, tags_of
-from .session import Session
+from .session import Session, report_of, tag_of, tags_of
 from .turns.detectors import detect
 from .turns.standing import as_child, as_parent
 from .turns.turn import HookHistory
@@ -142,7 +141,7 @@ class Tracker:
         parents = {session: by_key.get(f"{session.client} {session.parent_id}") for session in sessions}
         for session, parent in parents.items():
             if parent:
-                ends = session.ends_with_parents_call
+                ends = session.reader.ends_with_parents_call
                 standings[session] = as_child(session.standing, parent.standing, ends_with_call=ends)
                 children[parent].append(standings[session])
         reports = {}
@@ -153,7 +152,7 @@ class Tracker:
                 continue
             standing = standings[session]
             if session in children:
-                standing = as_parent(standing, children[session], session.delegating_tools)
+                standing = as_parent(standing, children[session], session.reader.DELEGATING_TOOLS)
             findings = [] if session.is_history else detect(standing, self._awake.age, limits)
             if parent and parent.standing.phase == standing.phase == "waiting":
                 findings = []  # one prompt, one notice

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..clock import Clock, Moment
-from ..model import Diagnosis, Incident
+from ..model import Diagnosis
 from ..policy import agents as policy
 from ..policy.agents import SessionReport, SessionRow
 from ..store import Store
@@ -61,19 +61,17 @@ class AgentRecords:
     def watched(self) -> bool:
         return watching_agents(self._store)
 
-    def switch_on(self, place: str, namespace: str | None, folders: Sequence[Folder]) -> None:
+    def switch(self, enabled: bool, place: str, namespace: str | None, folders: Sequence[Folder]) -> None:
+        """Switching off resolves their incidents, and removes all that was kept of sessions and folders."""
         with self._store.database:
-            self._state.put(*SWITCH, True)
-            self._ledger.audit("agents", None, "coding agents' logs are watched", self._clock())
-            self._state.put(*NAMESPACE, namespace)
-            self.remember_place(place)
-            self.remember_folders(folders)
-
-    def switch_off(self) -> None:
-        """Resolves their incidents, and removes all that was kept of sessions and folders."""
-        with self._store.database:
-            self._state.put(*SWITCH, False)
-            self._ledger.audit("agents", None, "coding agents' logs are not watched", now := self._clock())
+            self._state.put(*SWITCH, enabled)
+            detail = f"coding agents' logs are {'watched' if enabled else 'not watched'}"
+            self._ledger.audit("agents", None, detail, now := self._clock())
+            if enabled:
+                self._state.put(*NAMESPACE, namespace)
+                self.remember_place(place)
+                self.remember_folders(folders)
+                return
             for incident in self._store.incidents.open_of_agents():
                 self._ledger.resolve_incident(incident, now, *policy.resolved(incident, None))
             self._state.delete(*FOLDERS)
@@ -121,9 +119,11 @@ class AgentRecords:
             unmatched = {(one.tag, one.kind): one for one in self._store.incidents.open_of_agents()}
             for report in reports:
                 for finding in report.findings:
-                    before = unmatched.pop((report.row.tag, finding.kind), None)
-                    if change := policy.raised(report, finding, before, diagnoses.get(report.row.tag), now):
-                        self._note_review(self._ledger.raise_incident(change[0], now, change[1]), report)
+                    before = unmatched.pop((tag := report.row.tag, finding.kind), None)
+                    if change := policy.raised(report, finding, before, diagnoses.get(tag), now):
+                        incident = self._ledger.raise_incident(change[0], now, change[1])
+                        if incident.severity == "review":
+                            self._state.put(REVIEWED, tag, {"incident": incident.id, "turn": report.turn_opened_at})
             for incident in unmatched.values():
                 self._ledger.resolve_incident(incident, now, *policy.resolved(incident, by_tag.get(incident.tag)))
             self._follow_reviews(by_tag, now)
@@ -141,10 +141,6 @@ class AgentRecords:
                 self._ledger.snooze_incident(incident, until)
             self._ledger.audit("snooze", tag, detail, now)
         return f"{tag}: {detail}"
-
-    def _note_review(self, incident: Incident, report: SessionReport) -> None:
-        if incident.severity == "review":
-            self._state.put(REVIEWED, incident.tag, {"incident": incident.id, "turn": report.turn_opened_at})
 
     def _follow_reviews(self, reports: Mapping[str, SessionReport], now: Moment) -> None:
         for tag, review in self._state.all(REVIEWED).items():

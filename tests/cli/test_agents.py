@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from core.agents.agent_logs import PRIVATE, Claude, Codex, Gemini
 
-from headway.core.agents.rows import read_alone
+from headway.core.agents.session import read_alone
 from support import wait_until
 
 

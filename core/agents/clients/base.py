@@ -59,17 +59,15 @@ class Client(Record):
     reader: type[LogReader]
     open_home: Callable[[str, str, str | None], ClientHome]  # from the home, the side folder and the PID namespace
     aliases: Sequence[str] = ()
-    default_home: str = ""
-    home_variable: str = ""
-    below_variable: str = ""  # the home is this folder within the one that the variable names
+    home: tuple[str, str, str] = ("", "", "")  # the variable that moves it, what follows that, and the default
     side_variable: str = ""  # moves the side files out of the home
     hooks: Mapping[str, Kind] = {}
     notification: Callable[[Json], Event | None] | None = None  # the wait that a Notification hook tells of
 
     def folder(self) -> tuple[str, str, str]:
         """The name, the home and the folder of side files, as this process's environment has them."""
-        chosen = os.environ.get(self.home_variable)
-        home = os.path.join(chosen, self.below_variable) if chosen else self.default_home
+        variable, below, default = self.home
+        home = os.path.join(chosen, below) if (chosen := os.environ.get(variable)) else default
         home, side = (
             os.path.abspath(os.path.expanduser(path)) for path in (home, os.environ.get(self.side_variable) or home)
         )

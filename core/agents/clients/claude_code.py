@@ -165,32 +165,6 @@ class StatusFile(Record):
         return standing
 
 
-class StatusFolder:
-    def __init__(self, home: str) -> None:
-        self._folder = os.path.join(home, "sessions")
-        self._files: dict[str, tuple[tuple[int, int], StatusFile | None]] = {}
-        self.statuses: dict[str, list[StatusFile]] = {}  # by session; after a resume, two files can name the same
-
-    def catch_up(self) -> None:
-        before, self._files, self.statuses = self._files, {}, {}
-        try:
-            names = [name for name in os.listdir(self._folder) if name.endswith(".json")]
-        except OSError:
-            return
-        for name in names[:MOST_FILES]:
-            signature, status = before.get(name, (None, None))
-            try:
-                found = os.stat(path := os.path.join(self._folder, name))
-                if (latest := (found.st_mtime_ns, found.st_size)) != signature:
-                    # Caught in the middle of a rewrite, it still says what it said before.
-                    status = (_read_status(path, status) if 0 < found.st_size <= _LARGEST_BYTES else None) or status
-            except OSError:
-                continue
-            self._files[name] = (latest, status)
-            if status:
-                self.statuses.setdefault(status.session_id, []).append(status)
-
-
 def _read_status(path: str, before: StatusFile | None) -> StatusFile | None:
     try:
         with open(path, encoding="utf-8-sig") as file:
@@ -218,20 +192,22 @@ def _read_status(path: str, before: StatusFile | None) -> StatusFile | None:
 class ClaudeHome(ClientHome):
     def __init__(self, home: str) -> None:
         super().__init__(os.path.join(home, "projects"))
-        self._folder = StatusFolder(home)
+        self._folder = os.path.join(home, "sessions")
+        self._files: dict[str, tuple[tuple[int, int], StatusFile | None]] = {}
+        self._statuses: dict[str, list[StatusFile]] = {}  # by session; after a resume, two files can name the same
         self._left: dict[str, StatusFile] = {}  # the last word on sessions whose client has exited or turned to another
 
     def catch_up(self, wall: float) -> dict[str, float]:
-        known = self._folder.statuses
-        self._folder.catch_up()
-        if known.keys() != self._folder.statuses.keys():
+        known = self._statuses
+        self._read_statuses()
+        if known.keys() != self._statuses.keys():
             left = self._left | {session: max(found, key=lambda status: status.at) for session, found in known.items()}
-            self._left = dict([item for item in left.items() if item[0] not in self._folder.statuses][-MOST_FILES:])
+            self._left = dict([item for item in left.items() if item[0] not in self._statuses][-MOST_FILES:])
         changed = super().catch_up(wall)
         # A client that runs, or has just resumed, is followed however old its log is.
         running = [
             f"{session}.jsonl"
-            for session, statuses in self._folder.statuses.items()
+            for session, statuses in self._statuses.items()
             if statuses != known.get(session) and any(status.process.alive() for status in statuses)
         ]
         return dict.fromkeys(self._finder.named(running), wall) | changed
@@ -242,13 +218,32 @@ class ClaudeHome(ClientHome):
         session = reader.parent_id or reader.session_id
         if last := self._left.get(session):
             return Sighting(standing=last.replace(state="idle").refine(standing, None, subagent=False), gone=True)
-        if not (statuses := self._folder.statuses.get(session)):
+        if not (statuses := self._statuses.get(session)):
             return Sighting(standing=standing)
         status = max(statuses, key=lambda status: (status.process.alive() is not False, status.at))
         if status.process.alive() is not False:
             standing = status.refine(standing, log.turn.requested_at, subagent=bool(reader.parent_id))
         busy_at = status.at if status.state == "busy" else 0.0
         return Sighting(standing=standing, process=status.process, working_since=busy_at)
+
+    def _read_statuses(self) -> None:
+        before, self._files, self._statuses = self._files, {}, {}
+        try:
+            names = [name for name in os.listdir(self._folder) if name.endswith(".json")]
+        except OSError:
+            return
+        for name in names[:MOST_FILES]:
+            signature, status = before.get(name, (None, None))
+            try:
+                found = os.stat(path := os.path.join(self._folder, name))
+                if (latest := (found.st_mtime_ns, found.st_size)) != signature:
+                    # Caught in the middle of a rewrite, it still says what it said before.
+                    status = (_read_status(path, status) if 0 < found.st_size <= _LARGEST_BYTES else None) or status
+            except OSError:
+                continue
+            self._files[name] = (latest, status)
+            if status:
+                self._statuses.setdefault(status.session_id, []).append(status)
 
 
 def _notification(payload: Json) -> Event | None:
@@ -262,8 +257,7 @@ CLIENT = Client(
     reader=ClaudeCodeReader,
     open_home=lambda home, *_: ClaudeHome(home),
     aliases=("claude",),
-    default_home="~/.claude",
-    home_variable="CLAUDE_CONFIG_DIR",
+    home=("CLAUDE_CONFIG_DIR", "", "~/.claude"),
     hooks={**COMMON_HOOKS, "PostToolUseFailure": "result", "StopFailure": "failed"},
     notification=_notification,
 )

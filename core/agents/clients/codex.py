@@ -169,8 +169,7 @@ CLIENT = Client(
     title="Codex",
     reader=CodexReader,
     open_home=CodexHome,
-    default_home="~/.codex",
-    home_variable="CODEX_HOME",
+    home=("CODEX_HOME", "", "~/.codex"),
     side_variable="CODEX_SQLITE_HOME",
     hooks={**COMMON_HOOKS, "Interrupt": "aborted"},
 )

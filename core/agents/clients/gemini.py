@@ -124,9 +124,7 @@ CLIENT = Client(
     reader=GeminiReader,
     open_home=lambda home, *_: ClientHome(os.path.join(home, "tmp"), {1: "chats"}),
     aliases=("gemini-cli",),
-    default_home="~/.gemini",
-    home_variable="GEMINI_CLI_HOME",
-    below_variable=".gemini",
+    home=("GEMINI_CLI_HOME", ".gemini", "~/.gemini"),
     hooks={
         "BeforeAgent": "turn",
         "PreCompress": "request",  # it is fired before every request

@@ -3,7 +3,7 @@
 import pytest
 from core.agents.agent_logs import Claude, Codex, Gemini, Own
 
-from headway.core.agents.rows import read_alone
+from headway.core.agents.session import read_alone
 from headway.core.errors import HeadwayError
 
 

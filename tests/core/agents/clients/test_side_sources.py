@@ -12,7 +12,7 @@ from core.agents.agent_logs import Claude, Codex, Gemini, arguments, mutate
 
 from headway.core.agents.clients import load
 from headway.core.agents.hooks import take_hook
-from headway.core.agents.rows import session_view
+from headway.core.agents.session import session_view
 from support import wait_until
 
 HOLD_LOCK = """import fcntl, sys, time
