@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from ...core.agents.clients import own_folders
 from ...core.agents.session import read_alone, session_view
 from ...core.agents.switch import follow_preference, set_watching
-from ...core.agents.tracker import live_sessions
 from ...core.policy.agents import SessionRow
 from ...core.text.units import stopwatch
 from ..call import Call
@@ -42,6 +41,8 @@ def _switch(call: Call, enabled: bool) -> int:
 
 
 def _list(call: Call) -> int:
+    from ...core.agents.monitor import live_sessions  # it loads the diagnosis, with psutil and every source
+
     if not follow_preference(call.engine):
         return call.answer(lambda: {"enabled": False, "sessions": []}, lambda: [_NOT_WATCHED])
     rows, wall = live_sessions(call.engine), call.engine.clock().wall

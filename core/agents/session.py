@@ -160,10 +160,9 @@ def tags_of(sessions: Sequence[Session]) -> dict[Session, str]:
 def report_of(
     session: Session, standing: Standing, findings: Sequence[AgentFinding], tag: str, parent: str | None
 ) -> SessionReport:
-    worst = findings[0] if findings else None
     row = _row(tag, session.client, session.folder, standing).replace(
-        severity=worst and worst.severity,
-        kind=worst and worst.kind,
+        severity=findings[0].severity if findings else None,
+        kind=findings[0].kind if findings else None,
         session_id=printable(session.session_id),
         parent=parent,
         pid=session.process.pid if session.process and session.alive else None,

@@ -10,6 +10,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from urllib.parse import quote
 
+from ...base.lru import remember
 from ..turns.standing import Standing
 
 MOST_ROWS = 50_000
@@ -137,10 +138,9 @@ class LogDatabase:
         self._last_id = newest
 
     def _touch(self, thread_id: str, writer: str, at: float) -> ThreadRequests:
-        thread = self._threads[thread_id] = self._threads.pop(thread_id, None) or ThreadRequests()
+        thread = self._threads.get(thread_id) or ThreadRequests()
         thread.writer, thread.seen_at = writer, at
-        if len(self._threads) > MOST_THREADS:
-            del self._threads[next(iter(self._threads))]
+        remember(self._threads, thread_id, thread, MOST_THREADS)
         return thread
 
     def _server_event(self, at: float, writer: str, body: str) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from core.agents.agent_logs import PRIVATE, Claude, Codex, Gemini
 
-from headway.core.agents import tracker
+from headway.core.agents import monitor
 from headway.core.agents.clients import own_folders
 from headway.core.agents.logs import find
 from headway.core.agents.switch import set_watching
@@ -77,7 +77,7 @@ def test_an_old_turn_whose_client_still_runs_is_no_history(watch, clock):
 
 
 def test_many_finished_sessions_hide_no_working_one(watch, clock, monkeypatch):
-    monkeypatch.setattr(tracker, "MOST_AT_REST", 3)
+    monkeypatch.setattr(monitor, "MOST_AT_REST", 3)
     Codex(clock).turn().call("a")
     for _ in range(6):
         clock.advance(1)
