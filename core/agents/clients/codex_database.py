@@ -38,8 +38,8 @@ class _Attempt:
 class ThreadRequests:
     """The attempts at one thread's requests, and how far each got."""
 
-    def __init__(self) -> None:
-        self.writer = ""  # "pid:<pid>:<uuid>"
+    def __init__(self, writer: str = "") -> None:
+        self.writer = writer  # "pid:<pid>:<uuid>"
         self.seen_at = 0.0
         self.item_open = False
         self._attempts: deque[_Attempt] = deque(maxlen=MOST_ATTEMPTS)
@@ -119,11 +119,7 @@ class LogDatabase:
             return thread
         # Until the server answers, the only row may be the turn's start, which names no thread.
         writers = {writer for at, writer in self._turn_starts if abs(at - turn_opened_at) <= _NOTICED_SECONDS}
-        if not writers:
-            return None
-        thread = ThreadRequests()
-        thread.writer = writers.pop() if len(writers) == 1 else ""
-        return thread
+        return ThreadRequests(writers.pop() if len(writers) == 1 else "") if writers else None
 
     def _read(self, connection: sqlite3.Connection) -> None:
         newest = connection.execute("SELECT max(id) FROM logs").fetchone()[0] or 0

@@ -61,8 +61,5 @@ def _loop(standing: Standing) -> AgentFinding | None:
 
 def _overdue(kind: str, seconds: float, limits: Mapping[str, float], since: float, detail: str) -> AgentFinding | None:
     warning, review, trouble = WINDOWS[kind]
-    if seconds >= limits[review]:
-        return AgentFinding(kind=kind, severity="review", summary=trouble + detail, since=since)
-    if warning and seconds >= limits[warning]:
-        return AgentFinding(kind=kind, severity="warning", summary=trouble + detail, since=since)
-    return None
+    severity = "review" if seconds >= limits[review] else "warning" if warning and seconds >= limits[warning] else None
+    return AgentFinding(kind=kind, severity=severity, summary=trouble + detail, since=since) if severity else None
