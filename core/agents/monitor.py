@@ -31,7 +31,8 @@ from .turns.turn import HookHistory
 LINGER_SECONDS = 3600.0
 MOST_AT_REST = 200
 _REST_SECONDS = 10.0
-_JITTER_SECONDS = 1.0  # A turn's end counts once it has lasted this long: a client may log a reply before its calls, or turn idle early.
+_JITTER_SECONDS = 1.0
+# A turn's end counts once it has lasted this long: a client may log a reply before its calls, or turn idle early.
 SETTLE_SECONDS = 1.0
 DIAGNOSES_PER_PASS = 3
 _CLOCK_SLACK_SECONDS = 2.0
