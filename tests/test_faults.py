@@ -60,8 +60,8 @@ WRITERS = """
     import os, sys
     from headway.core.engine.engine import Engine
     from headway.core.config.home import locate
-    from headway.core.policy import review
-    from headway.core.watcher import launch
+    from headway.core.policy import operator
+    from headway.core.launcher import start
     for line in sys.stdin:  # one writer for each line: its name, and how many heartbeats it sends
         if os.fork() == 0:
             name, count = line.split()
