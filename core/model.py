@@ -157,7 +157,7 @@ class Job(JobOptions, JobThreshold, JobClock, JobProcess, JobFiles, JobReports):
 
     @property
     def output_files(self) -> list[OutputFile]:
-        return [OutputFile(**{**self.output_facts.get(path, {}), "path": path}) for path in self.outputs]
+        return [OutputFile.from_stored({**self.output_facts.get(path, {}), "path": path}) for path in self.outputs]
 
     @property
     def due_mono(self) -> float | None:
@@ -310,11 +310,3 @@ class Look(Record):
     blind: Sequence[Sequence[str]] = ()  # (source, reason)
     processes: Sequence[ProcessRow] = ()  # depth first; at most 40
     process_count: int = 0
-
-
-class Pace(Record):
-    done: float
-    total: float | None
-    unit: str  # "bytes", "%", or empty for items
-    rate: float | None  # units a second
-    eta_seconds: float | None

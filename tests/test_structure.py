@@ -90,15 +90,16 @@ def test_the_policy_has_no_io_and_no_clock(graph):
 
 
 def test_interfaces_never_touch_the_store(graph):
-    """The relay writes its job's spool, which is files beside the store."""
+    """The relay writes its job's spool, and the API its report file, which are files beside the store."""
 
     def touches(node):
         is_a_path = isinstance(node, ast.Attribute) and ast.unparse(node.value).endswith("home")
         return isinstance(node, ast.Attribute) and node.attr in ("store", "ledger") and not is_a_path
 
-    for module in below("cli", "tui"):
+    for module in [*below("cli", "tui", "core.embedding"), "headway.core.api"]:
         of_store = {other for other in graph[module] if other.startswith(("headway.core.store", "sqlite3"))}
-        assert of_store <= {"headway.core.store.spool"} and not any(map(touches, nodes(module))), module
+        assert not any(map(touches, nodes(module))), module
+        assert of_store <= {"headway.core.store.spool"} or module.startswith("headway.core."), module
 
 
 def test_only_the_engine_writes_jobs_evidence_incidents_and_the_audit_log():

@@ -11,14 +11,12 @@ from ...core.engine.engine import Engine
 from ...core.errors import UsageError
 from ...core.model import Incident, Job
 from ...core.policy.verdicts import CHECK_STATUSES as STATUSES
-from ...core.queries.check_summary import check, named_job_ids
+from ...core.queries.check_summary import MOST_LINES, check, named_job_ids
 from ...core.queries.json_views import incident_view, job_view
 from ...core.queries.stored import Stored
 from ...core.watcher.substitute import look_at_agents_if_nobody_does, look_if_nobody_does
 from ...core.wiring import open_for_command
 from ..call import Call, print_json, print_lines
-
-MOST_LINES = 50
 
 
 def execute(call: Call) -> int:

@@ -9,6 +9,8 @@ from __future__ import annotations
 import re
 from argparse import ArgumentParser
 
+import tomli_w
+
 from ...core.config import settings
 from ...core.text.secrets import MASK, mask_secrets
 from ..call import Call
@@ -19,8 +21,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(call: Call) -> int:
-    import tomli_w
-
     tables = settings.load(call.home).as_dict()
     notify = tables["notify"]
     tables["notify"] = {**notify, "urls": [*map(_scheme, notify["urls"])], "command": _program(notify["command"])}

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from argparse import ArgumentParser
 
+from ...core.model import Look
+from ...core.queries.review_bundle import bundle
+from ...core.sampling.on_request import inspect_job
 from ..call import Call
 
 
@@ -12,10 +15,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(call: Call) -> int:
-    from ...core.model import Look
-    from ...core.queries.review_bundle import bundle
-    from ...core.sampling.on_request import inspect_job
-
     job = call.engine.job(call.args.tag)
     markdown = bundle(call.engine, job, inspect_job(call.engine, job) if job.live else Look())
     return call.answer(lambda: {"tag": job.tag, "markdown": markdown}, markdown.splitlines)

@@ -6,16 +6,16 @@ import os
 import sys
 import time
 from argparse import ArgumentParser
-from typing import TYPE_CHECKING
 
+from prometheus_client import generate_latest, write_to_textfile
+
+from ...core.engine.ledger import user_name
 from ...core.errors import HeadwayError, UsageError
 from ...core.policy.classes import check_seconds
+from ...core.queries.prometheus import Metrics
 from ...core.text.printable import printable
 from ..call import Call, complain, print_json
 from ..parser import number
-
-if TYPE_CHECKING:
-    from ...core.queries.prometheus import Metrics
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -45,9 +45,6 @@ def execute(call: Call) -> int:
 
 
 def _read(call: Call) -> Metrics:
-    from ...core.engine.ledger import user_name
-    from ...core.queries.prometheus import Metrics
-
     # A call of its own finds a store that was replaced, and starts a watcher that has died.
     reading = Call(call.args)
     try:
@@ -57,8 +54,6 @@ def _read(call: Call) -> Metrics:
 
 
 def _print(metrics: Metrics, as_json: bool) -> int:
-    from prometheus_client import generate_latest
-
     if as_json:
         print_json(
             {
@@ -72,8 +67,6 @@ def _print(metrics: Metrics, as_json: bool) -> int:
 
 
 def _write(metrics: Metrics, path: str) -> None:
-    from prometheus_client import write_to_textfile
-
     umask = os.umask(0o022)  # node_exporter runs as another user
     try:
         write_to_textfile(path, metrics)

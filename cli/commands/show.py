@@ -4,16 +4,12 @@ from __future__ import annotations
 
 from argparse import ArgumentParser
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from ...core.engine.engine import Engine
 from ...core.model import Job
 from ...core.queries.json_views import detail_view
 from ...core.queries.stored import Stored
 from ..call import Call
-
-if TYPE_CHECKING:
-    from ...core.engine.engine import Engine
-
 
 EVIDENCE_ROWS, INCIDENT_ROWS, OUTPUT_ROWS, MISSING_ROWS = 15, 5, 5, 10
 
@@ -66,7 +62,7 @@ def _facts(engine: Engine, job: Job) -> Iterator[tuple[str, str]]:
     from ...core.text.units import describe_pace, duration
 
     reason = f": {job.why}" if job.why else " (unexplained)" * job.unexplained
-    pending = ", from the next progress" * (job.live and job.timeout_seconds > job.window_seconds)
+    pending = ", from the next progress" if job.live and job.timeout_seconds > job.window_seconds else ""
     speed = pace(job, engine.clock())
     facts = {
         "label": job.label,

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import argparse
 
+from ...core.config import settings
+from ...core.engine import intake
 from ...core.errors import UsageError
+from ...core.queries import history
 from ..call import Call
 from ..flags import command_words
 
@@ -14,10 +17,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(call: Call) -> int:
-    from ...core.config import settings
-    from ...core.engine import intake
-    from ...core.queries import history
-
     if not (command := command_words(call.args.command)):
         raise UsageError("suggest needs a command: headway suggest -- make -j8")
     runs = history.earlier_runs(call.engine, intake.command_key(command))

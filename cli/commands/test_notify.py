@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import sys
 from argparse import ArgumentParser
-from typing import TYPE_CHECKING
 
+from ...core.config import settings
+from ...core.notify.message import Notice, trial_notice
+from ...core.notify.terminal import alert
+from ...core.notify.test_notice import Trial, try_channels
 from ..call import Call
-
-if TYPE_CHECKING:
-    from ...core.notify.message import Notice
-    from ...core.notify.test_notice import Trial
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -18,10 +17,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(call: Call) -> int:
-    from ...core.config import settings
-    from ...core.notify.message import trial_notice
-    from ...core.notify.test_notice import try_channels
-
     notify, notice = settings.load(call.home).notify, trial_notice(call.engine.clock().wall)
     trials = [_try_terminal(notice)] if notify["terminal"] else []
     trials += try_channels(call.engine, notify, notice)
@@ -34,9 +29,6 @@ def execute(call: Call) -> int:
 
 
 def _try_terminal(notice: Notice) -> Trial:
-    from ...core.notify.terminal import alert
-    from ...core.notify.test_notice import Trial
-
     if not (sys.stderr and sys.stderr.isatty()):
         return Trial(channel="terminal", result="skipped", reason="stderr is not a terminal")
     print(alert(notice["title"], notice["body"]), end="", file=sys.stderr, flush=True)

@@ -2,9 +2,16 @@
 
 from __future__ import annotations
 
+import logging
+import os
+import signal
+import sys
 from argparse import ArgumentParser
 
 from ...core.errors import HeadwayError
+from ...core.launcher.start import take_over
+from ...core.watcher.daemon import BUSY_SECONDS, Daemon
+from ...core.watcher.upgrade import load_code
 from ...core.wiring import open_engine
 from ..call import Call
 
@@ -16,14 +23,6 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(call: Call) -> int:
-    import logging
-    import os
-    import signal
-    import sys
-
-    from ...core.launcher.start import take_over
-    from ...core.watcher.daemon import BUSY_SECONDS, Daemon
-    from ...core.watcher.upgrade import load_code
 
     load_code()
     engine = open_engine(call.home, "watcher", starts_watcher=False, busy_seconds=BUSY_SECONDS)

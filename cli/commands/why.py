@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import os
 from argparse import ArgumentParser
 from collections.abc import Iterator
 
 from ...core.errors import HeadwayError
 from ...core.model import Look
+from ...core.queries.json_views import look_view
+from ...core.sampling.on_request import inspect_job, inspect_process
 from ..call import Call
+from ..render import look_lines
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -15,15 +19,11 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(call: Call) -> int:
-    from ...core.queries.json_views import look_view
-
     look = _look(call, call.args.tag)
     if look.diagnosis is None:
         raise HeadwayError(f"{call.args.tag} has just exited, so it waits for nothing")
 
     def lines() -> Iterator[str]:
-        from ..render import look_lines
-
         return look_lines(look)
 
     diagnosis = look.diagnosis.as_dict()
@@ -31,9 +31,6 @@ def execute(call: Call) -> int:
 
 
 def _look(call: Call, subject: str) -> Look:
-    import os
-
-    from ...core.sampling.on_request import inspect_job, inspect_process
 
     # A PID needs no home, which a sandbox may not have.
     if subject.isdecimal() and not (os.path.exists(call.home.store) and _is_live_tag(call, subject)):

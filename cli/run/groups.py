@@ -10,15 +10,11 @@ from __future__ import annotations
 import os
 import signal
 import time
-from typing import TYPE_CHECKING
 
 from .fd_operations import readable
-from .link import read_reports, report_signals, without
-
-if TYPE_CHECKING:
-    from .foreground import Foreground
-    from .link import Link
-    from .witness import Witness
+from .foreground import Foreground
+from .link import Link, read_reports, report_signals, without
+from .witness import Witness
 
 COULD_NOT_STOP = 0  # reported by the stand-in as if it were a signal
 # timeout(1) signals its child and then the group, and systemd each process in turn. Within this time, those are one.

@@ -69,6 +69,7 @@ class IncidentLines:
             if spool and spool.error:
                 self._stderr.unwatched(f"its output cannot be kept in {self._home.path}: {spool.error}")
         if not watcher_state(self._home).running:
+            engine.check_store()
             # The watcher must not become one of the job's orphans.
             adopt_orphans(False)
             ensure_watcher(self._home)

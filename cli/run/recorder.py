@@ -121,7 +121,7 @@ class Recorder:
                         self._engine, job, self._stderr, self._spoolers, self._settings, self._options.pulse
                     )
                     rest = notices.interval
-                self._engine.check_store()
+                self._engine.check_store_exists()
                 self._job = notices.step()
                 if not self._job.live:
                     self._close_spool(self._job)

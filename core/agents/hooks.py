@@ -13,7 +13,7 @@ from ..engine.ledger import Ledger
 from ..launcher.start import ensure_watcher
 from ..store import Store
 from ..system import identity
-from .clients.base import Client
+from .clients.client import Client
 from .turns.events import Event, fingerprint, word
 
 LONGEST_PATH = 4096

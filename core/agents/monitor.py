@@ -10,15 +10,15 @@ from typing import Any
 
 from ..clock import Moment
 from ..config.settings import Settings, load
-from ..sampling.on_request import inspect_process
-from ..engine.agents import HOOKS, NAMESPACE, Folder, by_urgency, known_folders
+from ..engine.agents import HOOKS, NAMESPACE, Folder, in_listed_order, known_folders
 from ..engine.engine import Engine
 from ..errors import HeadwayError
 from ..model import Diagnosis
 from ..policy.agents import OPEN_PHASES, SessionReport, SessionRow
+from ..sampling.on_request import inspect_process
 from ..store import Store
 from . import clients
-from .clients.base import ClientHome
+from .clients.client import ClientHome
 from .logs.find import RECENT_SECONDS
 from .logs.follow import SessionLog
 from .process import commands_since
@@ -42,7 +42,7 @@ def live_sessions(engine: Engine) -> list[SessionRow]:
     """A fresh look, whether or not a watcher has had one. The watcher is told of the folders that it covers."""
     engine.agents.remember_folders(clients.own_folders())
     reports = Tracker(engine.store).look(engine.clock(), load(engine.home).detectors)
-    return by_urgency([report.row for report in reports])
+    return in_listed_order([report.row for report in reports])
 
 
 class Monitor:

@@ -11,12 +11,12 @@ from typing import Any
 from zlib import crc32
 
 from ..clock import iso
-from ..text.safe import safe
 from ..errors import HeadwayError
 from ..policy.agents import AgentFinding, SessionReport, SessionRow
 from ..text.printable import printable, shorten
+from ..text.safe import safe
 from .clients import reader_of, readers, titles
-from .clients.base import ClientHome, Sighting
+from .clients.client import ClientHome, Sighting
 from .logs.follow import SessionLog
 from .logs.reader import LogReader
 from .process import ClientProcess, approved_at
@@ -108,7 +108,7 @@ class Session:
             self.folder, self.parent_id = reader.folder_and_parent(log.path, self.folder)
 
     def _judge_life(self, seen: Sighting, hooks: HookHistory | None, wall: float) -> None:
-        by_hook = ClientProcess(**hooks.facts["process"]) if hooks and hooks.facts["process"] else None
+        by_hook = ClientProcess.from_stored(hooks.facts["process"]) if hooks and hooks.facts["process"] else None
         self.process = seen.process or by_hook or self.process
         self.alive = self.process.alive() if self.process else None
         closed_at = hooks.facts["at"] if hooks and hooks.facts["closed"] else None

@@ -8,7 +8,7 @@ import time
 from ..errors import HeadwayError
 
 log = logging.getLogger("headway.core.watcher")
-_complained_at: dict[str, float] = {}
+_logged_at: dict[str, float] = {}
 
 
 def log_error(error: Exception, about: str = "") -> str:
@@ -16,9 +16,9 @@ def log_error(error: Exception, about: str = "") -> str:
     is_explained = isinstance(error, HeadwayError)
     words = str(error) if is_explained else f"{type(error).__name__}: {error}"
     line, now = f"{about}: {words}" if about else words, time.monotonic()
-    if len(_complained_at) > 1000:
-        _complained_at.clear()
-    if line not in _complained_at or now - _complained_at[line] > 60:
-        _complained_at[line] = now
+    if len(_logged_at) > 1000:
+        _logged_at.clear()
+    if line not in _logged_at or now - _logged_at[line] > 60:
+        _logged_at[line] = now
         log.error("%s", line, exc_info=None if is_explained else error)
     return words

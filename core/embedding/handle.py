@@ -6,10 +6,11 @@ import logging
 from collections.abc import Callable
 from functools import lru_cache
 from math import inf
-from typing import TYPE_CHECKING, Any, SupportsFloat, TypeVar
+from typing import Any, SupportsFloat, TypeVar
 
 from ..config.home import Home
 from ..engine import intake
+from ..engine.engine import Engine
 from ..errors import HeadwayError, StoreError, UsageError
 from ..launcher.start import watcher_problem
 from ..model import LARGEST_NUMBER
@@ -18,9 +19,6 @@ from ..store.database import BUSY_SECONDS
 from ..store.report_file import COUNT, TOTAL
 from .isolation import attempt
 from .reporter import PATIENT_SECONDS, Reporter
-
-if TYPE_CHECKING:
-    from ..engine.engine import Engine
 
 T = TypeVar("T")
 log = logging.getLogger("headway")

@@ -8,20 +8,18 @@ import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from time import monotonic
-from typing import TYPE_CHECKING
 
 from ..config.home import Home
+from ..engine.engine import Engine
 from ..errors import StoreError
 from ..model import Job
+from ..queries.stored import Stored
 from ..store import spool
 from ..store.database import BUSY_SECONDS
 from ..store.report_file import BLANK, ReportFile
 from ..store.spool import REPORTS
 from ..system import memory_map
 from .isolation import attempt, connect
-
-if TYPE_CHECKING:
-    from ..engine.engine import Engine
 
 EARLY_REPORTS = 3  # written at once, so that a job that reports only a few times shows without delay
 UNSHARED_PAUSE_SECONDS = 0.5
@@ -54,7 +52,7 @@ class Reporter:
         if not os.path.exists(self.home.store):
             raise StoreError(f"the store {self.home.store} is gone")
         with connect(self.home, busy_seconds) as engine:
-            job, mark = engine.store.jobs.by_id(self.job_id), self.file.mark()
+            job, mark = Stored(engine).job(self.job_id), self.file.mark()
             if job and job.spool_name != self.spool_name:
                 job = None  # the store was replaced, and the id is another job's
             if job and job.live and mark != self._recorded:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ..clock import Clock, Moment
@@ -44,10 +44,10 @@ def known_folders(store: Store) -> list[Folder]:
 
 def stored_sessions(store: Store) -> list[SessionRow]:
     """As the watcher last saw them."""
-    return by_urgency([SessionRow(**fields) for fields in store.state.all(SESSIONS).values()])
+    return in_listed_order(map(SessionRow.from_stored, store.state.all(SESSIONS).values()))
 
 
-def by_urgency(rows: list[SessionRow]) -> list[SessionRow]:
+def in_listed_order(rows: Iterable[SessionRow]) -> list[SessionRow]:
     """Those that need review, then warnings, then the rest by tag."""
     return sorted(rows, key=lambda row: (row.severity != "review", row.severity is None, row.tag))
 

@@ -19,7 +19,7 @@ from ..policy import arming, ending, operator, progress, unsampled
 from ..policy.decision import Decision, Rule
 from ..policy.ending import Grounds
 from ..processes.job_processes import JobProcesses
-from ..processes.liveness import has_died, has_ended_unseen, process_runs
+from ..processes.liveness import has_died, has_ended_unseen
 from ..store import Store
 from ..store.spool import REPORTS, left_status
 from ..text.safe import safe
@@ -67,10 +67,13 @@ class Engine:
         if self.needs_watcher():
             self._on_work()
 
-    def check_store(self, *, by_writing: bool = False) -> None:
-        """Raise a StoreError if the store is gone or of a later release; `by_writing`, also if it is locked."""
+    def check_store_exists(self) -> None:
         if self.store.database.is_gone():
             raise StoreError(f"the store {self.home.store} was deleted")
+
+    def check_store(self, *, by_writing: bool = False) -> None:
+        """Raise a StoreError if the store is gone or of a later release; `by_writing`, also if it is locked."""
+        self.check_store_exists()
         self.store.database.check_version()
         if by_writing:
             with self.store.database:
@@ -178,7 +181,7 @@ class Engine:
     ) -> Decision:
         job, words = self.job(tag), intake.text(reason, "--reason")
         unread = [] if rehearse else self._unread(job, ends=True, clean=ending.is_completed(words or ""))
-        running = process_runs(job)
+        running = JobProcesses(job).alive()
 
         def rule(job: Job, now: Moment) -> Decision:
             return ending.disarm(job, self._grounds(job, reason, note, evidence_id, observed), running, now)
@@ -201,7 +204,7 @@ class Engine:
 
         job = self.job(tag)
         unread = [] if rehearse else self._unread(job, ends=True)
-        running, baselines = process_runs(job), self.store.looks.baselines(job.id)
+        running, baselines = JobProcesses(job).alive(), self.store.looks.baselines(job.id)
         found = JobProcesses(job, baselines).members() if job.live or job.stop_reason else Processes([], [])
 
         def rule(job: Job, _: Moment) -> Decision:
@@ -314,7 +317,7 @@ class Engine:
         reading = self._unread_reports(job)
         rules, items = self._unread_failures(job).rules(), ()
         if job.live and job.expect and (ends or (reading and reading.outcome)):
-            items = self._unread_items(job, ends_now=not job.pid or bool(process_runs(job)))
+            items = self._unread_items(job, ends_now=not job.pid or bool(JobProcesses(job).alive()))
         return [*rules, *unsampled.taking(reading, items), *unsampled.crediting(items, clean=clean)]
 
     def _unread_text(self, job: Job, seconds: float | None) -> unsampled.Unread:

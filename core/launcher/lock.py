@@ -126,7 +126,7 @@ def _read(fd: int, running: bool) -> WatcherState:
         note = dict(json.loads(data[HEAD_BYTES:].decode(errors="replace")))
     except (ValueError, TypeError):
         note = {}
-    state = WatcherState(**note).replace(looked_at=os.fstat(fd).st_mtime)
+    state = WatcherState.from_stored(note).replace(looked_at=os.fstat(fd).st_mtime)
     if not running:
         return state
     version, _, pid = data[:HEAD_BYTES].decode(errors="replace").partition(" ")

@@ -8,7 +8,6 @@ from __future__ import annotations
 import os
 import sys
 import time
-from typing import TYPE_CHECKING
 
 from .. import VERSION
 from ..base.digest import digest
@@ -17,12 +16,9 @@ from ..config.place import differences, name_of, place, place_of
 from ..errors import HeadwayError
 from ..model import Job
 from ..system.detach import import_root, is_detached, start_detached
+from .lock import WatcherState, sign, write_note
 from .lock import claim as claim
-from .lock import sign, write_note
 from .lock import watcher_state as watcher_state
-
-if TYPE_CHECKING:
-    from .lock import WatcherState
 
 UNRESPONSIVE_SECONDS = 10.0
 FAILING_SECONDS = 2.0  # of rounds that fail for a reason that will not pass by itself

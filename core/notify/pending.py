@@ -11,18 +11,13 @@ from typing import Any
 from ..model import Incident
 from ..policy.telling import Tellings
 from ..store import Store
+from ..store.state import FINISHED_TURNS
 from .message import News, news
 
 CURSOR = ("notify", "last_incident")
 TOLD = "notify.told"  # open incident id: its `Told`
 REVIEWED = "notify.reviewed"  # id of a live job that has been up for review: its last such incident's id
-FINISHED = "notify.finished"  # id of the last review of an agent's turn: when the turn completed
 STALE_SECONDS = 600.0
-
-
-def note_finished_turn(store: Store, review: Incident, wall: float) -> None:
-    """An agent's turn has no job whose end a survey could find, so whoever sees it complete says so here."""
-    store.state.put(FINISHED, str(review.id), wall)
 
 
 class PendingNews:
@@ -99,8 +94,8 @@ class PendingNews:
             self._finish(incident, job.ended_at or 0, job.outcome, own)
 
     def _find_finished_turns(self, cursor: int) -> None:
-        for key, at in self._store.state.all(FINISHED).items():
-            self._changes[FINISHED, key] = None
+        for key, at in self._store.state.all(FINISHED_TURNS).items():
+            self._changes[FINISHED_TURNS, key] = None
             incident = self._store.incidents.by_id(int(key))
             if incident and (incident.id <= cursor or self._wall - at < STALE_SECONDS):
                 self._finish(incident, at, "completed", {incident.id})

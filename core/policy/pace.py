@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..clock import Moment
-from ..model import Job, Observation, Pace
+from ..model import Job, Observation
+from ..text.pace import Pace
 
 ACTIVITY_SLOTS = 32
 GAUGE_POINTS = 12

@@ -16,15 +16,11 @@ from .job_processes import JobProcesses
 RECORDING_SECONDS = 2.0
 
 
-def process_runs(job: Job) -> bool | None:
-    return JobProcesses(job).alive()
-
-
 def has_ended_unseen(job: Job, home: Home) -> bool:
     """Whether the job's process is gone, with no `run` left to say how it ended."""
     if job.pid is None and job.runner_pid is None:
         return False
-    if (runs := process_runs(job)) is None:
+    if (runs := JobProcesses(job).alive()) is None:
         # The relay leaves only after its command, or with the whole container.
         return relay_runs(home, job.spool_name) is False
     return not runs and (job.boot != identity.boot_id() or not identity.is_running(job.runner_pid, job.runner_started))
@@ -37,7 +33,7 @@ def has_died(job: Job, home: Home, *, is_watched: bool) -> bool:
     """
     if job.pid is None and job.runner_pid is None:
         return False
-    if (runs := process_runs(job)) is None:
+    if (runs := JobProcesses(job).alive()) is None:
         return not (is_watched or relay_runs(home, job.spool_name) or identity.is_inhabited(job.namespace))
     deadline = time.monotonic() + RECORDING_SECONDS
     while not runs and relay_runs(home, job.spool_name) and time.monotonic() < deadline:

@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from ..base.record import Record
 from ..engine.engine import Engine
 from ..model import RECENT_FAILURE_SECONDS, Incident, Job
+from ..policy.telling import SEVERITY_RANK
 from ..policy.verdicts import check_code
 
-MOST_FAILED = 50
-_SEVERITY_ORDER = ("review", "warning", "info")
+MOST_LINES = 50
 
 
 class Checked(Record):
@@ -36,11 +36,13 @@ def check(engine: Engine, tags: Sequence[str], ids: Sequence[int], *, agents: bo
         failures = len(failed)
     else:
         (armed, stalled), since = jobs.counts(), engine.clock().wall - RECENT_FAILURE_SECONDS
-        failed, failures = jobs.failed_since(since, MOST_FAILED), jobs.count_failed_since(since)
+        failed, failures = jobs.failed_since(since, MOST_LINES), jobs.count_failed_since(since)
     incidents = [one for one in engine.store.incidents.open() if agents or one.job_id is not None]
     incidents = [one for one in incidents if not tags or one.tag in tags]
-    incidents.sort(key=lambda one: _SEVERITY_ORDER.index(one.severity))
-    reviews, warnings = (len({one.tag for one in incidents if one.severity == level}) for level in _SEVERITY_ORDER[:2])
+    incidents.sort(key=lambda one: -SEVERITY_RANK[one.severity])
+    reviews, warnings = (
+        len({one.tag for one in incidents if one.severity == level}) for level in ("review", "warning")
+    )
     counts = {"armed": armed, "stalled": stalled, "reviews": reviews, "warnings": warnings, "failed": failures}
     code = check_code(incidents, named, watcher_fails=watcher_fails)
     return Checked(code=code, counts=counts, incidents=incidents, failed=failed)

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from ..base.record import Record
+from ..engine.engine import Engine
 from ..model import Job
 from ..policy.classes import DEFAULT_CLASS
 from ..text.units import duration, plural
-
-if TYPE_CHECKING:
-    from ..engine.engine import Engine
 
 RECENT_RUNS = 20
 ENOUGH_RUNS = 3

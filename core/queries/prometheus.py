@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from ..engine.engine import Engine
 from ..launcher.watcher_health import await_start
 from ..model import RECENT_FAILURE_SECONDS, Incident, Job
 from ..notify.failures import notifier_failures
 from ..policy.pace import pace
 from ..text.printable import shorten
 from .status import health_of
-
-if TYPE_CHECKING:
-    from ..engine.engine import Engine
 
 MOST_FAILED = 200
 LONGEST_LABEL = 120

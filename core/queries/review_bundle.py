@@ -9,21 +9,18 @@ from __future__ import annotations
 import platform
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from .. import VERSION
 from ..clock import iso
+from ..engine.engine import Engine
 from ..model import Evidence, Job, Look
 from ..policy.pace import pace
+from ..store import Store
 from ..text.printable import printable, shorten
 from ..text.secrets import mask_secrets
 from ..text.units import describe_pace, duration, plural, size
 from .history import earlier_runs_note
 from .last_output import output_tail
-
-if TYPE_CHECKING:
-    from ..engine.engine import Engine
-    from ..store import Store
 
 # Together these keep a usual bundle within what an issue tracker takes in one comment.
 MOST_LINES = 40

@@ -16,7 +16,7 @@ from .files.open_files import OpenFiles
 from .files.paths import Paths
 from .process.cpu import Cpu
 from .process.network import Network
-from .process.other_io import UnseenIo
+from .process.other_io import OtherIo
 from .process.tree_source import TreeSource
 from .reports import Reports
 from .text.text_sources import text_sources
@@ -46,4 +46,4 @@ def named_sources(job: Job, home: Home, system: System, tree: Tree | None) -> li
 def process_sources(tree: Tree, ignored: Ignored) -> tuple[list[Source], Cpu]:
     """Strong evidence first: the later ones only speak where the earlier found nothing."""
     cpu = Cpu(tree)
-    return [TreeSource(tree), OpenFiles(tree, ignored), Network(tree), UnseenIo(tree, ignored), cpu], cpu
+    return [TreeSource(tree), OpenFiles(tree, ignored), Network(tree), OtherIo(tree, ignored), cpu], cpu

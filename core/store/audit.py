@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..base.digest import digest
 from ..model import GENESIS, AuditEntry, Chain
-
-if TYPE_CHECKING:
-    from .database import Database
+from .database import Database
 
 _FIELDS = tuple(AuditEntry.FIELDS)
 _SELECT = f"SELECT {', '.join(_FIELDS)} FROM audit"

@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from ..model import Evidence, Job, Observation
-
-if TYPE_CHECKING:
-    from .database import Database
+from .database import Database
 
 KEPT_RECORDS = 200
 KEPT_FAILURES = 1000

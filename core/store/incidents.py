@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from ..model import Incident
-
-if TYPE_CHECKING:
-    from .database import Database
+from .database import Database
 
 _FIELDS = tuple(Incident.FIELDS)
 

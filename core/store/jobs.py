@@ -4,12 +4,9 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from ..model import Job
-
-if TYPE_CHECKING:
-    from .database import Database
+from .database import Database
 
 _ENDED = "WHERE ended_at IS NOT NULL ORDER BY ended_at DESC"
 

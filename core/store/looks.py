@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..model import Diagnosis, Look, ProcessRow
-
-if TYPE_CHECKING:
-    from .database import Database
+from .database import Database
 
 
 class LookTable:
@@ -19,11 +17,11 @@ class LookTable:
     def get(self, job_id: int) -> Look:
         fields = self._read("look", job_id)
         try:
-            diagnosis = Diagnosis(**fields["diagnosis"]) if fields.get("diagnosis") else None
-            processes = [ProcessRow(**row) for row in fields.get("processes", ())]
+            diagnosis = Diagnosis.from_stored(fields["diagnosis"]) if fields.get("diagnosis") else None
+            processes = [ProcessRow.from_stored(row) for row in fields.get("processes", ())]
         except TypeError:
             return Look()
-        return Look(**{**fields, "diagnosis": diagnosis, "processes": processes})
+        return Look.from_stored({**fields, "diagnosis": diagnosis, "processes": processes})
 
     def save(self, job_id: int, look: Look) -> None:
         self._write("look", job_id, look)

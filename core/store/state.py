@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import json
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from .database import Database
+from .database import Database
 
 # Written by the engine for the notifiers. The id of the last review of an agent's turn: when the turn completed.
 FINISHED_TURNS = "notify.finished"

@@ -121,7 +121,7 @@ class _Command:
 
         ends = (token.end() for token in re.finditer(_SHELL_TOKEN, script))
         end = next((end for end in ends if end > _LONGEST_SCRIPT), len(script))
-        return re.sub(_SHELL_TOKEN, mask_token, script[:end]) + "…" * (end < len(script))
+        return re.sub(_SHELL_TOKEN, mask_token, script[:end]) + ("…" if end < len(script) else "")
 
     def _secret_start(self, word: str) -> int | None:
         starts = (self._after_flag(word), self._after_user(word), _after_name(word))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import humanize
 
-from ..model import Pace
+from .pace import Pace
 
 
 def duration(seconds: float) -> str:

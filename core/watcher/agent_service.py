@@ -20,7 +20,7 @@ from ..engine.engine import Engine
 from ..errors import HeadwayError, SettingsError
 from ..wiring import open_engine
 from .background import Repeated, with_own_engine
-from .served_places import Duty
+from .served_places import ServedPlaces
 
 PASS_SECONDS = 0.5
 PREFERENCE_SECONDS = 2.0
@@ -28,8 +28,8 @@ _RETRY_SECONDS = 10.0
 
 
 class AgentService:
-    def __init__(self, engine: Engine, duty: Duty | None = None) -> None:
-        self._engine, self._duty = engine, duty or Duty(engine.home)
+    def __init__(self, engine: Engine, duty: ServedPlaces | None = None) -> None:
+        self._engine, self._duty = engine, duty or ServedPlaces(engine.home)
         self._place: str | None = None  # where agents were enabled; None if they are not
         self._enabled = self._has_asked = False
         self._preference_signature: Signature | None = (-1, -1, -1)  # unlike any file's, and unlike none

@@ -11,7 +11,7 @@ from contextlib import closing
 from ..base.error_log import log_error
 from ..engine.engine import Engine
 from ..wiring import open_engine
-from .thread_pool import Sampler
+from .thread_pool import ThreadPool
 
 AWAITED_SECONDS = 60.0  # a task that takes longer no longer keeps the watcher alive
 UNWANTED_SECONDS = 5.0
@@ -34,7 +34,7 @@ class Tasks:
     """Run once each, in turn, and on a further thread wherever one hangs."""
 
     def __init__(self) -> None:
-        self._threads = Sampler()
+        self._threads = ThreadPool()
         self._new: list[Task] = []
         self._started: list[Task] = []
 

@@ -20,7 +20,7 @@ from .background import with_own_engine
 from .legacy import take_old_lock
 from .notice_service import NoticeService
 from .scheduler import Watcher
-from .served_places import Duty
+from .served_places import ServedPlaces
 from .service import Service
 from .upgrade import Upgrade
 
@@ -42,7 +42,7 @@ class Daemon:
         self._engine, self._resident = engine, resident
         self._database = engine.store.database
         self._database.trade_flushing_for_speed()  # it commits every few seconds, and what it saw can be seen again
-        self._duty = Duty(engine.home, here, GRACE_SECONDS)
+        self._duty = ServedPlaces(engine.home, here, GRACE_SECONDS)
         self._watcher = Watcher(engine, duty=self._duty)
         self._services: list[Service] = [AgentService(engine, self._duty), NoticeService(engine, self._duty)]
         self._upgrade, self._install = Upgrade(engine.home), install_mark()

@@ -22,7 +22,7 @@ from ..notify.failures import forget_failures, record_attempt
 from ..notify.outbox import Outbox
 from ..notify.pending import PendingNews
 from ..policy.telling import NEVER
-from .served_places import Duty
+from .served_places import ServedPlaces
 
 RETRY_SECONDS = 10.0
 # Reminders are due by the wall clock, which may jump.
@@ -31,8 +31,8 @@ MOST_PLACES_KEPT = 10_000
 
 
 class NoticeService:
-    def __init__(self, engine: Engine, duty: Duty | None = None) -> None:
-        self._engine, self._duty = engine, duty or Duty(engine.home)
+    def __init__(self, engine: Engine, duty: ServedPlaces | None = None) -> None:
+        self._engine, self._duty = engine, duty or ServedPlaces(engine.home)
         self._outbox = Outbox(engine.store)
         self._batch = Batch()
         self._notify: Mapping[str, Any] = {}

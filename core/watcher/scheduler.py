@@ -22,8 +22,8 @@ from ..system.interface import System
 from ..text.safe import safe
 from .background import Tasks
 from .job_state import Slot, Update
-from .served_places import Duty
-from .thread_pool import Sampler
+from .served_places import ServedPlaces
+from .thread_pool import ThreadPool
 
 HAND_OVER_SECONDS = 0.3  # after which another thread samples a job's remaining sources
 # Rates need two samples, so no job expires at the first, whatever baseline was stored.
@@ -33,11 +33,11 @@ UNSAMPLED_SECONDS = 10.0
 
 
 class Watcher:
-    def __init__(self, engine: Engine, system: System | None = None, duty: Duty | None = None) -> None:
+    def __init__(self, engine: Engine, system: System | None = None, duty: ServedPlaces | None = None) -> None:
         self._engine, self._store = engine, engine.store
         self._system = system or this_system()
-        self._duty = duty or Duty(engine.home)
-        self._sampler = Sampler()
+        self._duty = duty or ServedPlaces(engine.home)
+        self._sampler = ThreadPool()
         self._slots: dict[int, Slot] = {}
         self._others: dict[int, Job] = {}  # left to another watcher
         self._skipped: dict[int, str] = {}  # those that cannot be watched at all, and why

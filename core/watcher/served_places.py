@@ -15,7 +15,7 @@ ASK_AGAIN_SECONDS = 0.5
 REREAD_SECONDS = 1.0
 
 
-class Duty:
+class ServedPlaces:
     """Another place is served once it has had no watcher for `grace` seconds, since its own may be about to start."""
 
     def __init__(self, home: Home, here: str | None = None, grace: float = 0.0) -> None:

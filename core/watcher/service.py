@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from ..clock import Moment
-
-if TYPE_CHECKING:
-    from ..config.settings import Settings
+from ..config.settings import Settings
 
 
 class Service(Protocol):

@@ -15,7 +15,7 @@ STUCK_SECONDS = 0.03
 MOST_THREADS = 256
 
 
-class Sampler:
+class ThreadPool:
     def __init__(self) -> None:
         self._queue: deque[Callable[[], None]] = deque()
         self._wake = threading.Semaphore(0)

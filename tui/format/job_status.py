@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ...core.clock import Moment
-from ...core.model import Job, Look, Pace
 from ...core.policy.pace import pace
+from ...core.text.pace import Pace
 from ...core.text.units import quantity, stopwatch
 from ..data.frame import Frame
 from .spans import Span

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache
 
 from ..logs.reader import LogReader
-from .base import Client
+from .client import Client
 
 NAMES = ("codex", "claude-code", "gemini")  # a new client is added here
 OWN_FORMAT = "generic"  # it has no hooks, and its logs are in Headway's home

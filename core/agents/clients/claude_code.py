@@ -15,7 +15,7 @@ from ..logs.reader import MALFORMED, Json, LogReader, Mark, call_event, call_id,
 from ..process import ClientProcess
 from ..turns.events import Event, word
 from ..turns.standing import Standing
-from .base import COMMON_HOOKS, Client, ClientHome, Sighting
+from .client import COMMON_HOOKS, Client, ClientHome, Sighting
 
 if TYPE_CHECKING:  # `headway hook` loads this module, and reads no log
     from ..logs.follow import SessionLog
@@ -259,6 +259,6 @@ CLIENT = Client(
     open_home=lambda home, *_: ClaudeHome(home),
     aliases=("claude",),
     home=("CLAUDE_CONFIG_DIR", "", "~/.claude"),
-    hooks={**COMMON_HOOKS, "PostToolUseFailure": "result", "StopFailure": "failed"},
+    hooks=COMMON_HOOKS,
     notification=_notification,
 )

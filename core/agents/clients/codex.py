@@ -13,7 +13,7 @@ from ...system.linux import lock_holder
 from ..logs.reader import Json, LogReader, Mark, call_event, call_id, id_after, text_of, wall_time
 from ..process import ClientProcess
 from ..turns.events import Event, fingerprint, word
-from .base import COMMON_HOOKS, Client, ClientHome, Sighting
+from .client import COMMON_HOOKS, Client, ClientHome, Sighting
 
 if TYPE_CHECKING:  # `headway hook` loads this module, and reads no log
     from ..logs.follow import SessionLog
@@ -172,5 +172,5 @@ CLIENT = Client(
     open_home=CodexHome,
     home=("CODEX_HOME", "", "~/.codex"),
     side_variable="CODEX_SQLITE_HOME",
-    hooks={**COMMON_HOOKS, "Interrupt": "aborted"},
+    hooks=COMMON_HOOKS,
 )

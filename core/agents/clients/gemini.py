@@ -9,7 +9,7 @@ from typing import Any
 
 from ..logs.reader import MALFORMED, Json, LogReader, Mark, call_event, call_id, text_of, wall_time
 from ..turns.events import Event, fingerprint, word
-from .base import Client, ClientHome
+from .client import Client, ClientHome
 
 _DONE = ("success", "error", "cancelled")
 _SUMMARY_TAKEN = "Got it. Thanks for the additional context!"

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from ..logs.reader import Json, LogReader, Mark, call_event, call_id, id_after, text_of, wall_time
 from ..turns.events import Event, Kind, word
-from .base import Client, ClientHome
+from .client import Client, ClientHome
 
 _PLAIN: dict[str, Kind] = {
     "turn": "turn",

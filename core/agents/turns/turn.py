@@ -29,7 +29,7 @@ class HookHistory:
         self.turn = Turn()
         self._results: list[Event] = []
         self._compacting_at = 0.0
-        for event in (Event(**fields) for fields in facts["events"]):
+        for event in map(Event.from_stored, facts["events"]):
             if event.kind == "result":
                 self._results.append(event)
             elif event.kind == "active":

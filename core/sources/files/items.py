@@ -10,7 +10,7 @@ from typing import Any
 from ...base.files import Signature, looks_touched, signature_of
 from ...model import Item, Job, Observation
 from ...policy.items import judge_closed
-from ...processes.liveness import process_runs
+from ...processes.job_processes import JobProcesses
 from ...system.current import this_system
 from ...system.interface import System
 from ..base import Sampling, Source
@@ -37,7 +37,7 @@ class Items(Source):
         job, mono, was_closed = sampling.job, sampling.now.mono, self._closed
         written = {path: signature_of(facts) for path, facts in self._changed(job).items() if facts.st_size}
         still_open = {path: now for path, now in written.items() if was_closed.get(path) != now and self._is_open(path)}
-        if written and job.pid and process_runs(job) is False:
+        if written and job.pid and JobProcesses(job).alive() is False:
             return ()  # its death may be what closed them
         self._open, self._closed = still_open, {path: now for path, now in written.items() if path not in still_open}
         self._parallel |= len(still_open) > 1

@@ -21,7 +21,7 @@ PASSING_RATE = 2048  # bytes a second; pings between processes stay below it
 FILE_SOURCES = ("logs", "paths", "open files", "reports")
 
 
-class UnseenIo(Source):
+class OtherIo(Source):
     name = "open files"
 
     def __init__(self, tree: Tree, ignored: Ignored) -> None:

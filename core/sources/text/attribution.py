@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from ...model import Job, Observation
-from ...processes.liveness import process_runs
+from ...processes.job_processes import JobProcesses
 from ...system.current import this_system
 from ...system.identity import is_running
 from ...system.own_process import WITNESS_NAME
@@ -99,7 +99,7 @@ class SharedFile(_Filter):
 
 def bytes_written(job: Job) -> int | None:
     """By all that the relay has started, to any file; None if that cannot be read."""
-    if not job.runner_pid or process_runs(job) is None or not is_running(job.runner_pid, job.runner_started):
+    if not job.runner_pid or JobProcesses(job).alive() is None or not is_running(job.runner_pid, job.runner_started):
         return None
     system, counts = this_system(), []
     try:

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from ...base.files import stat_or_none
 from ...config.home import Home, open_private
 from ...model import Job, OutputFile
 from ...processes.liveness import relay_runs
+from ...store import Store
 from ...store.spool import DATA, KEPT, KEPT_BYTES, LOCK, NOTIFY, OUTPUT, REPORTS, STATUS, STDOUT, SWEPT, tail_bytes
 from ...text.secrets import mask_output
-
-if TYPE_CHECKING:
-    from ...store import Store
 
 CONTEXT_BYTES = 8 << 10  # read beyond what is kept, since what marks a secret may stand before it
 

@@ -11,7 +11,7 @@ from ...config.home import Home
 from ...model import Job, OutputFile
 from ...policy.unsampled import Unread
 from ...store.spool import DATA, NOTIFY, OUTPUT, STDOUT
-from ..base import Sampling, restored, sample_all
+from ..base import Sampling, Source, restored, sample_all
 from ..baselines import pattern_key
 from .attribution import SharedFile, Unquoted, Writes
 from .logs import Log
@@ -19,7 +19,6 @@ from .sd_notify import SdNotify
 
 if TYPE_CHECKING:
     from ...processes.tree import Tree
-    from ..base import Source
 
 
 def output_files(job: Job, home: Home) -> list[OutputFile]:
@@ -51,8 +50,9 @@ def unread_text(job: Job, home: Home, baselines: Mapping[str, Any], now: Moment,
     """With `seconds`, all new text, within that time; otherwise only the lines that match `--fail-on`."""
     sources = restored(text_sources(job, home, None, seconds), baselines)
     searches = [source for source in sources if source.key.startswith(pattern_key(""))]
-    # Whatever goes wrong, the job's end must be recorded.
-    found, blind = sample_all(sources if seconds else searches, Sampling(job, now, True, {}), (Exception,))
+    sampling = Sampling(job, now, True, {})
+    # At an exit, whatever goes wrong, the status must be recorded.
+    found, blind = sample_all(sources, sampling, (Exception,)) if seconds else sample_all(searches, sampling)
     return Unread(lines=found, read_to={source.key: source.baseline() for source in searches}, blind=blind)
 
 

@@ -3,7 +3,8 @@
 import pytest
 
 from headway.core.model import ArmRequest, Incident
-from headway.core.notify.pending import PendingNews, note_finished_turn
+from headway.core.notify.pending import PendingNews
+from headway.core.store.state import FINISHED_TURNS
 
 
 @pytest.fixture
@@ -101,7 +102,7 @@ def test_a_finished_turn_is_told_once_unless_old_and_unheard_of(engine, clock, a
     if heard:
         told()
     engine.store.incidents.save(review.replace(resolved_at=clock.wall, resolution="completed"))
-    note_finished_turn(engine.store, review, clock.wall)
+    engine.store.state.put(FINISHED_TURNS, str(review.id), clock.wall)
     clock.advance(age)
     assert [told(), told()] == [news, []]
 

@@ -12,7 +12,7 @@ from headway.core.system.linux import lock_holder
 
 ROOT = Path(__file__).parents[3]
 SPELLINGS = re.compile(r"""/proc\b|/dev/pts|eventpoll|anon_inode|["'](?:pipe|socket):""")
-EXEMPT = ("core/system/", "cli/demo_jobs.py", "core/agents/clients.py")
+EXEMPT = "core/system/"
 
 
 def test_no_kernel_path_or_descriptor_string_is_outside_the_system_package():

@@ -18,6 +18,9 @@ if TYPE_CHECKING:  # `headway hook` loads this module, and reads no log
 # The hook names that several clients share.
 COMMON_HOOKS: Mapping[str, Kind] = {
     **dict.fromkeys(("UserPromptSubmit", "SubagentStart"), "turn"),
+    "PostToolUseFailure": "result",
+    "StopFailure": "failed",
+    "Interrupt": "aborted",
     **dict.fromkeys(("Stop", "SubagentStop"), "completed"),
     **dict.fromkeys(("PreCompact", "PostCompact"), "active"),
     "PreToolUse": "call",
