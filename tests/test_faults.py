@@ -58,7 +58,7 @@ def test_sixteen_first_starts_make_one_watcher_and_one_incident_an_expiry(headwa
 
 WRITERS = """
     import os, sys
-    from headway.core.engine.engine import Engine
+    from headway.core.wiring import open_engine
     from headway.core.config.home import locate
     from headway.core.policy import operator
     from headway.core.launcher import start

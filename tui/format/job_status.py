@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ...core.clock import Moment
+from ...core.model import Job, Look
 from ...core.policy.pace import pace
 from ...core.text.pace import Pace
 from ...core.text.units import quantity, stopwatch
