@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import sys
 from argparse import Namespace
@@ -84,15 +85,11 @@ class Call:
 
 
 def print_json(data: object) -> None:
-    import json
-
     sys.stdout.write(json.dumps(data) + "\n")
 
 
 def print_json_array(items: Iterable[object]) -> int:
     """Written in batches as they come, since a list of stored things has no bound."""
-    import json
-
     items, separator = iter(items), ""
     sys.stdout.write("[")
     while batch := list(islice(items, 500)):

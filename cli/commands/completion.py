@@ -9,6 +9,8 @@ from typing import Any
 from ...core.config.home import locate
 from ...core.errors import UsageError
 from ...core.policy.classes import THRESHOLDS
+from ...core.queries.stored import Stored
+from ...core.wiring import open_engine
 from ..call import Call, print_lines
 from ..command_table import COMMANDS
 from ..parser import Parser, command_module, command_options, top_parser
@@ -57,9 +59,6 @@ def execute(call: Call) -> int:
 
 def _tags(which: str, *typed: str) -> list[str]:
     """Pressing Tab makes no home and starts no watcher."""
-    from ...core.queries.stored import Stored
-    from ...core.wiring import open_engine
-
     home = locate(typed[typed.index("--home") + 1] if "--home" in typed[:-1] else None)
     if not os.path.exists(home.store):
         return []

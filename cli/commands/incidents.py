@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from ...core.queries.json_views import incident_view
 from .. import flags
 from ..call import Call
+from ..render import incident_cells, left_out, table
 
 ROWS = 50
 
@@ -23,8 +24,6 @@ def execute(call: Call) -> int:
     incidents = incidents if limit is None else incidents[max(0, len(incidents) - limit) :]
 
     def lines() -> Iterator[str]:
-        from ..render import incident_cells, left_out, table
-
         now = call.engine.clock()
         yield from left_out(total - len(incidents), "incident", "raise --limit")
         if incidents:

@@ -7,10 +7,13 @@ from itertools import chain, islice
 
 from ...core.clock import Moment
 from ...core.model import Job
+from ...core.policy.pace import pace
 from ...core.policy.verdicts import by_urgency
 from ...core.queries.json_views import job_view
+from ...core.text.units import ago, describe_pace, stopwatch
 from .. import flags
 from ..call import Call, print_json_array, print_lines
+from ..render import left_out, standing, table
 
 ROWS = 50
 
@@ -25,8 +28,6 @@ def execute(call: Call) -> int:
     chosen = islice(chain(live, stored.all_ended_jobs() if call.args.all else ()), limit)
     if call.json:
         return print_json_array(job_view(job, now) for job in chosen)
-    from ..render import left_out, table
-
     jobs, ended = list(chosen), stored.count_ended_jobs()
     if jobs:
         print_lines(table([("TAG", "STATE", "CLASS", "SILENT", "LABEL"), *(_row(job, now) for job in jobs)]))
@@ -39,13 +40,10 @@ def execute(call: Call) -> int:
 
 
 def _row(job: Job, now: Moment) -> tuple[str, ...]:
-    from ...core.policy.pace import pace
-    from ...core.text.units import ago, describe_pace, stopwatch
-    from ..render import standing
-
     if job.ended_at is not None:
         return (job.tag, standing(job), job.job_class, f"ended {ago(now.wall - job.ended_at)}", job.label)
     speed = pace(job, now)
     silent = f"{stopwatch(job.silent_seconds(now))} of {stopwatch(job.window_seconds)}"
     label = f"{job.label} ({describe_pace(speed)})" if speed else job.label
-    return (job.tag, standing(job), job.job_class + " (unexplained)" * job.unexplained, silent, label)
+    job_class = f"{job.job_class} (unexplained)" if job.unexplained else job.job_class
+    return (job.tag, standing(job), job_class, silent, label)

@@ -7,9 +7,15 @@ from collections.abc import Iterator
 
 from ...core.engine.engine import Engine
 from ...core.model import Job
+from ...core.novelty.text_stream import excerpt
+from ...core.policy.pace import pace
+from ...core.queries.history import earlier_runs_note
 from ...core.queries.json_views import detail_view
+from ...core.queries.last_output import output_tail
 from ...core.queries.stored import Stored
+from ...core.text.units import describe_pace, duration
 from ..call import Call
+from ..render import evidence_lines, headline, incident_cells, left_out, look_lines, table
 
 EVIDENCE_ROWS, INCIDENT_ROWS, OUTPUT_ROWS, MISSING_ROWS = 15, 5, 5, 10
 
@@ -24,10 +30,6 @@ def execute(call: Call) -> int:
 
 
 def _lines(engine: Engine, job: Job) -> Iterator[str]:
-    from ...core.novelty.text_stream import excerpt
-    from ...core.queries.last_output import output_tail
-    from ..render import evidence_lines, headline, incident_cells, left_out, look_lines, table
-
     stored, now, remedy = Stored(engine), engine.clock(), "--json has them all"
     yield headline(job, now)
     yield from table(list(_facts(engine, job)), "  ")
@@ -57,11 +59,7 @@ def _lines(engine: Engine, job: Job) -> Iterator[str]:
 
 
 def _facts(engine: Engine, job: Job) -> Iterator[tuple[str, str]]:
-    from ...core.policy.pace import pace
-    from ...core.queries.history import earlier_runs_note
-    from ...core.text.units import describe_pace, duration
-
-    reason = f": {job.why}" if job.why else " (unexplained)" * job.unexplained
+    reason = f": {job.why}" if job.why else " (unexplained)" if job.unexplained else ""
     pending = ", from the next progress" if job.live and job.timeout_seconds > job.window_seconds else ""
     speed = pace(job, engine.clock())
     facts = {

@@ -9,6 +9,7 @@ from ...core.errors import UsageError
 from ...core.queries.stored import Stored
 from ...core.queries.waiting import DEFAULT_SECONDS, wait_for
 from ..call import Call
+from ..render import evidence_lines, headline, left_out
 
 EVIDENCE_ROWS = 10
 RESULTS = "exit codes: 0 completed, 1 failed or cancelled, 2 review due, 3 unknown, 4 still running"
@@ -28,8 +29,6 @@ def execute(call: Call) -> int:
     waited = wait_for(engine, call.args.tags, seconds)
 
     def lines() -> Iterator[str]:
-        from ..render import evidence_lines, headline, left_out
-
         for job, evidence in zip(waited.jobs, waited.evidence, strict=True):
             yield headline(job, engine.clock())
             yield from (f"  {one.kind}: {one.summary}" for one in Stored(engine).open_incidents_of(job.id))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 
+from ..config import settings
 from ..engine.engine import Engine
 from ..launcher.lock import WatcherState, running_watchers, touch, watcher_state
 from ..launcher.watcher_health import await_start
@@ -48,6 +49,5 @@ def _stand_in(engine: Engine, own: WatcherState) -> float:
 def look_at_agents_if_nobody_does(engine: Engine) -> None:
     if engine.agents.watched() and not running_watchers(engine.home):
         from ..agents.monitor import Monitor
-        from ..config import settings
 
         Monitor(engine).look(settings.load(engine.home))

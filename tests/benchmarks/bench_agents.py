@@ -8,9 +8,9 @@ import time
 from pathlib import Path
 
 import psutil
-from core.agents.agent_logs import Claude, Codex, Gemini
 from measure import Result, against_bare_python, cpu_seconds, ratio, scratch_home, seconds
 
+from agent_logs import Claude, Codex, Gemini
 from headway.core.launcher.start import watcher_state
 from support import HEADWAY, FakeClock, wait_until
 

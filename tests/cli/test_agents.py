@@ -2,8 +2,8 @@ import os
 from pathlib import Path
 
 import pytest
-from core.agents.agent_logs import PRIVATE, Claude, Codex, Gemini
 
+from agent_logs import PRIVATE, Claude, Codex, Gemini
 from headway.core.agents.session import read_alone
 from support import wait_until
 

@@ -4,8 +4,8 @@ import subprocess
 import sys
 
 import pytest
-from core.agents.agent_logs import Claude, Gemini
 
+from agent_logs import Claude, Gemini
 from headway.core.agents.switch import set_watching
 from headway.core.engine.agents import HOOKS, MOST_EVENTS, MOST_SESSIONS
 from headway.core.launcher.start import watcher_state

@@ -1,6 +1,6 @@
 import pytest
-from core.agents.agent_logs import FORMATS
 
+from agent_logs import FORMATS
 from headway.core.agents.monitor import SETTLE_SECONDS, Monitor
 from headway.core.agents.switch import set_watching
 from headway.core.config.settings import DETECTORS, Settings

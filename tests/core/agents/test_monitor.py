@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 import pytest
-from core.agents.agent_logs import PRIVATE, Claude, Codex, Gemini
 
+from agent_logs import PRIVATE, Claude, Codex, Gemini
 from headway.core.agents import monitor
 from headway.core.agents.clients import own_folders
 from headway.core.agents.logs import find

@@ -3,8 +3,8 @@ import threading
 from pathlib import Path
 
 import pytest
-from core.agents.agent_logs import Codex
 
+from agent_logs import Codex
 from headway.core.agents.switch import set_watching
 from headway.core.config.settings import Settings
 from headway.core.engine.agents import stored_sessions

@@ -187,7 +187,7 @@ def test_a_reading_that_was_overtaken_does_not_undo_a_newer_value(engine):
     job = arm()
     for count in range(5):
         job.report(count)
-    early = unsampled.unread_reports(engine, engine.job(job.tag))
+    early = engine._unread_reports(engine.job(job.tag))
     job.report(5)
     job.status()
     assert engine._apply(engine.job(job.tag).id, unsampled.taking(early)).count == 5

@@ -10,6 +10,7 @@ from headway.core.errors import HeadwayError, Refusal, UsageError
 from headway.core.model import Amount, ArmRequest, Diagnosis, Look, Observation
 from headway.core.policy import progress
 from headway.core.policy.pace import pace
+from headway.core.policy.unsampled import Unread
 from support import is_alive, wait_until
 
 
@@ -203,9 +204,11 @@ def test_exit_0_with_unanswered_failure_evidence_is_a_failure(engine, job, when)
     assert [one.kind for one in engine.store.incidents.recent()] == ["failure"] * (when != "after an unknown end")
 
 
-def test_what_could_not_be_read_at_the_end_joins_the_last_look(engine, job):
+def test_what_could_not_be_read_at_the_end_joins_the_last_look(engine, job, monkeypatch):
     engine.store.looks.save(job.id, Look(blind=[["logs", "Permission denied"]]))
-    engine.exited(job.id, 0, blind=[("output", "too slow"), ("logs", "Permission denied")])
+    unread = Unread(blind=[("output", "too slow"), ("logs", "Permission denied")])
+    monkeypatch.setattr(engine._probe, "unread_text", lambda *_: unread)
+    engine.exited(job.id, 0, reading_seconds=1)
     assert engine.store.looks.get(job.id).blind == [["logs", "Permission denied"], ["output", "too slow"]]
 
 

@@ -1,8 +1,8 @@
 """What each client's main log shows by itself."""
 
 import pytest
-from core.agents.agent_logs import Claude, Codex, Gemini, Own
 
+from agent_logs import Claude, Codex, Gemini, Own
 from headway.core.agents.session import read_alone
 from headway.core.errors import HeadwayError
 

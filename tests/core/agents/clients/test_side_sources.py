@@ -8,8 +8,8 @@ import sys
 import time
 
 import pytest
-from core.agents.agent_logs import Claude, Codex, Gemini, arguments, mutate
 
+from agent_logs import Claude, Codex, Gemini, arguments, mutate
 from headway.core.agents.clients import load
 from headway.core.agents.hooks import take_hook
 from headway.core.agents.session import session_view

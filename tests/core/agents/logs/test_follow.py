@@ -5,8 +5,8 @@ import random
 import tracemalloc
 
 import pytest
-from core.agents.agent_logs import Claude, Codex, mutate
 
+from agent_logs import Claude, Codex, mutate
 from headway.core.agents.clients import readers
 from headway.core.agents.logs import follow as following
 from headway.core.agents.logs.follow import SessionLog

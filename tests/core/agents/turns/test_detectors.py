@@ -1,8 +1,8 @@
 """From logs to incidents, on a clock that the test moves."""
 
 import pytest
-from core.agents.agent_logs import Claude, Codex, Gemini, Own
 
+from agent_logs import Claude, Codex, Gemini, Own
 from headway.core.config.settings import DETECTORS
 
 SITUATIONS = {
