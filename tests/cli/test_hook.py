@@ -89,5 +89,5 @@ def test_it_imports_nothing_heavy(headway, engine):
     loaded = [line.rpartition("|")[2].strip() for line in done.stderr.splitlines()]
     ours = set(loaded[loaded.index("site") :])
     assert "headway.core.agents.hooks" in ours
-    assert {name.rpartition(".")[2] for name in ours if ".agents.clients." in name} == {"base", "codex"}
+    assert {name.rpartition(".")[2] for name in ours if ".agents.clients." in name} == {"client", "codex"}
     assert ours.isdisjoint({"dataclasses", "pathlib", "subprocess", "tomllib", "psutil"})
