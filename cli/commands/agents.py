@@ -12,6 +12,7 @@ from ...core.agents.switch import follow_preference, set_watching
 from ...core.policy.agents import SessionRow
 from ...core.text.units import stopwatch
 from ..call import Call
+from ..render import table
 
 SHOWN_ROWS = 50
 _NOT_WATCHED = "Coding agents are not watched. To have their session logs read: headway agents enable"
@@ -64,8 +65,6 @@ def _table(rows: list[SessionRow], wall: float) -> Iterator[str]:
         notes = [row.severity and f"{row.severity}: {row.kind}", row.detail, row.parent and f"subagent of {row.parent}"]
         lasted = stopwatch(max(0.0, wall - row.since))
         cells.append((row.tag, row.project, row.phase, lasted, str(row.open_calls), "; ".join(filter(None, notes))))
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for line in cells:
-        yield "  ".join(map(str.ljust, line, widths)).rstrip()
+    yield from table(cells)
     if len(rows) > SHOWN_ROWS:
         yield f"and {len(rows) - SHOWN_ROWS} more; --json lists them all"

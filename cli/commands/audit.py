@@ -8,7 +8,6 @@ from argparse import ArgumentParser
 from collections.abc import Iterable
 
 from ...core.engine.intake import is_tag
-from ...core.errors import StoreError
 from ...core.model import AuditEntry
 from ...core.queries.json_views import audit_view
 from .. import flags
@@ -60,11 +59,11 @@ def _follow(call: Call, tag: str | None, limit: int | None) -> int:
     stored = call.stored
     before = stored.last_audit_seq()
     last = max(before, _print(call, stored.audit_entries(tag, limit=limit)))
-    while not stored.is_gone():
+    while True:
+        call.engine.check_store_exists()
         sys.stdout.flush()
         time.sleep(FOLLOW_SECONDS)
         last = max(last, _print(call, stored.audit_entries(tag, after=last)))
-    raise StoreError(f"the store {call.home.store} was deleted")
 
 
 def _verify(call: Call) -> int:

@@ -6,7 +6,6 @@ command could tell a relay from it; a regular file is then read where it lies.
 
 from __future__ import annotations
 
-import _socket
 import fcntl
 import os
 import select
@@ -99,6 +98,8 @@ def _can_be_relayed(fd: int, facts: os.stat_result) -> bool:
 
 
 def _is_stream_socket(fd: int) -> bool:
+    import _socket
+
     one = _socket.socket(fileno=fd)
     try:
         return one.type == _socket.SOCK_STREAM

@@ -80,6 +80,8 @@ class Session:
 
     def look(self, hooks: HookHistory | None, wall: float, history_seconds: float) -> None:
         standing = self.log.standing() if self.log else Standing(phase="idle", since=self.active_at)
+        if hooks and not standing.since:  # no log says since when
+            standing = standing.replace(since=hooks.facts["at"])
         if self.unreadable:
             standing = Standing(phase="unknown", since=self.active_at, note=self.unreadable)
         if hooks:

@@ -92,6 +92,8 @@ class Ledger:
         if justification:
             detail += f": {justification}"
         if cited := entry.cited:
+            if isinstance(cited, Observation) and cited.verdict == "failure":  # it has only just been stored
+                cited = self._store.evidence.failures(job.id)[-1]
             copy = {name: getattr(cited, name, None) for name in ("id", "source", "verdict")} | {
                 "text": safe(cited.text)
             }

@@ -133,7 +133,10 @@ def block_ended(job: Job, outcome: Outcome, words: str, now: Moment) -> Decision
     unanswered = "failure" in job.open_incidents or "hard_limit" in job.open_incidents
     if outcome == "completed" and (flaw := _flaw(job, unanswered)):
         outcome, words = "failed", f"the block ended, but {flaw}"
-    return _ends_itself(job, Entry(action="disarm", detail=""), "reports", outcome, words, now)
+    ended = _ends_itself(job, Entry(action="disarm", detail=""), "reports", outcome, words, now)
+    if ended.evidence:
+        return ended.replace(entry=Entry(action="disarm", detail="failed", cited=ended.evidence[0]))
+    return ended
 
 
 def _ends_itself(job: Job, entry: Entry, source: str, outcome: Outcome, words: str, now: Moment) -> Decision:

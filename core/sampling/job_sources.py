@@ -196,7 +196,8 @@ class JobWatch:
             return Diagnosis(cause="unknown", summary="Its process cannot be seen from here.", pid=self.job.pid)
         if self.job.runner_pid:
             return None
-        step = "Look at the work itself, then send a heartbeat or disarm it."
+        answer = "retry the missing items" if self.job.job_class == "image" else "send a heartbeat"
+        step = f"Look at the work itself, then {answer} or disarm it."
         return Diagnosis(cause="unknown", summary="No process is attached, so its wait cannot be seen.", next_step=step)
 
     def _note_failure(self, source: Source, error: Exception) -> None:

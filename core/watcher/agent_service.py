@@ -28,8 +28,8 @@ _RETRY_SECONDS = 10.0
 
 
 class AgentService:
-    def __init__(self, engine: Engine, duty: ServedPlaces | None = None) -> None:
-        self._engine, self._duty = engine, duty or ServedPlaces(engine.home)
+    def __init__(self, engine: Engine, served: ServedPlaces | None = None) -> None:
+        self._engine, self._served = engine, served or ServedPlaces(engine.home)
         self._place: str | None = None  # where agents were enabled; None if they are not
         self._enabled = self._has_asked = False
         self._preference_signature: Signature | None = (-1, -1, -1)  # unlike any file's, and unlike none
@@ -42,12 +42,12 @@ class AgentService:
         if changed or not self._has_asked:
             store = self._engine.store
             self._place, self._has_asked = agents_place(store) if watching_agents(store) else None, True
-        self._enabled = self._place is not None and self._duty.serves(self._place)
+        self._enabled = self._place is not None and self._served.serves(self._place)
         if self._place is None or not self._enabled:
             self._start_at = 0.0
             return False
         is_own = settings_folder_of(self._place, self._engine.home) == self._engine.home.settings_folder
-        self._settings = settings if is_own else self._duty.settings_of(self._place) or settings
+        self._settings = settings if is_own else self._served.settings_of(self._place) or settings
         if not (self._thread and self._thread.is_alive()) and now.mono >= self._start_at:
             self._start_at = now.mono + _RETRY_SECONDS
             self._thread = threading.Thread(target=self._watch, name="agents", daemon=True)

@@ -21,7 +21,6 @@ from .legacy import take_old_lock
 from .notice_service import NoticeService
 from .scheduler import Watcher
 from .served_places import ServedPlaces
-from .service import Service
 from .upgrade import Upgrade
 
 TICK_SECONDS = 0.25
@@ -42,9 +41,10 @@ class Daemon:
         self._engine, self._resident = engine, resident
         self._database = engine.store.database
         self._database.trade_flushing_for_speed()  # it commits every few seconds, and what it saw can be seen again
-        self._duty = ServedPlaces(engine.home, here, GRACE_SECONDS)
-        self._watcher = Watcher(engine, duty=self._duty)
-        self._services: list[Service] = [AgentService(engine, self._duty), NoticeService(engine, self._duty)]
+        self._served = ServedPlaces(engine.home, here, GRACE_SECONDS)
+        self._watcher = Watcher(engine, served=self._served)
+        # Their `tick` runs on this thread, so it must never block. It returns whether the watcher should stay.
+        self._services = [AgentService(engine, self._served), NoticeService(engine, self._served)]
         self._upgrade, self._install = Upgrade(engine.home), install_mark()
         self._old_lock: int | None = None
         self._version: int | None = None
@@ -75,7 +75,7 @@ class Daemon:
 
     def has_work(self) -> bool:
         self._watcher.reload()
-        return self._watcher.has_jobs or self._duty.is_undecided
+        return self._watcher.has_jobs or self._served.is_undecided
 
     def _tick(self) -> tuple[float, Exception | None]:
         """Returns how long to sleep, and what kept the round from being a good one."""
@@ -94,7 +94,7 @@ class Daemon:
         changed, watcher.wrote = changed or watcher.wrote, False
         busy, failure = self._serve(changed)
         now = self._engine.clock()
-        if watcher.tasks.advance() or watcher.has_jobs or busy or self._duty.is_undecided:
+        if watcher.tasks.advance() or watcher.has_jobs or busy or self._served.is_undecided:
             self._needed = now.mono
         pause = 0.0 if under_way else max(0.0, min(TICK_SECONDS, watcher.next_at - now.mono))
         return pause, watcher.failure or failure
@@ -102,7 +102,7 @@ class Daemon:
     def _serve(self, changed: bool) -> tuple[bool, Exception | None]:
         """Returns whether a service keeps the watcher alive, and the error of one that failed."""
         busy, failure = False, None
-        if (settings := self._duty.settings_of(self._duty.here)) is None:
+        if (settings := self._served.settings_of(self._served.here)) is None:
             return True, TimeoutError(f"{self._engine.home.config} has not been read yet")
         for service in self._services:
             try:
@@ -146,8 +146,8 @@ class Daemon:
             return "upgraded" if self._await_successor() else "newer"
         if self._old_lock is None and (old_lock := take_old_lock(engine.home)) is not None:
             self._old_lock, self._version = old_lock, None
-            self._duty.held.add(identity.namespace())
-        if self._duty.may_change:
+            self._served.held.add(identity.namespace())
+        if self._served.may_change:
             self._version = None
         if now.mono >= self._prune_at:
             self._prune_at = now.mono + 3600
@@ -164,7 +164,7 @@ class Daemon:
         if self._old_lock is not None:
             release(self._old_lock)
             self._old_lock = None
-            self._duty.held.discard(identity.namespace())
+            self._served.held.discard(identity.namespace())
 
 
 def prune(engine: Engine) -> None:

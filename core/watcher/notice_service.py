@@ -31,8 +31,8 @@ MOST_PLACES_KEPT = 10_000
 
 
 class NoticeService:
-    def __init__(self, engine: Engine, duty: ServedPlaces | None = None) -> None:
-        self._engine, self._duty = engine, duty or ServedPlaces(engine.home)
+    def __init__(self, engine: Engine, served: ServedPlaces | None = None) -> None:
+        self._engine, self._served = engine, served or ServedPlaces(engine.home)
         self._outbox = Outbox(engine.store)
         self._batch = Batch()
         self._notify: Mapping[str, Any] = {}
@@ -106,11 +106,11 @@ class NoticeService:
 
     def _notify_of(self, place: str) -> Mapping[str, Any] | None:
         """The place's `[notify]` settings; None if another watcher serves it, or if they are still being read."""
-        if not self._duty.serves(place):
+        if not self._served.serves(place):
             return None
         if self._folder_of(place) == self._engine.home.settings_folder:
             return self._notify
-        settings = self._duty.settings_of(place)
+        settings = self._served.settings_of(place)
         self._awaits_settings |= settings is None
         return settings and settings.notify
 

@@ -33,10 +33,10 @@ UNSAMPLED_SECONDS = 10.0
 
 
 class Watcher:
-    def __init__(self, engine: Engine, system: System | None = None, duty: ServedPlaces | None = None) -> None:
+    def __init__(self, engine: Engine, system: System | None = None, served: ServedPlaces | None = None) -> None:
         self._engine, self._store = engine, engine.store
         self._system = system or this_system()
-        self._duty = duty or ServedPlaces(engine.home)
+        self._served = served or ServedPlaces(engine.home)
         self._sampler = ThreadPool()
         self._slots: dict[int, Slot] = {}
         self._others: dict[int, Job] = {}  # left to another watcher
@@ -77,7 +77,7 @@ class Watcher:
                     raise HeadwayError("its record in the store cannot be read")
                 if not job.live:
                     self._drop(job_id, job)
-                elif self._duty.serves(place_of(job)):
+                elif self._served.serves(place_of(job)):
                     self._follow(job, now)
                 else:
                     others[job_id] = job
@@ -155,7 +155,7 @@ class Watcher:
         self._drop(job.id)
         baselines = slot.watch.baselines() if slot else self._store.looks.baselines(job.id)
         # After a reboot, nothing is known of the mounts that it had.
-        unlike = differences(place_of(job), self._duty.here) if job.boot == now.boot else ()
+        unlike = differences(place_of(job), self._served.here) if job.boot == now.boot else ()
         watch = JobWatch(job, self._engine.home, self._system, baselines, unlike)
         watch.unrecorded.extend(slot.watch.unrecorded if slot else ())
         grace = SECOND_LOOK_SECONDS if job.pid and "processes" not in unlike and job.boot == now.boot else 0.0

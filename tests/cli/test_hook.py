@@ -26,6 +26,13 @@ def test_a_hook_is_kept_and_starts_the_watcher_only_if_agents_are_watched(headwa
     assert [session["phase"] for session in headway.json("agents")["sessions"]] == ["waiting"]
 
 
+def test_a_session_with_no_log_yet_is_idle_since_its_hook(headway, engine):
+    set_watching(engine, True)
+    headway.ok("hook", "claude-code", input=json.dumps({"hook_event_name": "SessionStart", "session_id": "1111-aaaa"}))
+    [session] = headway.json("agents")["sessions"]
+    assert session["phase"] == "idle" and session["silent_seconds"] < 60
+
+
 def test_a_hook_creates_no_home(headway, home):
     assert headway.ok("hook", "codex", input=EVENT) == "" and not os.path.exists(home.path)
 

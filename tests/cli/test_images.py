@@ -82,5 +82,6 @@ def test_a_batch_without_a_process_is_retried_once_its_limit_has_passed(headway)
     headway.ok("arm", "--tag=batch", "--class=image", "--timeout-seconds=1.5", EXPECT[0])
     assert "may live" in headway("retry", "batch").stderr
     assert headway("wait", "batch").returncode == 2
+    assert "retry the missing items" in headway.ok("show", "batch")
     again = headway.ok("retry", "batch")
     assert headway.json("show", "batch")["outcome"] == "failed" and again in headway("retry", "batch").stderr

@@ -119,6 +119,14 @@ def test_how_a_block_ends_is_the_outcome_and_its_error_passes(engine, error, out
     assert engine.job(job.tag).outcome == outcome
 
 
+def test_the_audit_entry_of_a_failed_block_cites_its_exception(engine):
+    with pytest.raises(KeyError), watch() as job:
+        raise KeyError("rows")
+    [record] = engine.store.evidence.of_job(engine.job(job.tag).id)
+    cited = list(engine.store.audit.entries(job.tag))[-1].facts["evidence"]
+    assert cited == {"id": record.id, "source": "reports", "verdict": "failure", "text": record.text}
+
+
 def test_the_exception_is_the_evidence_and_asks_for_no_review(engine):
     with pytest.raises(ValueError), watch() as job:
         job.heartbeat("connected")
