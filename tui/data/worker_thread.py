@@ -30,7 +30,13 @@ class WorkerThread:
         return self._engine
 
     def submit(self, work: Callable[[], Result]) -> Future[Result]:
-        return self._thread.submit(work)
+        """Once closed, the work is cancelled: the app's own tasks may still ask while it shuts down."""
+        try:
+            return self._thread.submit(work)
+        except RuntimeError:
+            cancelled: Future[Result] = Future()
+            cancelled.cancel()
+            return cancelled
 
     async def run(self, work: Callable[[Engine], Result]) -> Result:
         return await asyncio.wrap_future(self.submit(lambda: work(self.engine())))
