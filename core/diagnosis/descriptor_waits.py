@@ -9,12 +9,13 @@ from __future__ import annotations
 import stat
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from ..base.files import stat_or_none
 from ..novelty.text_stream import excerpt
 from ..processes.tree import Member, Tree
 from ..system.values import OTHER, Descriptor, Socket, Wait
-from .findings import Flow, Rank, WaitFinding
+from .findings import Flow, Rank, WaitFinding, finding_about
 from .peers import Peers
 
 MOST_CANDIDATES = 64
@@ -24,6 +25,7 @@ class DescriptorWaits:
     def __init__(self, tree: Tree, peers: Peers, member: Member, prompt: str | None, has_children: bool) -> None:
         self._tree, self._system, self._peers = tree, tree.system, peers
         self._member, self._prompt, self._has_children = member, prompt, has_children
+        self._finding = partial(finding_about, member)
         self._descriptors = member.descriptors(tree.system)
 
     def explain(self, wait: Wait) -> WaitFinding | None:
@@ -151,9 +153,6 @@ class DescriptorWaits:
     def _is_fifo(self, fd: int) -> bool:
         found = stat_or_none(self._system.path_of(self._member.pid, fd))
         return found is not None and stat.S_ISFIFO(found.st_mode)
-
-    def _finding(self, rank: Rank, cause: str, what: str, holder: int | None = None) -> WaitFinding:
-        return WaitFinding(rank, cause, self._member.pid, f"{self._member} {what}.", holder)
 
 
 def _accepted_by(one: Socket, listener: Socket) -> bool:

@@ -7,6 +7,7 @@ from enum import IntEnum, auto
 from typing import NamedTuple
 
 from ..model import Diagnosis
+from ..processes.tree import Member
 
 
 class Rank(IntEnum):
@@ -78,3 +79,8 @@ class WaitFinding:
             holder_pid=self.holder,
             next_step=step.format(pid=self.pid, holder=self.holder),
         )
+
+
+def finding_about(member: Member, rank: Rank, cause: str, what: str, holder: int | None = None) -> WaitFinding:
+    """`what` completes a sentence that begins with the process."""
+    return WaitFinding(rank, cause, member.pid, f"{member} {what}.", holder)
