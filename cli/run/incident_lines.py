@@ -27,7 +27,7 @@ class IncidentLines:
         pulse: float | None,
     ) -> None:
         self._engine, self._home, self._job, self._stderr, self._spoolers = engine, engine.home, job, stderr, spoolers
-        self._notify, self._pulse = chosen.notify, pulse
+        self._stored, self._notify, self._pulse = Stored(engine), chosen.notify, pulse
         self._tellings = Tellings(lambda _: chosen.notify["reminder_seconds"])
         self._problem: str | None = None
         self._pulsed_at = time.monotonic()
@@ -37,16 +37,16 @@ class IncidentLines:
 
     def step(self) -> Job:
         """Call it at each `interval`. Returns the job as it now stands."""
-        engine, stored = self._engine, Stored(self._engine)
+        stored = self._stored
         if (version := stored.version()) != self._version:
             self._job = stored.job(self._job.id) or self._job
             self._incidents = stored.open_incidents_of(self._job.id)
             self._version = version
-            self._tell_resolved(engine, self._incidents)
+            self._tell_resolved(self._incidents)
         if self._job.live:
             self._tell_open(self._incidents)
-            self._keep_watched(engine)
-            self._print_pulse(engine)
+            self._keep_watched()
+            self._print_pulse()
         return self._job
 
     def _tell_open(self, incidents: list[Incident]) -> None:
@@ -58,18 +58,18 @@ class IncidentLines:
                 text = f"{headline}{detail}. Look: headway show {incident.tag}"
                 self._stderr.notice(text, headline if rings else None, about_a_prompt=incident.cause == "input")
 
-    def _tell_resolved(self, engine: Engine, still_open: list[Incident]) -> None:
+    def _tell_resolved(self, still_open: list[Incident]) -> None:
         for incident_id in self._tellings.take_resolved(still_open):
-            incident = Stored(engine).incident(incident_id)
+            incident = self._stored.incident(incident_id)
             if incident and incident.resolution in RESOLUTIONS:
                 self._stderr.notice(f"{incident.tag} {RESOLUTIONS[incident.resolution]}.")
 
-    def _keep_watched(self, engine: Engine) -> None:
+    def _keep_watched(self) -> None:
         for spool in (spooler.spool for spooler in self._spoolers):
             if spool and spool.error:
                 self._stderr.unwatched(f"its output cannot be kept in {self._home.path}: {spool.error}")
         if not watcher_state(self._home).running:
-            engine.check_store()
+            self._engine.check_store()
             # The watcher must not become one of the job's orphans.
             adopt_orphans(False)
             ensure_watcher(self._home)
@@ -79,11 +79,11 @@ class IncidentLines:
         if before and self._problem:
             self._stderr.unwatched(self._problem)
 
-    def _print_pulse(self, engine: Engine) -> None:
+    def _print_pulse(self) -> None:
         quiet_for = time.monotonic() - max([self._pulsed_at, *(spooler.last_at for spooler in self._spoolers)])
         if self._pulse is None or quiet_for < self._pulse or self._job.state != "armed":
             return
-        records = Stored(engine).evidence_of(self._job.id)
+        records = self._stored.evidence_of(self._job.id)
         seen_already = ("operator",) if self._job.outputs else ("operator", "output")
         signs = [one for one in records if one.verdict in ("progress", "weak") and one.source not in seen_already]
         if signs and signs[-1].at > time.time() - quiet_for:
