@@ -145,15 +145,18 @@ class Relay:
         return witness
 
     def _give_up(self, error: Exception) -> None:
+        # A retry that has not passed its gate could make an item twice.
+        is_final = self._request.retry_of or (isinstance(error, HeadwayError) and not isinstance(error, StoreError))
+        # Said first, since the relay lets go of stderr soon after the command's end.
+        if is_final:
+            self._stderr.say(str(error))
+        else:
+            self._stderr.unwatched(error)
         for pid in self._forked:
             os.kill(pid, signal.SIGKILL)
             os.waitpid(pid, 0)
-        # A retry that has not passed its gate could make an item twice.
-        if self._request.retry_of or (isinstance(error, HeadwayError) and not isinstance(error, StoreError)):
-            self._stderr.say(str(error))
+        if is_final:
             self._stand_in.tell("exit", 2 if isinstance(error, UsageError) else 1, "reap")
-        else:
-            self._stderr.unwatched(error)
 
     def _step(self, seconds: float | None) -> None:
         try:
