@@ -46,7 +46,7 @@ LINES = {
     "an ignored SIGCHLD": f"{shlex.join(python(IGNORING_CHILDREN))} $RUN grep ^SigIgn /proc/self/status",
     "a variable with no name": "env '=x' $RUN env | grep '^='",
     "variables that name the process": 'sh -c \'export LISTEN_PID=$$ WATCHDOG_PID=$$; exec $0 sh -c "echo \\$((LISTEN_PID + WATCHDOG_PID - 2 * \\$\\$))"\' "$RUN"',
-    "a reader that has left": "{ until [ -e go ]; do sleep 0.01; done; rm go; $RUN /bin/echo x; echo $? >&2; } | { exec <&-; touch go; }",
+    "a reader that has left": "{ while (echo) 2>/dev/null; do sleep 0.01; done; $RUN /bin/echo x; echo $? >&2; } | true",
     "the end of both streams": "$RUN sh -c 'exec >&- 2>&-; until [ -e go ]; do sleep 0.05; done; rm go' >fifo 2>&1 & cat fifo; touch go; wait",
     "order across descriptors": "$RUN sh -c 'for i in $(seq 300); do echo o$i; echo t$i >&3; done' 3>&1",
     "syncing an appended file": "echo old >file; $RUN dd if=/dev/zero count=1 conv=fsync status=none >>file; echo $?",
