@@ -13,7 +13,7 @@ import time
 
 from .fd_operations import readable
 from .foreground import Foreground
-from .link import Link, read_reports, report_signals, without
+from .link import Link, merging, read_reports, report_signals, without
 from .witness import Witness
 
 COULD_NOT_STOP = 0  # reported by the stand-in as if it were a signal
@@ -51,6 +51,7 @@ class Groups:
         self._outer, self._inner, self._foreground = outer, inner, foreground
         self._sides = [side for side in (outer, inner) if side]
         self._own, self._own_entrance = os.pipe()
+        self._unsettled: list[int] = []  # the stand-in got them, and the witness has not been asked since
         self._stopped_by: int | None = None  # the command
         self._stop_followed = self._was_group_killed = False
         self._interrupted_at = float("-inf")
@@ -69,12 +70,12 @@ class Groups:
     def step(self, seconds: float | None) -> None:
         """Wait that long for something to happen, and act on it."""
         reports = [link.reports for side in self._sides for link in side.links if link.is_open]
-        if not readable(self._own, *reports, seconds=seconds):
+        if not self._unsettled and not readable(self._own, *reports, seconds=seconds):
             return
         own = [number for number in read_reports(self._own) if number not in self._foreground.own_signals]
         self._reap()
         # Busy jobs leave many orphans to reap, and that alone is no reason to wake the others.
-        if own or self._stopped_by or readable(*reports) or self.status is not None:
+        if own or self._unsettled or self._stopped_by or readable(*reports) or self.status is not None:
             self._pass_on(own)
         if self._stopped_by and not self._stop_followed:
             self._follow_stop()
@@ -142,12 +143,13 @@ class Groups:
     def _pass_on(self, own: list[int]) -> None:
         if own:
             time.sleep(SAME_SIGNAL_SECONDS)
-        to_group, to_pid = self._take_from_caller([])
-        if to_pid:
+        to_group, to_pid = ([], []) if self._unsettled else self._take_from_caller()
+        if self._unsettled:
             time.sleep(SAME_SIGNAL_SECONDS)
-            more, to_pid = self._take_from_caller(to_pid)
+            more, to_pid = self._take_from_caller()
             to_group += more
             own += self._take_own()
+            self._unsettled = without(self._unsettled, without(own, to_pid))
         from_command = self._inner.take_signals() if self._inner else []
         if signal.SIGINT in (*to_group, *to_pid, *from_command):
             self._interrupted_at = time.monotonic()
@@ -163,11 +165,15 @@ class Groups:
                 time.sleep(REPEAT_SECONDS)
             deliver(number)
 
-    def _take_from_caller(self, to_pid: list[int]) -> tuple[list[int], list[int]]:
-        """The signals for the caller's group, and those for the stand-in alone, given some of the second already."""
-        to_group = self._outer.take_signals()
-        self._stand_in.expect(*without(to_group, to_pid))
-        return to_group, without(to_pid, to_group) + without(self._stand_in.take_signals(), to_group)
+    def _take_from_caller(self) -> tuple[list[int], list[int]]:
+        """The signals for the caller's group, and those for the stand-in alone.
+
+        One that is sent to the group between the two questions looks like the second kind, so it waits for the next call.
+        """
+        to_group, earlier = self._outer.take_signals(), self._unsettled
+        self._stand_in.expect(*without(to_group, earlier))
+        self._unsettled = without(self._stand_in.take_signals(), merging(to_group))
+        return to_group, without(earlier, to_group)
 
     def _take_own(self) -> list[int]:
         numbers = read_reports(self._own)

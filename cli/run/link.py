@@ -53,6 +53,10 @@ def without(numbers: list[int], others: list[int]) -> list[int]:
     return left
 
 
+def merging(numbers: list[int]) -> list[int]:
+    return [number for number in numbers if number < _FIRST_QUEUED]
+
+
 class Link:
     """The relay's end. Any thread may ask; one alone takes the signals."""
 
