@@ -14,7 +14,7 @@ from ..system import identity
 from ..system.detach import KEEPER_NAME, is_detached
 from ..system.interface import System
 from ..system.own_process import WITNESS_NAME
-from ..system.values import OTHER, Blind, Descriptor, Stat
+from ..system.values import Blind, Descriptor, Stat
 
 BASELINE_KEY = "Tree"
 MOST_MEMBERS = 20_000
@@ -215,8 +215,8 @@ class Tree:
         if member.pid != member.stat.group or member.pid == member.stat.session or member.pid != self.root:
             return member.pid == member.stat.group
         try:
-            return member.descriptors(self.system).get(1, OTHER).kind != "pipe"
-        except Blind:
+            return member.descriptors(self.system)[1].kind != "pipe"
+        except (Blind, KeyError):  # a process that is exiting has no descriptors left to tell by
             return False
 
     def _meet(self, pid: int) -> Member | None:

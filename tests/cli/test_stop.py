@@ -1,10 +1,13 @@
 """Rule 8: `stop` reaches exactly the job."""
 
+import os
 import subprocess
 
 import psutil
 import pytest
 
+from headway.core.model import ArmRequest
+from headway.core.processes.job_processes import JobProcesses
 from support import HEADWAY, is_alive, python, wait_until
 
 STOP = ("stop", "job", "--reason=cancelled: enough")
@@ -76,3 +79,12 @@ def test_what_a_neighbour_started_is_left(headway, spawn, engine, tmp_path, line
     headway.ok(*STOP, "--force")
     wait_until(lambda: not engine.job("job").live)
     assert is_alive(int((tmp_path / "orphan").read_text()))
+
+
+def test_a_neighbours_orphan_does_not_become_the_jobs_as_its_command_dies(spawn, engine):
+    first = spawn(["sleep", "99"], stdout=subprocess.PIPE, start_new_session=False, process_group=0)
+    job = engine.arm(ArmRequest(pid=first.pid)).job
+    spawn("sleep 99 &", start_new_session=False, process_group=first.pid).wait()
+    first.kill()
+    os.waitid(os.P_PID, first.pid, os.WEXITED | os.WNOWAIT)
+    assert JobProcesses(job).members()[:2] == ([], [])

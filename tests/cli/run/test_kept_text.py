@@ -19,12 +19,13 @@ def traces(home, text):
 @pytest.mark.parametrize("destination", ["| cat >out", ">out", ">>out", ">/dev/null"])
 def test_data_is_judged_and_can_be_viewed_but_is_never_stored(headway, home, engine, spawn, tmp_path, destination):
     (tmp_path / "vault").write_text("walnut-orbit 1\nwalnut-orbit: ")
-    script = "cat vault; until [ -e go ]; do sleep 0.05; done; cat vault"
+    os.mkfifo(tmp_path / "go")
+    script = "cat vault go vault"
     shell = spawn(f"{RUN} --timeout-seconds=1 --fail-on='t.1' -- sh -c '{script}' 2>err {destination}")
     wait_until(lambda: (job := engine.store.jobs.by_tag("job")) and job.state == "stalled")
     assert {"progress", "failure"} <= {record.verdict for record in engine.store.evidence.of_job(1)}
     assert "walnut" in headway.ok("show", "job") and "walnut" not in headway.ok("export", "job")
-    (tmp_path / "go").touch()
+    (tmp_path / "go").write_text("")
     shell.wait(20)
     wait_until(lambda: traces(home, "walnut") == [])
     assert "walnut" not in headway.ok("show", "job") + (tmp_path / "err").read_text()
