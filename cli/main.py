@@ -22,7 +22,7 @@ ERROR_CODES = {"--check": UNKNOWN, "wait": UNKNOWN, "hook": 0}
 
 
 def start() -> None:
-    gc.set_threshold(20_000)  # start-up makes many objects and no garbage
+    gc.set_threshold(100_000)  # start-up makes many objects and no garbage
     for stream in (sys.stdout, sys.stderr):
         if stream:
             stream.reconfigure(errors="replace")  # pyright: ignore[reportAttributeAccessIssue]

@@ -1,18 +1,19 @@
 """Builds an engine, with the sources that it asks before it decides, and the watcher that it starts afterwards.
 
-Each import in a method here spares the start-up of the commands that do not need it.
+Each import in a function here spares the start-up of the commands that do not need it.
 """
 
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from functools import partial
 
 from . import clock as system_clock
 from .clock import Clock, Moment
 from .config.home import Home
 from .engine.engine import Engine
+from .engine.probe import Baselines, Probe
 from .launcher.start import ensure_watcher, has_watcher
 from .model import Item, Job
 from .policy.unsampled import Unread
@@ -36,7 +37,7 @@ def open_engine(
     store = Store(home, busy_seconds)
     if not flushes:
         store.database.trade_flushing_for_speed()
-    return Engine(home, store, interface, clock, _Sources(home), lambda: starts_watcher and ensure_watcher(home))
+    return Engine(home, store, interface, clock, _probe(home), lambda: starts_watcher and ensure_watcher(home))
 
 
 def open_for_command(home: Home, interface: str) -> Engine:
@@ -47,25 +48,15 @@ def open_for_command(home: Home, interface: str) -> Engine:
     return engine
 
 
-class _Sources:
-    def __init__(self, home: Home) -> None:
-        self._home = home
-
-    def baselines_at_arming(self, job: Job) -> dict[str, Any]:
-        return at_arming(job)
-
-    def unread_text(self, job: Job, baselines: Mapping[str, Any], now: Moment, seconds: float | None) -> Unread:
+def _probe(home: Home) -> Probe:
+    def unread_text(job: Job, baselines: Baselines, now: Moment, seconds: float | None) -> Unread:
         from .sources.text.text_sources import unread_text
 
-        return unread_text(job, self._home, baselines, now, seconds)
+        return unread_text(job, home, baselines, now, seconds)
 
-    def written_items(self, job: Job, baselines: Mapping[str, Any], mono: float | None) -> Sequence[Item]:
+    def written_items(job: Job, baselines: Baselines, mono: float | None) -> Sequence[Item]:
         from .sources.files.items import items_at_end
 
         return items_at_end(job, baselines.get(ITEMS_KEY), mono)
 
-    def keep_log(self, job: Job) -> None:
-        keep_log(self._home, job)
-
-    def has_watcher(self, job: Job) -> bool:
-        return has_watcher(self._home, job)
+    return Probe(at_arming, unread_text, written_items, partial(keep_log, home), partial(has_watcher, home))

@@ -97,7 +97,7 @@ def test_interfaces_never_touch_the_store(graph):
         return isinstance(node, ast.Attribute) and node.attr in ("store", "ledger") and not is_a_path
 
     for module in [*below("cli", "tui", "core.embedding"), "headway.core.api"]:
-        of_store = {other for other in graph[module] if other.startswith(("headway.core.store", "sqlite3"))}
+        of_store = {other for other in graph[module] if other.startswith(("headway.core.store", "sqlite3", "_sqlite3"))}
         assert not any(map(touches, nodes(module))), module
         assert of_store <= {"headway.core.store.spool"} or module.startswith("headway.core."), module
 
@@ -123,7 +123,7 @@ def test_start_up_stays_light(headway, words):
 
     headway.ok("arm", "--tag=job")
     ours = loaded(HEADWAY, *words.split()) - loaded("-c", "pass")
-    assert "sqlite3" in ours and ours & HEAVY == set() and "headway.core.novelty.judge" not in ours
+    assert "_sqlite3" in ours and ours & HEAVY == set() and "headway.core.novelty.judge" not in ours
 
 
 def test_every_package_is_shipped():

@@ -7,6 +7,7 @@ of a note typed after `h` would reach the jobs pane before its form has opened, 
 from __future__ import annotations
 
 import asyncio
+from contextlib import suppress
 
 from textual import events
 from textual.app import App
@@ -26,7 +27,5 @@ class OrderedKeysApp(App[None]):
         await super().on_event(event)
         handled = asyncio.Event()
         if self.focused and self.focused.call_later(handled.set):
-            try:
+            with suppress(TimeoutError):  # the widget was removed first
                 await asyncio.wait_for(handled.wait(), HANDLING_SECONDS)
-            except TimeoutError:
-                pass  # the widget was removed first

@@ -10,9 +10,9 @@ from ...core.agents.clients import own_folders
 from ...core.agents.session import read_alone, session_view
 from ...core.agents.switch import follow_preference, set_watching
 from ...core.policy.agents import SessionRow
+from ...core.queries.text_views import table
 from ...core.text.units import stopwatch
 from ..call import Call
-from ..render import table
 
 SHOWN_ROWS = 50
 _NOT_WATCHED = "Coding agents are not watched. To have their session logs read: headway agents enable"

@@ -6,9 +6,9 @@ from argparse import ArgumentParser
 from collections.abc import Iterator
 
 from ...core.queries.json_views import incident_view
+from ...core.queries.text_views import incident_cells, left_out, table
 from .. import flags
 from ..call import Call
-from ..render import incident_cells, left_out, table
 
 ROWS = 50
 

@@ -10,10 +10,10 @@ from ...core.model import Job
 from ...core.policy.pace import pace
 from ...core.policy.verdicts import by_urgency
 from ...core.queries.json_views import job_view
+from ...core.queries.text_views import left_out, standing, table
 from ...core.text.units import ago, describe_pace, stopwatch
 from .. import flags
 from ..call import Call, print_json_array, print_lines
-from ..render import left_out, standing, table
 
 ROWS = 50
 

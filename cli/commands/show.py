@@ -8,14 +8,11 @@ from collections.abc import Iterator
 from ...core.engine.engine import Engine
 from ...core.model import Job
 from ...core.novelty.text_stream import excerpt
-from ...core.policy.pace import pace
-from ...core.queries.history import earlier_runs_note
 from ...core.queries.json_views import detail_view
 from ...core.queries.last_output import output_tail
 from ...core.queries.stored import Stored
-from ...core.text.units import describe_pace, duration
+from ...core.queries.text_views import evidence_lines, facts, headline, incident_cells, left_out, look_lines, table
 from ..call import Call
-from ..render import evidence_lines, headline, incident_cells, left_out, look_lines, table
 
 EVIDENCE_ROWS, INCIDENT_ROWS, OUTPUT_ROWS, MISSING_ROWS = 15, 5, 5, 10
 
@@ -32,7 +29,7 @@ def execute(call: Call) -> int:
 def _lines(engine: Engine, job: Job) -> Iterator[str]:
     stored, now, remedy = Stored(engine), engine.clock(), "--json has them all"
     yield headline(job, now)
-    yield from table(list(_facts(engine, job)), "  ")
+    yield from table(facts(engine, job), "  ")
     if job.live:
         yield from look_lines(stored.look(job.id))
     if job.missing:
@@ -56,19 +53,3 @@ def _lines(engine: Engine, job: Job) -> Iterator[str]:
             yield f'  headway heartbeat {job.tag} --note "what you saw"'
             yield f'  headway reclassify {job.tag} --class CLASS --why "..." --observed "..."'
         yield f'  headway {"stop" if job.pid else "disarm"} {job.tag} --reason "failed: what went wrong"'
-
-
-def _facts(engine: Engine, job: Job) -> Iterator[tuple[str, str]]:
-    reason = f": {job.why}" if job.why else " (unexplained)" if job.unexplained else ""
-    pending = ", from the next progress" if job.live and job.timeout_seconds > job.window_seconds else ""
-    speed = pace(job, engine.clock())
-    facts = {
-        "label": job.label,
-        "class": f"{job.job_class}, {duration(job.timeout_seconds)}{pending}{reason}",
-        "command": job.command,
-        "generation": str(job.generation) if job.generation != 1 else None,
-        "phase": job.phase,
-        "done": speed and describe_pace(speed),
-        "history": earlier_runs_note(engine, job),
-    }
-    return ((name, value) for name, value in facts.items() if value)

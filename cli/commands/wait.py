@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from argparse import ArgumentParser
 from collections.abc import Iterator
+from contextlib import suppress
 
 from ...core.errors import UsageError
+from ...core.policy.verdicts import WAIT_CODES
 from ...core.queries.stored import Stored
+from ...core.queries.text_views import evidence_lines, headline, left_out
 from ...core.queries.waiting import DEFAULT_SECONDS, wait_for
 from ..call import Call
-from ..render import evidence_lines, headline, left_out
 
 EVIDENCE_ROWS = 10
 RESULTS = "exit codes: 0 completed, 1 failed or cancelled, 2 review due, 3 unknown, 4 still running"
@@ -36,15 +38,13 @@ def execute(call: Call) -> int:
             yield from evidence_lines(evidence[-EVIDENCE_ROWS:])
 
     call.answer(lambda: waited.view(engine), lines)
-    return waited.code
+    return WAIT_CODES[waited.result]
 
 
 def _seconds(text: str) -> float | None:
     if text.lower() == "forever":
         return None
-    try:
+    with suppress(ValueError):
         if 0 <= (seconds := float(text)) < float("inf"):
             return seconds
-    except ValueError:
-        pass
     raise UsageError(f"--for takes a number of seconds, 0 or more, or the word forever; not {text!r}")

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import os
 from argparse import ArgumentParser
-from collections.abc import Iterator
 
 from ...core.errors import HeadwayError
 from ...core.model import Look
 from ...core.queries.json_views import look_view
+from ...core.queries.text_views import look_lines
 from ...core.sampling.on_request import inspect_job, inspect_process
 from ..call import Call
-from ..render import look_lines
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -22,16 +21,11 @@ def execute(call: Call) -> int:
     look = _look(call, call.args.tag)
     if look.diagnosis is None:
         raise HeadwayError(f"{call.args.tag} has just exited, so it waits for nothing")
-
-    def lines() -> Iterator[str]:
-        return look_lines(look)
-
     diagnosis = look.diagnosis.as_dict()
-    return call.answer(lambda: diagnosis | look_view(look), lines)
+    return call.answer(lambda: diagnosis | look_view(look), lambda: look_lines(look))
 
 
 def _look(call: Call, subject: str) -> Look:
-
     # A PID needs no home, which a sandbox may not have.
     if subject.isdecimal() and not (os.path.exists(call.home.store) and _is_live_tag(call, subject)):
         return inspect_process(int(subject[:18]))

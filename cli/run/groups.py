@@ -10,6 +10,7 @@ from __future__ import annotations
 import os
 import signal
 import time
+from contextlib import suppress
 
 from .fd_operations import readable
 from .foreground import Foreground
@@ -107,7 +108,7 @@ class Groups:
 
     def _reap(self) -> None:
         """Take in what happened to the command, the witnesses and adopted orphans."""
-        try:
+        with suppress(ChildProcessError):
             while (found := os.waitpid(-1, os.WNOHANG | os.WUNTRACED | os.WCONTINUED))[0]:
                 pid, status = found
                 if pid == self._command and self.status is None:
@@ -115,8 +116,6 @@ class Groups:
                 for side in self._sides:
                     if side.witness and side.witness.pid == pid:
                         self._note_witness(side, side.witness, status)
-        except ChildProcessError:
-            pass
 
     def _note_command(self, status: int) -> None:
         self._stopped_by = os.WSTOPSIG(status) if os.WIFSTOPPED(status) else None
@@ -168,7 +167,7 @@ class Groups:
     def _take_from_caller(self) -> tuple[list[int], list[int]]:
         """The signals for the caller's group, and those for the stand-in alone.
 
-        One that is sent to the group between the two questions looks like the second kind, so it waits for the next call.
+        One sent to the group between the two questions looks like the second kind, so it waits for the next call.
         """
         to_group, earlier = self._outer.take_signals(), self._unsettled
         self._stand_in.expect(*without(to_group, earlier))
@@ -231,7 +230,5 @@ class Groups:
 
 
 def _send(target: int, number: int) -> None:
-    try:
+    with suppress(OSError):  # it has just exited, or now runs as another user
         os.kill(target, number)
-    except OSError:
-        pass  # it has just exited, or now runs as another user

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 from ...core.config.settings import Settings
 from ...core.engine.engine import Engine
-from ...core.launcher.start import ensure_watcher, watcher_problem, watcher_state
+from ...core.launcher.lock import watcher_state
+from ...core.launcher.start import ensure_watcher, watcher_problem
 from ...core.model import Incident, Job
 from ...core.policy.telling import HEADLINES, PULSE, REMINDERS, RESOLUTIONS, Tellings
 from ...core.queries.stored import Stored

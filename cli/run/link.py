@@ -12,6 +12,7 @@ import os
 import signal
 from _thread import allocate_lock
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 
 from .fd_operations import readable
 
@@ -138,7 +139,5 @@ class FarEnd:
             yield from (line.decode().split() for line in lines)
 
     def answer(self, text: object = "") -> None:
-        try:
+        with suppress(BrokenPipeError):
             os.write(self._answers, f"{text}\n".encode())
-        except BrokenPipeError:
-            pass

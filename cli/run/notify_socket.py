@@ -10,14 +10,11 @@ import os
 import socket
 import sys
 import threading
-from typing import TYPE_CHECKING
 
+from ...core.store.spool import Spool
 from ...core.system.current import this_system
 from ...core.system.identity import LINUX
 from .link import Link
-
-if TYPE_CHECKING:
-    from ...core.store.spool import Spool
 
 MESSAGE_BYTES, MOST_DESCRIPTORS, ANCILLARY_BYTES = 16 << 10, 253, 2048
 

@@ -313,10 +313,8 @@ class PtyForeground(Foreground):
         if number in KEY_SIGNALS and self.in_front:
             self._terminal.discard_keys()
             if (group := front_group(self._terminal.slave)) not in (self._inner, os.getpgrp(), None):
-                try:
+                with suppress(OSError):
                     os.killpg(group, number)
-                except OSError:
-                    pass
                 return True
         return super().deliver(number)
 

@@ -8,6 +8,7 @@ import select
 import signal
 import stat
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from threading import Event
 
 from ...core.system.own_process import libc
@@ -83,11 +84,9 @@ class Pump:
     def _copy_owner(self) -> None:
         """Opening /dev/stdout checks these, which matters to a command that changes its user."""
         facts = os.fstat(self.destination)
-        try:
+        with suppress(OSError):
             os.fchmod(self.entrance, stat.S_IMODE(facts.st_mode))
             os.fchown(self.entrance, facts.st_uid, facts.st_gid)
-        except OSError:
-            pass
 
     def _observe(self, data: bytes) -> None:
         self.spooler.take(data)
@@ -197,8 +196,6 @@ def _capacity(pipe: int) -> int:
 
 def _resize(pipe: int, size: int) -> None:
     """Only ever enlarges."""
-    try:
+    with suppress(OSError, AttributeError):
         if size > _capacity(pipe):
             fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, size)
-    except (OSError, AttributeError):
-        pass

@@ -14,7 +14,7 @@ from ...core.errors import SettingsError, StoreError
 from ...core.model import ArmRequest, Job
 from ...core.processes.job_processes import JobProcesses
 from ...core.processes.liveness import hold_relay_lock
-from ...core.sources.text.kept_output import keep_log
+from ...core.sources.text.kept_output import gained, keep_log
 from ...core.store import spool
 from ...core.store.spool import Spool
 from ...core.wiring import open_engine
@@ -155,7 +155,8 @@ class Recorder:
         self._engine.check_store()
         if self._messages:
             self._messages.close()
-        has_text = job.logs or job.outputs or self._options.sd_notify or any(spooler.used for spooler in self._spoolers)
+        printed = any(spooler.used for spooler in self._spoolers) or any(map(gained, job.output_files))
+        has_text = printed or job.logs or job.fail_on or self._options.sd_notify
         seconds = SEARCH_SECONDS if has_text else None
         return self._engine.exited(job.id, self._status, interrupted=self._interrupted, reading_seconds=seconds) or job
 

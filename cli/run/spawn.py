@@ -6,6 +6,7 @@ import errno
 import os
 import signal
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 from ...core.system.own_process import first_environment
@@ -96,10 +97,8 @@ class Child:
             os._exit(126)
 
     def release(self, tag: str) -> None:
-        try:
+        with suppress(BrokenPipeError):  # it was killed at the gate, and its status says so
             os.write(self._gate, tag.encode())
-        except BrokenPipeError:
-            pass  # it was killed at the gate, and its status says so
         os.close(self._gate)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import os
 import signal
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ...core.model import ArmRequest
@@ -124,9 +125,7 @@ class _StandIn:
 
     def _reap(self, *_: object) -> None:
         """As a container's first process, this one inherits every orphan."""
-        try:
+        with suppress(ChildProcessError):
             while (found := os.waitpid(-1, os.WNOHANG))[0]:
                 if found[0] == self._command:
                     self._reaped[found[0]] = os.waitstatus_to_exitcode(found[1])
-        except ChildProcessError:
-            pass

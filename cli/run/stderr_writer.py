@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 
 from ...core.store.spool import tail_bytes
 from ...core.text.printable import printable
@@ -50,7 +51,5 @@ class StderrWriter:
         self.write(f"{start}headway: {printable(text)}{newline}".encode(errors="replace") + then)
 
     def write(self, data: bytes) -> None:
-        try:
+        with suppress(OSError):
             write_all(2, data)
-        except OSError:
-            pass

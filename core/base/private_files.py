@@ -6,6 +6,7 @@ What root creates in a user's folder, as under `sudo -E`, is given to that user,
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 
 
 def open_private(path: str, flags: int) -> int:
@@ -53,8 +54,6 @@ def _open_if_anothers(folder: str) -> int | None:
 
 def _give(fd: int, parent: int) -> int:
     owner = os.fstat(parent)
-    try:
+    with suppress(OSError):  # this root is not the file system's, as on NFS or in a user namespace
         os.fchown(fd, owner.st_uid, owner.st_gid)
-    except OSError:
-        pass  # this root is not the file system's, as on NFS or in a user namespace
     return fd

@@ -7,7 +7,8 @@ job, asks the policy and writes its decision.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from ..clock import Clock, Moment
 from ..config import settings
@@ -24,9 +25,17 @@ from ..store import Store
 from ..store.spool import REPORTS, left_status
 from ..text.safe import safe
 from . import intake
-from .agents import AgentRecords
 from .ledger import Ledger, audited_state
 from .probe import Probe
+
+if TYPE_CHECKING:
+    from .agents import AgentRecords
+
+
+class Given(TypedDict, total=False):
+    note: str | None
+    evidence_id: int | None
+    observed: str | None
 
 
 class Engine:
@@ -42,8 +51,13 @@ class Engine:
         self.home, self.store, self.clock = home, store, clock
         self.ledger = Ledger(store, interface)
         self._probe, self._on_work = probe, on_work
-        self.agents = AgentRecords(store, self.ledger, clock)
         clock()  # its first call reads the boot's id, which must not wait until the store is locked
+
+    @cached_property
+    def agents(self) -> AgentRecords:
+        from .agents import AgentRecords
+
+        return AgentRecords(self.store, self.ledger, self.clock)
 
     def close(self) -> None:
         self.store.database.close()
@@ -169,35 +183,18 @@ class Engine:
         words = why if action == "reclassify" else note
         return self._act(action, job, lambda job, now: operator.heartbeat(job, note, now), words, rehearse, first)
 
-    def disarm(
-        self,
-        tag: str,
-        reason: str,
-        *,
-        note: str | None = None,
-        evidence_id: int | None = None,
-        observed: str | None = None,
-        rehearse: bool = False,
-    ) -> Decision:
+    def disarm(self, tag: str, reason: str, *, rehearse: bool = False, **given: Unpack[Given]) -> Decision:
         job, words = self.job(tag), intake.text(reason, "--reason")
         unread = [] if rehearse else self._unread(job, ends=True, clean=ending.is_completed(words or ""))
         running = JobProcesses(job).alive()
 
         def rule(job: Job, now: Moment) -> Decision:
-            return ending.disarm(job, self._grounds(job, reason, note, evidence_id, observed), running, now)
+            return ending.disarm(job, self._grounds(job, reason, **given), running, now)
 
         return self._act("disarm", job, rule, words, rehearse, unread)
 
     def stop(
-        self,
-        tag: str,
-        reason: str,
-        *,
-        note: str | None = None,
-        evidence_id: int | None = None,
-        observed: str | None = None,
-        force: bool = False,
-        rehearse: bool = False,
+        self, tag: str, reason: str, *, force: bool = False, rehearse: bool = False, **given: Unpack[Given]
     ) -> Decision:
         """The only code in Headway that signals a job, and only once the reason is on record."""
         from ..processes.members import Processes, names
@@ -208,7 +205,7 @@ class Engine:
         found = JobProcesses(job, baselines).members() if job.live or job.stop_reason else Processes([], [])
 
         def rule(job: Job, _: Moment) -> Decision:
-            grounds = self._grounds(job, reason, note, evidence_id, observed)
+            grounds = self._grounds(job, reason, **given)
             return ending.stop(job, grounds, running, force, found.identities, names(found.daemons))
 
         decision = self._act("stop", job, rule, intake.text(reason, "--reason"), rehearse, unread)
@@ -446,7 +443,12 @@ class Engine:
         return operator.citable(job, evidence_id, record, rule)
 
     def _grounds(
-        self, job: Job, reason: str, note: str | None, evidence_id: int | None, observed: str | None
+        self,
+        job: Job,
+        reason: str,
+        note: str | None = None,
+        evidence_id: int | None = None,
+        observed: str | None = None,
     ) -> Grounds:
         return Grounds(
             reason=intake.text(reason, "--reason") or "",

@@ -11,6 +11,7 @@ import fcntl
 import json
 import os
 import time
+from contextlib import suppress
 
 from .. import VERSION
 from ..base.record import Record
@@ -113,10 +114,8 @@ def touch(lock: int | str, wall: float | None = None) -> None:
 
 def release(fd: int) -> None:
     """Closing alone would leave the lock to a child that another thread has forked meanwhile."""
-    try:
+    with suppress(OSError):
         fcntl.flock(fd, fcntl.LOCK_UN)
-    except OSError:
-        pass
     os.close(fd)
 
 

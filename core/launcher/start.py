@@ -16,9 +16,7 @@ from ..config.place import differences, name_of, place, place_of
 from ..errors import HeadwayError
 from ..model import Job
 from ..system.detach import import_root, is_detached, start_detached
-from .lock import WatcherState, sign, write_note
-from .lock import claim as claim
-from .lock import watcher_state as watcher_state
+from .lock import WatcherState, claim, sign, watcher_state, write_note
 
 UNRESPONSIVE_SECONDS = 10.0
 FAILING_SECONDS = 2.0  # of rounds that fail for a reason that will not pass by itself

@@ -4,18 +4,15 @@ from __future__ import annotations
 
 from codecs import getincrementaldecoder
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from ..model import Observation
 from ..text.changing_parts import mask
 from ..text.printable import shorten
 from ..text.secrets import mask_secrets
-from .judge import Novelty
+from .judge import Judged, Novelty
 from .numbers import amount_in
 from .screen import Screen, Wrapped, quotable
-
-if TYPE_CHECKING:
-    from .judge import Judged
 
 OWN_PREFIX = "headway: "  # `run`'s notices may land in a file that is judged, and must not answer their own review
 MOST_ROWS = 500  # judged in one sample

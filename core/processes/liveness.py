@@ -5,6 +5,7 @@ from __future__ import annotations
 import fcntl
 import os
 import time
+from contextlib import suppress
 
 from ..base.files import is_locked
 from ..config.home import Home
@@ -43,10 +44,8 @@ def has_died(job: Job, home: Home, *, is_watched: bool) -> bool:
 
 def hold_relay_lock(home: Home, job: Job) -> None:
     """For as long as this process lives. Unlike its PID, a lock shows in every namespace."""
-    try:
+    with suppress(OSError):
         fcntl.flock(create(home.spool(job.spool_name, LOCK), os.O_RDWR), fcntl.LOCK_EX)
-    except OSError:
-        pass
 
 
 def relay_runs(home: Home, spool_name: str) -> bool | None:

@@ -14,13 +14,12 @@ from .. import VERSION
 from ..clock import iso
 from ..engine.engine import Engine
 from ..model import Evidence, Job, Look
-from ..policy.pace import pace
 from ..store import Store
 from ..text.printable import printable, shorten
 from ..text.secrets import mask_secrets
-from ..text.units import describe_pace, duration, plural, size
-from .history import earlier_runs_note
+from ..text.units import plural
 from .last_output import output_tail
+from .text_views import diagnosis_lines, facts, headline, process_lines
 
 # Together these keep a usual bundle within what an issue tracker takes in one comment.
 MOST_LINES = 40
@@ -29,11 +28,12 @@ LONGEST_LINE = 400
 
 
 def bundle(engine: Engine, job: Job, look: Look) -> str:
+    """`look` is empty for a job that has ended."""
     store = engine.store
     sections = {
         "Job": _block(_facts(engine, job)),
-        "Diagnosis": _block(_diagnosis(job, look)),
-        "Process tree": _block(_processes(look) if job.live else ()),
+        "Diagnosis": _block(diagnosis_lines(look)),
+        "Process tree": _block(process_lines(look)),
         "Timeline": _block(_timeline(store, job)),
         "Last output": _block(output_tail(engine.home, job, MOST_LINES, with_data=False)),
         "Audit entries": _block(_audit(store, job)),
@@ -57,44 +57,12 @@ def _block(lines: Iterable[str]) -> str:
 
 
 def _facts(engine: Engine, job: Job) -> Iterator[str]:
-    now = engine.clock()
-    speed = pace(job, now)
-    facts = {
-        "label": job.label,
-        "command": job.command or job.program,
-        "state": job.state,
-        "outcome": job.outcome and " - ".join(filter(None, (job.outcome, job.ending))),
-        "class": f"{job.job_class}, {duration(job.timeout_seconds)}" + (", unexplained" if job.unexplained else ""),
-        "why": job.why,
-        "silent for": duration(job.silent_seconds(now)) if job.live else None,
-        "history": earlier_runs_note(engine, job),
-        "phase": job.phase,
-        "progress": speed and describe_pace(speed),
-        "generation": job.generation if job.generation != 1 else None,
-    }
-    yield from (f"{name:<12}{value}" for name, value in facts.items() if value)
+    yield headline(job, engine.clock())
+    yield from (f"{name:<12}{value}" for name, value in facts(engine, job))
     for name, paths in (("watch", job.watch), ("log", job.logs), ("missing", job.missing)):
         yield from (f"{name:<12}{path}" for path in paths[:MOST_PATHS])
         if len(paths) > MOST_PATHS:
             yield f"{name:<12}and {len(paths) - MOST_PATHS} more"
-
-
-def _diagnosis(job: Job, look: Look) -> Iterator[str]:
-    if not job.live:
-        return
-    if look.diagnosis:
-        yield f"{look.diagnosis.cause}: {look.diagnosis.summary}"
-        if look.diagnosis.next_step:
-            yield f"next step: {look.diagnosis.next_step}"
-    yield from (f"blind: {source}: {reason}" for source, reason in look.blind)
-
-
-def _processes(look: Look) -> Iterator[str]:
-    for row in look.processes:
-        name = f"{'  ' * row.depth}{row.name} (pid {row.pid})"
-        yield f"{name:<40} {row.state:<9} {row.cpu_percent:4.0f}% CPU  {size(row.memory_bytes)}"
-    if (more := look.process_count - len(look.processes)) > 0:
-        yield f"and {more} more"
 
 
 def _timeline(store: Store, job: Job) -> Iterator[str]:

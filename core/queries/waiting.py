@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..engine.engine import Engine
-from ..errors import StoreError
 from ..model import Evidence, Job
 from ..policy.verdicts import WAIT_CODES, wait_result
 from .json_views import evidence_view, incident_view, job_view, look_view
@@ -23,10 +22,6 @@ class Waited:
     jobs: Sequence[Job]
     evidence: Sequence[Sequence[Evidence]]  # for each job, what came while waiting
 
-    @property
-    def code(self) -> int:
-        return WAIT_CODES[self.result]
-
     def view(self, engine: Engine) -> dict[str, Any]:
         now, store = engine.clock(), engine.store
         jobs = [
@@ -38,7 +33,7 @@ class Waited:
             }
             for job, evidence in zip(self.jobs, self.evidence, strict=True)
         ]
-        return {"result": self.result, "exit_code": self.code, "jobs": jobs}
+        return {"result": self.result, "exit_code": WAIT_CODES[self.result], "jobs": jobs}
 
 
 def wait_for(engine: Engine, tags: Sequence[str], seconds: float | None) -> Waited:
@@ -50,8 +45,7 @@ def wait_for(engine: Engine, tags: Sequence[str], seconds: float | None) -> Wait
         time.sleep(POLL_SECONDS)
         if time.monotonic() - tended > 1:
             tended = time.monotonic()
-            if store.database.is_gone():
-                raise StoreError(f"the store {engine.home.store} was deleted, so these jobs are no longer watched")
+            engine.check_store_exists()
             engine.announce_work()
         if (latest := store.database.data_version()) != version:
             version = latest

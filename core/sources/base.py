@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from ..clock import Moment
@@ -70,11 +71,9 @@ class Source:
 def restored(sources: list[Source], baselines: Mapping[str, Any]) -> list[Source]:
     """Give each source its baseline. One whose baseline is of another release starts afresh."""
     for source in sources:
-        try:
+        with suppress(TypeError, ValueError, LookupError):
             if baseline := baselines.get(source.key):
                 source.restore(baseline)
-        except (TypeError, ValueError, LookupError):
-            continue
     return sources
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import _sqlite3 as sqlite3  # `sqlite3` adds only adapters for dates, and imports datetime for them
 import os
-import sqlite3
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from ..config.home import Home, make_private_folder, open_private
@@ -113,11 +114,9 @@ class Database:
         if all(name.endswith(".toml") or name in _BEFORE_THE_STORE for name in os.listdir(self.home.path)):
             # A folder that holds other things is the user's, and keeps its mode.
             os.chmod(self.home.path, os.stat(self.home.path).st_mode & 0o700)
-        try:
+        with suppress(FileExistsError):
             # SQLite gives its other files this one's owner and mode.
             os.close(open_private(self.home.store, os.O_CREAT | os.O_EXCL | os.O_WRONLY))
-        except FileExistsError:
-            pass
 
     def _prepare(self, busy_seconds: float) -> None:
         version = self.check_version()

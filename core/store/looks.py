@@ -41,5 +41,6 @@ class LookTable:
         return value if isinstance(value, dict) else {}
 
     def _write(self, column: str, job_id: int, value: object) -> None:
-        sql = f"INSERT INTO looks (job_id, {column}) VALUES (?1, ?2) ON CONFLICT (job_id) DO UPDATE SET {column} = ?2"
+        sql = f"""INSERT INTO looks (job_id, {column}) VALUES (?1, ?2)
+                  ON CONFLICT (job_id) DO UPDATE SET {column} = ?2 WHERE {column} IS NOT ?2"""
         self._database.rows(sql, (job_id, json.dumps(value, default=vars, separators=(",", ":"))))

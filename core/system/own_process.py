@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -38,12 +39,10 @@ def forks_into_another_namespace() -> bool:
 
 def rename(name: str) -> None:
     """Replace the name and the command line that `ps` and `pkill` see."""
-    try:
+    with suppress(OSError, ValueError):
         start, end = map(int, split_stat(read_small("/proc/self/stat"))[1][45:47])
         _write_at("/proc/self/mem", name.encode()[: end - start - 1].ljust(end - start, b"\0"), start)
         _write_at("/proc/self/comm", name.encode(), 0)
-    except (OSError, ValueError):
-        pass
 
 
 def first_environment() -> dict[bytes, bytes] | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from contextlib import suppress
 
 from ..config import settings
 from ..engine.engine import Engine
@@ -38,11 +39,9 @@ def _stand_in(engine: Engine, own: WatcherState) -> float:
     last = max(own.looked_at or 0.0, min((job.armed_at for job in engine.store.jobs.live()), default=0.0))
     if not Watcher(engine).stand_in():
         return 0.0
-    try:
+    with suppress(OSError):
         if not own.running:
             touch(engine.home.watcher_lock(own.name))
-    except OSError:
-        pass
     return max(0.0, time.time() - last)
 
 

@@ -24,4 +24,5 @@ def measure():
                 value = against_bare_python(lambda turn, words=words: [HEADWAY, *words(turn)])
                 yield Result(f"{name}, {stored:,} stored jobs", value, UNIT, at_most=4)
     with scratch_home():
-        yield Result("run -- true", against_bare_python(lambda _: [HEADWAY, "run", "--", "true"]), UNIT, at_most=5)
+        value = against_bare_python(lambda _: [HEADWAY, "run", "--", "true"], 100, stderr=subprocess.DEVNULL)
+        yield Result("run -- true", value, UNIT, at_most=5)

@@ -12,7 +12,7 @@ import pytest
 
 from headway.cli.command_table import COMMANDS
 from headway.cli.main import main
-from headway.core.launcher.start import watcher_state
+from headway.core.launcher.lock import watcher_state
 from headway.core.model import ArmRequest
 from headway.core.wiring import open_engine
 from support import wait_until

@@ -7,7 +7,7 @@ import time
 from textual import events
 from textual.keys import _character_to_key
 
-from headway.core.launcher.start import claim
+from headway.core.launcher.lock import claim
 from headway.core.model import ArmRequest, Look, Observation
 from headway.core.policy import progress
 from headway.core.store.spool import Spool

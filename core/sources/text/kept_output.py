@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 
 from ...base.files import stat_or_none
 from ...config.home import Home, open_private
@@ -40,22 +41,24 @@ def sweep(home: Home, store: Store, before: float = 0.0) -> None:
     for name in {name for name, _, stream in streams if stream != KEPT} - live:
         if not relay_runs(home, name):
             _keep_log(home, name, (), True)
-    try:
+    with suppress(OSError):  # another process sweeps too
         os.close(open_private(os.path.join(home.spools, SWEPT), os.O_WRONLY | os.O_CREAT))
         for path in (home.spool(name, KEPT) for name, _, stream in streams if stream == KEPT):
             if os.path.getmtime(path) < before:
                 os.unlink(path)
-    except OSError:
-        pass  # another process sweeps too
+
+
+def gained(file: OutputFile) -> int:
+    return found.st_size - file.start if (found := stat_or_none(file.path)) else 0
 
 
 def _if_its_own(file: OutputFile, job: Job) -> OutputFile:
     """A shared file counts as the job's log only if the job has written as much as the file has gained."""
-    if not file.is_shared or file.is_data or not (found := stat_or_none(file.path)):
+    if not file.is_shared or file.is_data or not (added := gained(file)):
         return file
     from .attribution import bytes_written
 
-    return file.replace(is_shared=(bytes_written(job) or 0) < found.st_size - file.start)
+    return file.replace(is_shared=(bytes_written(job) or 0) < added)
 
 
 def _keep_log(home: Home, name: str, files: Sequence[OutputFile], is_recorded: bool) -> None:
@@ -93,7 +96,5 @@ def _joined(tails: list[bytes], limit: int) -> bytes:
 
 def _remove(home: Home, name: str, *streams: str) -> None:
     for path in (home.spool(name, stream) + suffix for stream in streams for suffix in ("", ".1", ".new")):
-        try:
+        with suppress(OSError):
             os.unlink(path)
-        except OSError:
-            pass

@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import stat
 import zlib
+from contextlib import suppress
 from itertools import islice
 
 from ...base.files import signature_of
@@ -60,14 +61,12 @@ class Tail:
 
     def before(self, length: int) -> bytes:
         """What stands just before the offset."""
-        try:
+        with suppress(OSError):
             if os.stat(self.path).st_ino == self.inode:
                 data = read_range(self.path, max(0, self.offset - length), min(length, self.offset))
                 self._anchor = data[-_ANCHOR_BYTES:]
                 encoding = wide_encoding(read_range(self.path, 0, HEAD_BYTES))
                 return to_utf_8(data, encoding)[0] if encoding else data
-        except OSError:
-            pass
         return b""
 
     def offset_before(self, last_read: bytes) -> int:

@@ -1,3 +1,5 @@
+import re
+
 from headway.core.model import ArmRequest
 
 
@@ -6,9 +8,9 @@ def test_a_live_job_is_diagnosed_afresh_and_an_ended_one_says_how_it_ended(headw
     engine.arm(ArmRequest(tag="nap", pid=sleeper.pid))
     markdown = headway.ok("export", "nap")
     assert markdown.startswith("# Headway review of `nap`")
-    assert f"sleep (pid {sleeper.pid})" in markdown.partition("## Process tree")[2].partition("## Timeline")[0]
+    assert f"sleep  pid {sleeper.pid}" in markdown.partition("## Process tree")[2].partition("## Timeline")[0]
     engine.disarm("nap", "cancelled: wrong branch")
-    assert "cancelled - wrong branch" in headway.json("export", "nap")["markdown"]
+    assert re.search(r"nap: cancelled .*wrong branch", headway.json("export", "nap")["markdown"])
 
 
 def test_an_unknown_tag_prints_no_bundle(headway):

@@ -207,7 +207,7 @@ def test_exit_0_with_unanswered_failure_evidence_is_a_failure(engine, job, when)
 def test_what_could_not_be_read_at_the_end_joins_the_last_look(engine, job, monkeypatch):
     engine.store.looks.save(job.id, Look(blind=[["logs", "Permission denied"]]))
     unread = Unread(blind=[("output", "too slow"), ("logs", "Permission denied")])
-    monkeypatch.setattr(engine._probe, "unread_text", lambda *_: unread)
+    monkeypatch.setattr(engine, "_probe", engine._probe._replace(unread_text=lambda *_: unread))
     engine.exited(job.id, 0, reading_seconds=1)
     assert engine.store.looks.get(job.id).blind == [["logs", "Permission denied"], ["output", "too slow"]]
 

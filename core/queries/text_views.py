@@ -1,13 +1,16 @@
-"""Text for people, shared by the reading commands."""
+"""Text for people, shared by the reading commands and the review bundle."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ..core.clock import Moment, time_of_day
-from ..core.model import Evidence, Incident, Job, Look
-from ..core.text.printable import shorten
-from ..core.text.units import ago, duration, plural, size
+from ..clock import Moment, time_of_day
+from ..engine.engine import Engine
+from ..model import Evidence, Incident, Job, Look, ProcessRow
+from ..policy.pace import pace
+from ..text.printable import shorten
+from ..text.units import ago, describe_pace, duration, plural, size
+from .history import earlier_runs_note
 
 LONGEST_CELL = 200
 
@@ -37,6 +40,22 @@ def headline(job: Job, now: Moment) -> str:
     return f"{job.tag}: {standing(job)}; {silence}"
 
 
+def facts(engine: Engine, job: Job) -> list[tuple[str, str]]:
+    reason = f": {job.why}" if job.why else " (unexplained)" if job.unexplained else ""
+    pending = ", from the next progress" if job.live and job.timeout_seconds > job.window_seconds else ""
+    speed = pace(job, engine.clock())
+    known = {
+        "label": job.label,
+        "class": f"{job.job_class}, {duration(job.timeout_seconds)}{pending}{reason}",
+        "command": job.command,
+        "generation": job.generation != 1 and str(job.generation),
+        "phase": job.phase,
+        "done": speed and describe_pace(speed),
+        "history": earlier_runs_note(engine, job),
+    }
+    return [(name, value) for name, value in known.items() if value]
+
+
 def evidence_lines(records: Sequence[Evidence]) -> Iterator[str]:
     def words(record: Evidence) -> str:
         count = f" ×{record.count}" if record.count > 1 and record.verdict != "weak" else ""
@@ -51,24 +70,25 @@ def incident_cells(incident: Incident, now: Moment) -> tuple[str, ...]:
 
 
 def look_lines(look: Look) -> Iterator[str]:
+    yield from diagnosis_lines(look)
+    if look.processes:
+        yield "Processes:"
+        yield from (f"  {line}" for line in process_lines(look))
+
+
+def diagnosis_lines(look: Look) -> Iterator[str]:
     if diagnosis := look.diagnosis:
         yield f"Cause: {diagnosis.cause}. {diagnosis.summary}"
         if diagnosis.next_step:
             yield f"Next:  {diagnosis.next_step}"
-    for source, reason in look.blind:
-        yield f"Blind: {source}: {reason}"
-    if look.processes:
-        yield "Processes:"
-        rows = [
-            (
-                f"{'  ' * min(row.depth, 12)}{row.name}",
-                f"pid {row.pid}",
-                row.state,
-                f"{row.cpu_percent:.0f}% CPU",
-                size(row.memory_bytes),
-            )
-            for row in look.processes
-        ]
-        yield from table(rows, "  ")
-        if (more := look.process_count - len(rows)) > 0:
-            yield f"  … and {more:,} more"
+    yield from (f"Blind: {source}: {reason}" for source, reason in look.blind)
+
+
+def process_lines(look: Look) -> Iterator[str]:
+    def cells(row: ProcessRow) -> tuple[str, ...]:
+        name = "  " * min(row.depth, 12) + row.name
+        return name, f"pid {row.pid}", row.state, f"{row.cpu_percent:.0f}% CPU", size(row.memory_bytes)
+
+    yield from table([cells(row) for row in look.processes])
+    if (more := look.process_count - len(look.processes)) > 0:
+        yield f"… and {more:,} more"
