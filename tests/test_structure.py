@@ -123,7 +123,7 @@ def test_start_up_stays_light(headway, words):
 
     headway.ok("arm", "--tag=job")
     ours = loaded(HEADWAY, *words.split()) - loaded("-c", "pass")
-    assert "_sqlite3" in ours and ours & HEAVY == set() and "headway.core.novelty.judge" not in ours
+    assert "_sqlite3" in ours and ours & HEAVY == set() and "headway.core.judge.lines" not in ours
 
 
 def test_every_package_is_shipped():

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from ...core.engine.engine import Engine
 from ...core.model import Job
-from ...core.novelty.text_stream import excerpt
+from ...core.judge.text_stream import excerpt
 from ...core.queries.json_views import detail_view
 from ...core.queries.last_output import output_tail
 from ...core.queries.stored import Stored

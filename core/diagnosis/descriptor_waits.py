@@ -12,7 +12,7 @@ from dataclasses import replace
 from functools import partial
 
 from ..base.files import stat_or_none
-from ..novelty.text_stream import excerpt
+from ..judge.text_stream import excerpt
 from ..processes.tree import Member, Tree
 from ..system.values import OTHER, Descriptor, Socket, Wait
 from .findings import Flow, Rank, WaitFinding, finding_about

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from ..clock import Moment
 from ..errors import Refusal, UsageError
 from ..model import Amount, Evidence, Job, Observation, Verdict
-from ..text.changing_parts import gist
+from ..text.tokens import gist
 from .classes import check_seconds, classify
 from .decision import Decision, Entry, Rule, stated, without_incidents
 from .progress import observe, reset_clock

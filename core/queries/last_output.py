@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..base.files import signature
 from ..config.home import Home
 from ..model import Job
-from ..novelty.screen import Screen
+from ..judge.screen import Screen
 from ..sources.text.kept_output import last_output
 from ..sources.text.text_sources import output_files
 from ..store.spool import KEPT, tail_bytes

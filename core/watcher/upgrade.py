@@ -22,7 +22,7 @@ from .background import Repeated
 TRIAL_FLAG = "--trial"
 TRIAL_SECONDS = 60.0
 LONGEST_PAUSE_SECONDS = 30.0
-_LOADED_LATE = ("policy", "processes", "engine", "novelty", "sources", "diagnosis", "sampling", "system", "text")
+_LOADED_LATE = ("policy", "processes", "engine", "judge", "sources", "diagnosis", "sampling", "system", "text")
 
 
 def load_code() -> None:

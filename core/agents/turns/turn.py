@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from zlib import crc32
 
 from ...policy.agents import ENDS
-from ...text.changing_parts import mask
+from ...text.tokens import mask
 from .events import Event
 from .standing import Standing, ToolCall
 

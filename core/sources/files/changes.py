@@ -13,9 +13,9 @@ from typing import Any
 from ...base.files import looks_touched
 from ...base.lru import remember
 from ...model import Observation, Verdict
-from ...novelty.judge import Novelty
-from ...novelty.text_stream import TextStream, last_best
-from ...text.changing_parts import gist
+from ...judge.lines import Novelty
+from ...judge.text_stream import TextStream, last_best
+from ...text.tokens import gist
 from ...text.units import size
 from ..text.tail import from_line_start, read_range
 

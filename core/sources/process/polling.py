@@ -9,7 +9,7 @@ from collections import deque
 
 from ...base.lru import remember
 from ...processes.tree import Member, Tree
-from ...text.changing_parts import gist
+from ...text.tokens import gist
 from ..base import Sampling
 
 REMEMBERED_COMMANDS = 512

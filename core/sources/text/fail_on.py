@@ -15,7 +15,7 @@ from typing import Any
 import regex
 
 from ...model import Observation
-from ...novelty.text_stream import OWN_PREFIX, SHOWN_CHARACTERS, excerpt
+from ...judge.text_stream import OWN_PREFIX, SHOWN_CHARACTERS, excerpt
 from ...policy.telling import RUN_WORDS
 from ...text.encodings import decode_lines
 from ...text.printable import ESCAPE

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ...model import Observation
-from ...novelty.text_stream import TextStream
+from ...judge.text_stream import TextStream
 from ..base import Sampling, Source
 from ..baselines import log_key
 from .tail import Tail

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ...model import Observation
-from ...novelty.judge import Novelty
-from ...novelty.numbers import amount_in
-from ...novelty.screen import WIDTH
-from ...novelty.text_stream import excerpt, last_best
+from ...judge.lines import Novelty
+from ...judge.fields import amount_in
+from ...judge.screen import WIDTH
+from ...judge.text_stream import excerpt, last_best
 from ..base import Sampling
 from .logs import JUDGED_BYTES, RECALLED_BYTES, TailSource
 

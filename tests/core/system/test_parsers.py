@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from headway.core.novelty.judge import Novelty
+from headway.core.judge.lines import Novelty
 from headway.core.sources.text.sd_notify import judge_messages
 from headway.core.system import netlink, procfs
 from headway.core.system.identity import LINUX, read_small

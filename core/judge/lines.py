@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from ..base.lru import remember
 from ..model import Verdict
-from ..text.changing_parts import DOUBTFUL, POSITION, mask
+from ..text.tokens import DOUBTFUL, POSITION, mask
 from .numbers import Field, Position, judge_moves, split, value_of
 
 Judged = tuple[Verdict, str | None]

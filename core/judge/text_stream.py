@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from ..model import Observation
-from ..text.changing_parts import mask
+from ..text.tokens import mask
 from ..text.printable import shorten
 from ..text.secrets import mask_secrets
 from .judge import Judged, Novelty

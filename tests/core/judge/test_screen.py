@@ -1,6 +1,6 @@
 import pytest
 
-from headway.core.novelty.screen import Screen
+from headway.core.judge.screen import Screen
 from headway.core.text.printable import printable
 
 CASES = [

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from headway.core.novelty.judge import Novelty
-from headway.core.novelty.numbers import amount_in
-from headway.core.novelty.text_stream import TextStream
-from headway.core.text.changing_parts import gist
+from headway.core.judge.lines import Novelty
+from headway.core.judge.fields import amount_in
+from headway.core.judge.text_stream import TextStream
+from headway.core.text.tokens import gist
 
 WALL = 1_800_000_000.0
 CHANCE = random.Random(3)
