@@ -118,7 +118,6 @@ class JobReports(Record):
     phase: str | None = None
     count: float | None = None
     total: float | None = None
-    reported_mono: float | None = None
     api: Api | None = None  # the Python call that armed it; such a job has a report file
     values_taken: Mapping[str, Any] = {}  # from that file
     readings_taken: int = 0
@@ -144,6 +143,7 @@ class Job(JobOptions, JobThreshold, JobClock, JobProcess, JobFiles, JobReports):
     answered_revision: int = 0  # failure evidence up to here has been answered
     last_note: str | None = None
     stop_reason: Outcome | None = None
+    within: int | None = None  # the id of the job that it was armed in, whose progress its reports are too
     retried_as: int | None = None  # the id of the next generation
 
     @property
@@ -183,7 +183,7 @@ SEVERITIES: Mapping[str, Severity] = {
     "hard_limit": "review",
     "failure": "review",
     "needs_input": "warning",
-    "weak_evidence": "info",
+    "weak_evidence": "warning",
 }
 
 
@@ -193,6 +193,9 @@ class Amount(Record):
     done: float
     total: float | None = None
     unit: str = ""  # "bytes", "%", or empty for items
+
+
+NO_AMOUNT = Amount(done=-1)  # takes back what was given as the amount
 
 
 class Item(Record):
@@ -225,6 +228,7 @@ class Observation(Record):
     text: str
     reason: str | None = None  # why it is no better: "only the clock changed"
     count: int = 1
+    computing: bool = False  # weak evidence of sustained CPU use, which has no bound
     amount: Amount | None = None
     item: str | None = None  # an `--expect` path that is now finished or, as weak evidence, is about to be
     more_items: Sequence[str] = ()  # finished in the same sample

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ..core.notify.terminal import alert
-from ..core.policy.telling import Tellings
+from ..core.policy.telling import TOLD_ONCE, Tellings
 from .data.frame import Frame
 from .panes.status_bar import review_count
 
@@ -20,7 +20,7 @@ class BellAndTitle:
         self._title = ""
 
     def update(self, frame: Frame) -> None:
-        urgent = [incident for incident in frame.incidents if incident.severity != "info"]
+        urgent = [incident for incident in frame.incidents if incident.kind not in TOLD_ONCE]
         severities = {key: told["severity"] for key, told in self._tellings.told.items()}
         # A change of severity rings, whichever way it goes.
         self._tellings.take_resolved(one for one in urgent if severities.get(one.id) == one.severity)

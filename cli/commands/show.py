@@ -6,8 +6,8 @@ from argparse import ArgumentParser
 from collections.abc import Iterator
 
 from ...core.engine.engine import Engine
+from ...core.judge.text import excerpt
 from ...core.model import Job
-from ...core.judge.text_stream import excerpt
 from ...core.queries.json_views import detail_view
 from ...core.queries.last_output import output_tail
 from ...core.queries.stored import Stored

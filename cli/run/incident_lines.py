@@ -10,7 +10,7 @@ from ...core.engine.engine import Engine
 from ...core.launcher.lock import watcher_state
 from ...core.launcher.start import ensure_watcher, watcher_problem
 from ...core.model import Incident, Job
-from ...core.policy.telling import HEADLINES, PULSE, REMINDERS, RESOLUTIONS, Tellings
+from ...core.policy.telling import HEADLINES, PULSE, RESOLUTIONS, REVIEW, TOLD_ONCE, Tellings
 from ...core.queries.stored import Stored
 from ...core.system.own_process import adopt_orphans
 from .spooler import Spooler
@@ -53,9 +53,9 @@ class IncidentLines:
     def _tell_open(self, incidents: list[Incident]) -> None:
         for incident in incidents:
             if event := self._tellings.take(incident, time.time()):
-                headline = f"{incident.tag} {(REMINDERS if event == 'reminder' else HEADLINES)[incident.severity]}"
+                headline = f"{incident.tag} {'still ' * (event == 'reminder')}{HEADLINES.get(incident.kind, REVIEW)}"
                 detail = "" if event == "reminder" else f": {incident.summary.rstrip('.')}"
-                rings = self._notify["terminal"] and incident.severity != "info"
+                rings = self._notify["terminal"] and incident.kind not in TOLD_ONCE
                 text = f"{headline}{detail}. Look: headway show {incident.tag}"
                 self._stderr.notice(text, headline if rings else None, about_a_prompt=incident.cause == "input")
 
@@ -82,11 +82,12 @@ class IncidentLines:
 
     def _print_pulse(self) -> None:
         quiet_for = time.monotonic() - max([self._pulsed_at, *(spooler.last_at for spooler in self._spoolers)])
-        if self._pulse is None or quiet_for < self._pulse or self._job.state != "armed":
+        if self._pulse is None or quiet_for < self._pulse or self._job.open_incidents:
             return
         records = self._stored.evidence_of(self._job.id)
         seen_already = ("operator",) if self._job.outputs else ("operator", "output")
         signs = [one for one in records if one.verdict in ("progress", "weak") and one.source not in seen_already]
-        if signs and signs[-1].at > time.time() - quiet_for:
-            self._pulsed_at = time.monotonic()
-            self._stderr.say(f"{self._job.tag} {PULSE} (seen in: {signs[-1].source})")
+        works = signs and signs[-1].at > time.time() - quiet_for
+        state = f" but still working (seen in: {signs[-1].source})" if works else ", within its threshold"
+        self._pulsed_at = time.monotonic()
+        self._stderr.say(f"{self._job.tag} {PULSE}{state}")

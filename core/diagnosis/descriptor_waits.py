@@ -12,7 +12,7 @@ from dataclasses import replace
 from functools import partial
 
 from ..base.files import stat_or_none
-from ..judge.text_stream import excerpt
+from ..judge.text import excerpt
 from ..processes.tree import Member, Tree
 from ..system.values import OTHER, Descriptor, Socket, Wait
 from .findings import Flow, Rank, WaitFinding, finding_about
@@ -107,10 +107,10 @@ class DescriptorWaits:
         found = self._finding(Rank.NETWORK, "network", what, peer)
         if one.family != "unix":
             return found
-        # An event loop wakes for its timers too, so only its reads and writes say anything.
+        # An event loop wakes for its timers too, so only its reads say anything.
         io = self._system.io(self._member.pid, own=True)
         runs = wait.runs if wait.kind == "stream" else 0
-        return replace(found, flow=Flow(wait.thread, runs, io.read + io.written))
+        return replace(found, flow=Flow(wait.thread, runs, io.read))
 
     def _pipe(self, fd: int, target: Descriptor, wait: Wait) -> WaitFinding | None:
         member, writing = self._member, wait.kind == "pipe_write"

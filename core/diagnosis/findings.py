@@ -55,7 +55,7 @@ class Flow(NamedTuple):
 
     thread: int
     runs: int
-    transferred: int = 0
+    read: int = 0
 
 
 @dataclass(frozen=True)

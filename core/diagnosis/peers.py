@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import suppress
+
 from ..base.files import stat_or_none
 from ..base.lru import remember
 from ..processes.tree import Member, is_headways_own
 from ..system.interface import System
-from ..system.values import Descriptor, Socket
+from ..system.values import Blind, Descriptor, Socket
 
 _STATE_WORDS = {"stopped": ", stopped", "disk": ", waiting for the disk"}
 
@@ -42,6 +45,15 @@ class Peers:
             if candidate == fd or (fd is None and target.path and self._inode(member.pid, candidate) in inodes):
                 return target.path, self._lock_holder(member, target, candidate)
         return None, None
+
+    def locks_held_by(self, pids: set[int]) -> Iterator[tuple[int, str]]:
+        """Each of these processes with each file that it holds a lock on."""
+        system = self._system
+        with suppress(Blind):
+            for pid in pids & {lock.pid for lock in system.locks() if not lock.waiting}:
+                for fd, target in system.descriptors(pid).items():
+                    if target.path and (file := system.open_file(pid, fd)) and file.locks:
+                        yield pid, target.path
 
     def _lock_holder(self, member: Member, target: Descriptor, own_fd: int) -> int | None:
         # The table of locks names whoever took the lock, who may be gone; an open file's own record names who keeps it.

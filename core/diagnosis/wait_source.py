@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Iterable
 
+from ..judge.measurements import Elsewhere, Measurement, Paced
+from ..judge.output import Output
+from ..judge.ranking import best_of
 from ..model import Diagnosis, Observation
 from ..processes.tree import Tree
 from ..sources.base import Sampling, Source, sample_all
 from ..sources.files.ignored import Ignored
-from ..sources.process.cpu import Cpu
-from ..sources.process.other_io import PASSING_RATE
-from ..sources.registry import process_sources
-from .findings import Rank, WaitFinding
+from ..sources.process.network import Network
+from ..sources.registry import ProcessSources, process_sources
+from .findings import Rank, WaitFinding, finding_about
 from .peers import Peers
 from .thread_waits import ThreadWaits
 
 MEMBERS_EXPLAINED = 200
 REFRESH_SECONDS = 10.0
+PASSING_RATE = 2048  # bytes a second; pings stay below it
 BRISK_WAKES = 8  # a second; keep-alives come less often
 # A job that has just shown life is still "working" for this long, whatever it is blocked in at the instant.
 SETTLING_SECONDS = 1.0
@@ -25,36 +30,39 @@ SETTLING_SECONDS = 1.0
 class Waiting(Source):
     name = "process"
 
-    def __init__(self, tree: Tree, cpu: Cpu, ignored: Ignored) -> None:
-        self._tree, self._cpu, self._ignored = tree, cpu, ignored
+    def __init__(self, tree: Tree, sources: ProcessSources, output: Output, ignored: Ignored) -> None:
+        self._tree, self._sources, self._output, self._ignored = tree, sources, output, ignored
+        self._prompt: str | None = None
         self._peers = Peers(tree.system)
         self._finding: WaitFinding | None = None
         self._explained = (-1, None, 0.0)  # the tree's changes, the prompt and the time
         self._holder: _Holder | None = None
         self.diagnosis: Diagnosis | None = None
 
-    def sample(self, sampling: Sampling) -> Iterable[Observation]:
-        if sampling.advancing:
-            self._working(sampling)
+    def sample(self, sampling: Sampling) -> Iterable[Measurement]:
+        if sampling.found and (
+            best := best_of(seen for seen in sampling.found if seen.verdict in ("progress", "weak"))
+        ):
+            self._working(best)
             return ()
+        self._prompt = None if sampling.text_bytes else self._output.open_line
         before, mono = self._finding, sampling.now.mono
         changes, prompt, at = self._explained
         if before is None and mono - sampling.job.reset_mono < min(SETTLING_SECONDS, sampling.job.window_seconds / 8):
             return ()
         watchful = before is not None and (before.holder is not None or before.cause in ("polling", "working", "disk"))
-        unchanged = (changes, prompt) == (self._tree.changes, sampling.prompt) and before is not None
+        unchanged = (changes, prompt) == (self._tree.changes, self._prompt) and before is not None
         stale = watchful and mono - at > min(REFRESH_SECONDS, sampling.job.timeout_seconds / 2)
         draining = before is not None and before.flow is not None and before.cause == "pipe"
         if not unchanged or stale or sampling.final or draining:
-            self._explained = (self._tree.changes, sampling.prompt, mono)
+            self._explained = (self._tree.changes, self._prompt, mono)
             self._finding = self._explain(sampling)
             self.diagnosis = self._finding and self._finding.diagnosis()
         seen = self._helped(sampling, before, self._finding) if self._finding else None
         return [seen] if seen else ()
 
-    def _working(self, sampling: Sampling) -> None:
+    def _working(self, best: Observation) -> None:
         self._finding = None
-        best = next(seen for seen in sampling.found if seen.verdict in ("progress", "weak"))
         if member := max(self._tree.moved or self._tree.living(), key=lambda one: one.used, default=None):
             how = (
                 "is making progress" if best.verdict == "progress" else f"is at work, to no visible result: {best.text}"
@@ -66,10 +74,10 @@ class Waiting(Source):
         parents = {member.stat.parent for member in members}
         members.sort(key=lambda member: (member.stat.state == "sleeping", member.pid in parents, -member.pid))
         found = [
-            ThreadWaits(self._tree, self._peers, member, sampling.prompt, member.pid in parents).explain()
+            ThreadWaits(self._tree, self._peers, member, self._prompt, member.pid in parents).explain()
             for member in members[:MEMBERS_EXPLAINED]
         ]
-        loop = self._cpu.loop
+        loop = self._sources.cpu.loop
         if loop.driver and loop.is_polling(sampling):
             # Whatever one of the loop's commands does at this instant, it is over in a moment.
             lasting = {member.pid for member in members if member.age > 1}
@@ -78,10 +86,24 @@ class Waiting(Source):
             found.insert(
                 0, WaitFinding(Rank.POLLING, "polling", loop.driver.pid, f"{loop.driver} {what}, sleeping in between.")
             )
+        if held := self._lock_named_in_output():
+            found.append(held)
         best = min(found, key=lambda finding: finding.rank, default=None)
         if best and best.rank in (Rank.RUNNING, Rank.DISK) and self._finding and self._is_a_moment(best):
             return self._finding
         return best
+
+    def _lock_named_in_output(self) -> WaitFinding | None:
+        """A job that polls for a lock is never seen to wait for it, but it may name the holder, as apt does."""
+        members = self._tree.members
+        named = {int(digits) for digits in re.findall(r"\b\d{2,7}\b", self._output.last_line)} - members.keys()
+        if not named or not (waiter := next((one for one in members.values() if one.wakes), None)):
+            return None
+        for holder, name in self._peers.locks_held_by(named):
+            if os.path.basename(name) in self._output.last_line:
+                what = f"polls for a lock on {name}, held by {self._peers.describe(holder)}"
+                return finding_about(waiter, Rank.LOCK, "lock", what, holder)
+        return None
 
     def _is_a_moment(self, finding: WaitFinding) -> bool:
         """Whether it was only caught between two waits."""
@@ -89,39 +111,36 @@ class Waiting(Source):
         member = self._tree.members.get(finding.pid)
         return finding.rank == Rank.RUNNING or not (stat and member and stat.state == member.stat.state == "disk")
 
-    def _helped(self, sampling: Sampling, before: WaitFinding | None, finding: WaitFinding) -> Observation | None:
+    def _helped(self, sampling: Sampling, before: WaitFinding | None, finding: WaitFinding) -> Measurement | None:
         if before and before.flow and finding.flow and before.flow.thread == finding.flow.thread:
             wakes, seconds = finding.flow.runs - before.flow.runs, self._tree.interval
             if wakes and finding.cause == "pipe":
-                return self._seen(
-                    "weak", "the pipe that it writes to is being read, slowly", "the reader sets the pace"
-                )
-            transferred = finding.flow.transferred - before.flow.transferred
-            if wakes >= max(3, BRISK_WAKES * seconds) or transferred > PASSING_RATE * seconds:
-                return self._seen("weak", "data keeps moving on a local socket", "the kernel does not count its bytes")
+                return Paced(words="the pipe that it writes to is being read, slowly", by_reader=True)
+            read = finding.flow.read - before.flow.read
+            if wakes >= max(3, BRISK_WAKES * seconds) or read > PASSING_RATE * seconds:
+                return Paced(words="data keeps moving on a local socket", by_reader=False, size=read)
         if finding.holder is None or finding.holder in self._tree.members:
             return None
         if self._holder is None or self._holder.pid != finding.holder:
-            self._holder = _Holder(self._tree, finding.holder, self._ignored)
+            self._holder = _Holder(self._tree, finding.holder, self._ignored, self._sources.network)
         if not (work := self._holder.work(sampling)):
             return None
         role = {"lock": "holds the lock", "network": "serves it"}.get(finding.cause, "is at the other end of its pipe")
-        text = f"{self._peers.describe(finding.holder)}, which {role}, is at work: {work.text}"
-        return self._seen("weak", text, "it waits its turn")
+        return Elsewhere(
+            pid=finding.holder, words=f"{self._peers.describe(finding.holder)}, which {role}", measured=work
+        )
 
 
 class _Holder:
     """The process that the job waits for, watched with the same sources as a job."""
 
-    def __init__(self, waiter: Tree, pid: int, ignored: Ignored) -> None:
+    def __init__(self, waiter: Tree, pid: int, ignored: Ignored, network: Network) -> None:
         self.pid = pid
-        self._sources: list[Source] = []
-        self._noise_at: dict[str, float] = {}
+        self._sources: Iterable[Source] = ()
         # Whoever started the job is busy with many things, and is waiting for the job rather than working for it.
         if (stat := waiter.system.stat(pid)) and pid not in waiter.system.ancestors(waiter.root):
-            self._sources = process_sources(Tree(waiter.system, (pid, stat.started), None), ignored)[0]
+            self._sources = process_sources(Tree(waiter.system, (pid, stat.started), None), ignored, network)
 
-    def work(self, waiting: Sampling) -> Observation | None:
-        sampling = Sampling(waiting.job.replace(reported_mono=None, watch=()), waiting.now, False, self._noise_at)
-        found, _ = sample_all(self._sources, sampling)
-        return next((seen for seen in found if seen.verdict != "noise"), None)
+    def work(self, waiting: Sampling) -> list[Measurement]:
+        found, _ = sample_all(self._sources, Sampling(waiting.job.replace(watch=()), waiting.now, False, waiting.step))
+        return [one for one in found if isinstance(one, Measurement)]

@@ -6,6 +6,7 @@ job, asks the policy and writes its decision.
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
@@ -96,7 +97,8 @@ class Engine:
     def arm(self, request: ArmRequest, thresholds: Mapping[str, float] | None = None, action: str = "arm") -> Decision:
         """With `retry_of`, the gate of the retry is passed in the same transaction."""
         classes = thresholds or settings.load(self.home).classes
-        draft = intake.draft_job(request).replace(place=place(self.home), api=request.api)
+        outer = self.store.jobs.by_tag(tag) if intake.is_tag(tag := os.environ.get("HEADWAY_TAG", "")) else None
+        draft = intake.draft_job(request).replace(place=place(self.home), api=request.api, within=outer and outer.id)
         request = request.replace(why=intake.text(request.why, "--why"))
         earlier = self._stored(request.retry_of) if request.retry_of else None
         gate = self._retry_gate(earlier) if earlier else []
@@ -412,13 +414,19 @@ class Engine:
         pending = Decision(job=job)
         for rule in rules:
             decision = rule(pending.job, now)
+            self._pass_outwards(decision, now)
             pending = decision.replace(evidence=[*pending.evidence, *decision.evidence])
             if pending.entry:
                 pending = Decision(job=(job := self.ledger.write(job, pending, now)))
         return self.ledger.write(job, pending, now)
 
     def _write(self, before: Job | None, decision: Decision, now: Moment) -> Decision:
+        self._pass_outwards(decision, now)
         return decision.replace(job=self.ledger.write(before, decision, now))
+
+    def _pass_outwards(self, decision: Decision, now: Moment) -> None:
+        if (seen := progress.for_outer_job(decision)) and (outer := self.store.jobs.by_id(decision.job.within or 0)):
+            self._write(outer, progress.observe(outer, seen, now), now)
 
     def _conclude(self, outcome: Decision | Refusal) -> Decision:
         """After the commit, since a refusal's audit entry must not be rolled back by raising it."""

@@ -1,108 +1,178 @@
-"""Whether text says anything new. This is the one judge for output, logs, growing files and status messages.
+"""Whether lines say anything new. It judges output, logs, text files, file names and command lines alike.
 
-A line is its words, its numbers and its decoration, once what changes by itself is masked. It is progress if its words
-are new, or if its numbers are new and move as a counter does. Memory is bounded, and time is linear in the text.
+Lines with the same words share a form, whose numbers are followed from line to line. A line is progress if its words
+are new or a counter in it moves on. Memory is bounded, and time is linear in the text.
 """
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ..base.lru import remember
 from ..model import Verdict
-from ..text.tokens import DOUBTFUL, POSITION, mask
-from .numbers import Field, Position, judge_moves, split, value_of
-
-Judged = tuple[Verdict, str | None]
+from ..text import wording
+from ..text.tokens import Number, Tokens
+from .fields import Field, Move
+from .measurements import When
+from .ranking import RANK
+from .totals import shares_in
 
 REMEMBERED_LINES = 2048
-REMEMBERED_FORMS = 128
+REMEMBERED_FORMS = 256
 TRACKED_NUMBERS = 32
-SMALLEST_DATA = 256
+_Change = tuple[Verdict, str]
+_NO_CHANGE: _Change = ("noise", "")
+
+
+class Judged(NamedTuple):
+    verdict: Verdict
+    reason: str | None
+    tokens: Tokens
+    fails: bool = False  # its words tell of a failure
 
 
 class _Form:
     """What is known of the lines that share their words."""
 
-    __slots__ = ("decoration", "fields", "fullest", "position", "taken")
+    __slots__ = ("fails", "fields", "fullest", "last", "waits")
 
-    def __init__(self, numbers: Sequence[tuple[str, str]]) -> None:
-        self.fields = [Field(value_of(*number)) for number in numbers]
-        self.taken: dict[str, str] = {}
-        self.position = Position()
-        self.decoration = ""
+    def __init__(self, tokens: Tokens, when: When, news: int) -> None:
+        self.fields = [Field(number.value, when.mono, news) for number in tokens.numbers[:TRACKED_NUMBERS]]
+        self.last = tokens
         self.fullest: dict[str, int] = {}
+        # "2 failed" and "errors=0" are tallies, and tell of no failure now.
+        counts = [one for one in tokens.numbers if one.kind == "count" and not wording.names_a_try(one.label)]
+        tallies = {one.noun for one in counts} | {one.label for one in tokens.numbers if one.gap.strip() in ("=", ":")}
+        words = {word.lower() for word in tokens.words} - tallies
+        self.fails = any(wording.has(word, wording.FAILURES) for word in words)
+        self.fails |= any(one.text in wording.FAILED_STATUSES and "/" not in one.gap for one in counts)
+        self.waits = any(map(wording.names_a_wait, words))
 
 
-class Novelty:
-    """Judges single lines against those seen lately."""
-
+class Lines:
     def __init__(self) -> None:
-        self._seen: dict[int, int] = {}  # line to the era in which it was last seen
+        self._seen: dict[int, None] = {}
         self._forms: dict[int, _Form] = {}
-        self._era = 0  # rises with each new line
+        self._news = 0
 
-    def judge(self, line: str, wall: float) -> Judged:
-        rest, taken = mask(line, wall)
-        words, numbers = split(rest)
-        form_key = hash(tuple(words))
-        line_key, tracked = hash((form_key, *numbers)), numbers[:TRACKED_NUMBERS]
-        known, seen_in = self._forms.get(form_key), self._seen.get(line_key)
-        form = known or _Form(tracked)
-        moves = [field.move(value_of(*number)) for field, number in zip(form.fields, tracked, strict=True)]
-        decoration = "".join(c for c in rest if not c.isalnum() and not c.isspace())
-        filled = self._fill(form, decoration)
-        doubted = [kind for kind in DOUBTFUL if kind in taken and self._is_new(hash(taken[kind]))]
-        if POSITION in taken and form.position.advances(taken[POSITION], wall):
-            doubted.append("a time that does not follow the clock")
-        judged: Judged
-        if seen_in is None:
-            worded = any(len(word) > 1 for word in words)
-            judged = judge_moves(form.fields, moves, tracked, rest, worded) if known else ("progress", None)
-            if judged[0] == "progress":
-                self._era += 1
-        elif "rose" in moves and seen_in < self._era:
-            # The same counter runs again, but after something new: the next epoch or file, not a restart.
-            judged = ("progress", None)
-        elif doubted:
-            judged = ("weak", f"only {doubted[0]} is new")
-        elif filled and known:
-            judged = ("weak", "only a bar grew")
-        else:
-            judged = ("noise", _what_changed(form, taken, decoration, any(moves)))
-        form.taken, form.decoration = taken, decoration
-        remember(self._forms, form_key, form, REMEMBERED_FORMS)
-        remember(self._seen, line_key, self._era, REMEMBERED_LINES)
-        return judged
+    def judge(self, rows: Sequence[str], when: When, *, redrawn: bool = False, again: bool = False) -> list[Judged]:
+        """The rows of one sample. `again` says that the job is seen to make the same attempt again."""
+        parsed = [(hash(tuple(tokens.words)), tokens) for tokens in (Tokens(row, when.wall) for row in rows)]
+        # Only a form's last line was written near the sample's time, so it alone can be held against the clock.
+        times = {key: self._move_times(key, tokens, when) for key, tokens in dict(parsed).items()}
+        return [self._judge(key, tokens, times[key], when, redrawn, again) for key, tokens in parsed]
 
-    def judge_data(self, data: bytes) -> Judged:
-        """Bytes that are not text."""
-        new = self._is_new(hash(data)) or len(data) >= SMALLEST_DATA
-        return ("progress", None) if new else ("noise", "the same few bytes again")
-
-    def _is_new(self, key: int) -> bool:
-        new = key not in self._seen
-        remember(self._seen, key, self._era, REMEMBERED_LINES)
+    def is_new(self, key: object) -> bool:
+        new = hash(key) not in self._seen
+        remember(self._seen, hash(key), None, REMEMBERED_LINES)
         return new
 
-    @staticmethod
-    def _fill(form: _Form, decoration: str) -> bool:
-        """Whether some mark now stands more often than ever, as in a bar that fills. A spinner's never does."""
-        if decoration == form.decoration:
-            return False
-        higher = {
-            mark: count for mark, count in Counter(decoration).most_common(4) if count > form.fullest.get(mark, 1)
-        }
-        if len(form.fullest) < 64:
-            form.fullest.update(higher)
-        return bool(higher) and len(form.fullest) < 64
+    def _move_times(self, key: int, tokens: Tokens, when: When) -> dict[int, tuple[Move | None, bool]]:
+        fields = form.fields if (form := self._forms.get(key)) else ()
+        pairs = enumerate(zip(fields, tokens.numbers, strict=False))
+        return {at: field.move_time(number, when) for at, (field, number) in pairs if number.kind == "time"}
+
+    def _judge(
+        self, key: int, line: Tokens, times: dict[int, tuple[Move | None, bool]], when: When, redrawn: bool, again: bool
+    ) -> Judged:
+        facts, known = line.facts(), self._forms.get(key)
+        is_new = self.is_new((key, *facts))
+        form = known or _Form(line, when, self._news + 1)
+        remember(self._forms, key, form, REMEMBERED_FORMS)
+        # A status line that runs a timer may change its words for show, while its numbers stand still.
+        has_timer = redrawn and any(number.kind == "time" for number in line.numbers)
+        stands_still = has_timer and not self.is_new(("status", *facts))
+        if known is None and is_new:
+            self._news += 1
+            reason = "only the words of a status changed" if stands_still else None
+            return Judged("weak" if reason else "progress", reason, line, form.fails)
+        changes = self._changes(form, line, times, is_new, when, again)
+        if line.marks != form.last.marks:
+            changes.append(("weak", "a bar") if _fills(form, line.marks) else ("noise", "the spinner"))
+        form.last = line
+        verdict, _ = max(changes, key=lambda change: RANK[change[0]], default=_NO_CHANGE)
+        named = " and ".join(dict.fromkeys(what for one, what in changes if one == verdict))
+        reason = None if verdict == "progress" else f"only {named} changed" if named else "the same line again"
+        return Judged(verdict, reason, line, form.fails)
+
+    def _changes(
+        self, form: _Form, line: Tokens, times: dict[int, tuple[Move | None, bool]], new: bool, when: When, again: bool
+    ) -> list[_Change]:
+        numbers = line.numbers[:TRACKED_NUMBERS]
+        moves: list[Move | None] = [self._move(*pair, when) for pair in zip(form.fields, numbers, strict=True)]
+        if any(midnight for _, midnight in times.values()):
+            return [("noise", "the clock")]
+        moved = {at for at, move in enumerate(moves) if move}
+        # Beside an amount that stands still, what else moves is mostly worked out from that amount and the time.
+        amounts = {at for at, field in enumerate(form.fields) if field.has_risen} | {*shares_in(line)}
+        is_table = len(numbers) > 2 and len(line.words) == len(line.numbers)
+        stands = is_table or bool(amounts - moved)
+        changes: list[_Change] = []
+        for at, (field, number, move) in enumerate(zip(form.fields, numbers, moves, strict=True)):
+            if number.kind == "time":
+                if time_move := times.get(at, (None,))[0]:
+                    changes.append(_time_change(form, line, number, time_move, stands))
+            elif number.text == form.last.numbers[at].text and not move:
+                continue
+            elif number.kind == "rate":
+                changes.append(("noise", "the rate"))
+            elif move == "follows":
+                changes.append(("noise" if number.kind == "decimal" else "weak", "a number that follows the clock"))
+            elif move == "fell" and stands:
+                changes.append(("weak" if number.kind == "count" and not is_table else "noise", "an average"))
+            elif not new and move not in ("rose", "fell"):
+                changes.append(("noise", "numbers that were seen before"))
+            elif move == "wandered" and number.kind != "count" and (stands or number.kind != "decimal"):
+                changes.append(("noise", "a gauge"))
+            else:
+                changes.append(_worded_change(form, line, at, field, move, again))
+                if new and changes[-1][0] == "progress":
+                    self._news += 1
+                    field.own_news += 1
+        is_untracked = new and len(line.numbers) > TRACKED_NUMBERS
+        return [*changes, ("weak", "one of many numbers")] if is_untracked else changes
+
+    def _move(self, field: Field, number: Number, when: When) -> Move | None:
+        return None if number.kind in ("time", "rate", "id") else field.move(number, when, self._news)
 
 
-def _what_changed(form: _Form, taken: dict[str, str], decoration: str, numbers_moved: bool) -> str:
-    if numbers_moved:
-        return "these numbers have been seen before"
-    changed = [kind for kind, value in taken.items() if form.taken.get(kind) != value]
-    if decoration != form.decoration:
-        changed.append("the spinner")
-    return f"only {' and '.join(changed)} changed" if changed else "the same line again"
+def _time_change(form: _Form, line: Tokens, number: Number, move: Move, stands: bool) -> _Change:
+    if move == "follows":
+        return "noise", "the clock"
+    has_stamp = line.words[0] == "<time>" and len(line.words) > len(line.numbers)
+    is_meter = stands and sum(one.kind in ("time", "rate") for one in line.numbers) - has_stamp > 1
+    if move == "wandered" or is_meter or number.label == "eta" or form.fails or form.waits:
+        return "noise", "a duration"
+    return "weak", "a time that does not follow the clock"
+
+
+def _worded_change(form: _Form, line: Tokens, at: int, field: Field, move: Move | None, again: bool) -> _Change:
+    """For a new id or number. Each sign that it belongs to a try takes the verdict down, and two make it noise."""
+    number, setback = line.numbers[at], form.fails or form.waits
+    twins = [one for one in line.numbers if one.kind == "id" and one.text == number.text]
+    if twins or move not in ("rose", "fell"):
+        signs = setback + any(wording.has(one.label, wording.PASSING_IDS) for one in twins)
+        what = "an id" if twins else "a number that is no counter"
+        return "noise" if signs and signs + again > 1 else "weak", what
+    noun = line.numbers[at + 1].noun if at in shares_in(line) and number.kind == "count" else number.noun
+    is_bare = not noun and (not number.label or any(mark in number.gap for mark in "([#.…"))
+    signs = 0
+    if number.kind == "count" and wording.counts_tries(number.label, noun):
+        signs = 1 + (setback or wording.has(number.label, wording.KEEP_ALIVES))
+    elif field.by_one and (move == "rose" or is_bare):
+        signs = setback + (is_bare and form.fails)
+    if signs:
+        return ("noise", "a count of tries") if signs + again > 1 else ("weak", "what may be a count of tries")
+    return "progress", "a counter"
+
+
+def _fills(form: _Form, marks: str) -> bool:
+    """Whether some mark now stands more often than ever, as in a bar that fills. A spinner's never does."""
+    higher = {mark: count for mark, count in Counter(marks).most_common(4) if count > form.fullest.get(mark, 1)}
+    before = Counter(form.last.marks)
+    if len(form.fullest) >= 64:
+        return False
+    form.fullest.update(higher)
+    return any(count > before[mark] for mark, count in higher.items())

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..model import Incident
-from ..policy.telling import Tellings
+from ..policy.telling import TOLD_ONCE, Tellings
 from ..store import Store
 from ..store.state import FINISHED_TURNS
 from .message import News, news
@@ -77,7 +77,7 @@ class PendingNews:
         self._changes[TOLD, str(incident.id)] = self._tellings.told.get(incident.id)
         if event != "resolved":
             self.news.append(news(event, incident, incident.opened_at if event == "opened" else self._wall))
-        elif incident.severity != "info":
+        elif incident.kind not in TOLD_ONCE:
             self.news.append(news(event, incident, max(incident.opened_at, incident.resolved_at or 0)))
 
     def _find_endings(self) -> None:

@@ -25,7 +25,7 @@ def heartbeat(job: Job, note: str | None, now: Moment) -> Decision:
     if repeats and job.state == "armed":
         raise Refusal(4, "this note only repeats the last one, which makes it a timer tick; say what is new")
     verdict: Verdict = "weak" if repeats else "progress"
-    after = without_incidents(reset_clock(job, verdict, now), "failure")
+    after = without_incidents(reset_clock(job, "progress", now), "failure").replace(last_verdict=verdict)
     reason = "it repeats the last note" if repeats else None
     detail = "restored" if job.state == "stalled" else "clock reset"
     if repeats:
@@ -111,7 +111,6 @@ def report(
         raise UsageError("report needs a value: --phase, --count, --total or --failed")
     _require_live(job, 1)
     after = job.replace(
-        reported_mono=now.mono,
         phase=phase or job.phase,
         count=job.count if count is None else count,
         total=job.total if total is None else total,

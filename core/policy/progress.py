@@ -7,7 +7,10 @@ from ..model import Job, Look, Observation, Verdict
 from . import pace
 from .decision import Decision, Entry, with_incident, without_incidents
 
-WEAK_THRESHOLDS = 3
+# Thresholds of weak evidence alone: until the warning, and until it no longer holds a job that is not computing.
+WEAK_THRESHOLDS, LAST_WEAK_THRESHOLD = 3, 12
+# The sources that can be progress for a job that reports a count.
+OWN_WORD = ("reports", "output", "logs", "paths", "items")
 INPUT_SECONDS = 2.0
 LIMIT_SOURCE = "limit"
 
@@ -25,10 +28,25 @@ def observe(job: Job, observation: Observation, now: Moment) -> Decision:
             return Decision(job=job)
         if observation.verdict == "progress":
             job = credited
+    if observation.verdict == "progress" and _is_counting(job) and observation.source not in OWN_WORD:
+        observation = observation.replace(verdict="weak", reason="the count that it reports stands still", amount=None)
     job = pace.track(job, observation, now)
     if job.job_class == "image" and observation.item is None:
         return Decision(job=job, evidence=[observation])
-    return _restored(job, reset_clock(job, observation.verdict, now), observation, now)
+    after = reset_clock(job, observation.verdict, now)
+    if (held_until := _held_until(after, observation)) < now.mono + after.timeout_seconds:
+        # The clock is reset only so far that it runs out at the bound.
+        last_reset = max(job.reset_mono, held_until - job.window_seconds)
+        after = job if job.state == "stalled" else job.replace(reset_mono=last_reset, last_verdict="weak")
+    return _restored(job, after, observation, now)
+
+
+def for_outer_job(decision: Decision) -> Observation | None:
+    """What a job reports is also the progress of the job that it runs in."""
+    for seen in decision.evidence if decision.job.within else ():
+        if (seen.source, seen.verdict) == ("reports", "progress"):
+            return Observation(source="reports", verdict="progress", text=f"{decision.job.tag}: {seen.text}")
+    return None
 
 
 def with_items(job: Job, observation: Observation) -> Job:
@@ -74,6 +92,12 @@ def expire(job: Job, look: Look, now: Moment) -> Decision:
         f"no finished item for {silence}, past the hard limit." if overdue_item else f"no progress for {silence}."
     )
     sentences = [headline]
+    if (
+        not overdue_item
+        and job.last_verdict == "weak"
+        and (weak := now.mono - job.strong_mono) > 2 * job.window_seconds
+    ):
+        sentences = [f"no progress for {duration(weak)}, only weak evidence."]
     if look.diagnosis:
         sentences.append(look.diagnosis.summary)
     if look.blind:
@@ -106,9 +130,20 @@ def excuse(job: Job, seconds: float, now: Moment) -> Decision:
         return Decision(job=job)
     if now.boot != job.clock_boot:
         restarted = {"clock_boot": now.boot, "reset_mono": now.mono, "strong_mono": now.mono}
-        return Decision(job=job.replace(**restarted, gauge=None, activity=[], reported_mono=None))
+        return Decision(job=job.replace(**restarted, gauge=None, activity=[]))
     reset, strong = (min(now.mono, mono + seconds) for mono in (job.reset_mono, job.strong_mono))
     return Decision(job=job.replace(reset_mono=reset, strong_mono=strong))
+
+
+def _is_counting(job: Job) -> bool:
+    return job.count is not None and (job.total is None or job.count < job.total)
+
+
+def _held_until(job: Job, observation: Observation) -> float:
+    """Rule 1's bound on weak evidence."""
+    if observation.verdict == "progress" or observation.item or (observation.computing and not _is_counting(job)):
+        return float("inf")
+    return job.strong_mono + (WEAK_THRESHOLDS if _is_counting(job) else LAST_WEAK_THRESHOLD) * job.timeout_seconds
 
 
 def _restored(before: Job, job: Job, observation: Observation, now: Moment) -> Decision:
@@ -116,8 +151,11 @@ def _restored(before: Job, job: Job, observation: Observation, now: Moment) -> D
     if resolved := [kind for kind in before.open_incidents if kind not in job.open_incidents]:
         detail = f"{' and '.join(resolved)} resolved by new evidence"
         decision = Decision(job=job, entry=Entry(action="restore", detail=detail, cited=observation))
-    elif "weak_evidence" not in job.open_incidents and (
-        (weak_for := now.mono - job.strong_mono) >= WEAK_THRESHOLDS * job.timeout_seconds
+    elif (
+        job.state == "armed"
+        and "weak_evidence" not in job.open_incidents
+        and not is_due(job, now)
+        and ((weak_for := now.mono - job.strong_mono) >= WEAK_THRESHOLDS * job.timeout_seconds)
     ):
         from ..text.units import duration
 

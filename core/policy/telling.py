@@ -29,13 +29,22 @@ TROUBLES = {
     "tool": "long in one tool call",
     "loop": "repeating one call",
 }
-HEADLINES = {"review": "needs review", "warning": "needs input", "info": "may be spinning"}
-REMINDERS = {severity: f"still {words}" for severity, words in HEADLINES.items()}
+HEADLINES = {"needs_input": "needs input", "weak_evidence": "may be spinning"}  # by kind
+REVIEW = "needs review"
+TOLD_ONCE = ("weak_evidence",)
 # Whoever answers a prompt knows that they have.
 RESOLUTIONS = {"progress": "is making progress again", "heartbeat": "was answered with a heartbeat"}
-PULSE, FINISHED_AFTER_ALL, ENDED_AS = "is silent but still working", "finished after all", "ended as"
-# All that `run` says after a job's tag. `--fail-on` skips these lines, since they may quote a failure.
-RUN_WORDS = (*HEADLINES.values(), *REMINDERS.values(), *RESOLUTIONS.values(), PULSE, FINISHED_AFTER_ALL, ENDED_AS)
+PULSE, FINISHED_AFTER_ALL, ENDED_AS = "is silent", "finished after all", "ended as"
+# All that `run` says after a job's tag.
+RUN_WORDS = (REVIEW, *HEADLINES.values(), *RESOLUTIONS.values(), PULSE, FINISHED_AFTER_ALL, ENDED_AS)
+
+
+def is_own_notice(line: str, tag: str | None = None) -> bool:
+    """Whether `run` wrote the line. It may land in a file that is judged, and must not answer its own review."""
+    if not line.startswith("headway: "):
+        return False
+    named, _, words = line.removeprefix("headway: ").partition(" ")
+    return tag in (None, named) and words.removeprefix("still ").startswith(RUN_WORDS)
 
 
 class Told(TypedDict):
@@ -79,7 +88,7 @@ class Tellings:
 
 def reminder_wait(incident: Incident, times_told: int, told_at: float, wall: float, reminder_seconds: float) -> float:
     """Seconds until the next reminder. Each gap is twice the last, up to a limit, and a snooze holds it back."""
-    if incident.severity == "info":
+    if incident.kind in TOLD_ONCE:
         return NEVER
     gap = reminder_seconds * 2 ** min(times_told - 1, MOST_DOUBLINGS)
     # With `abs`, a clock that is set back by a day does not silence reminders for a day.

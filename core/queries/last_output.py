@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from ..base.files import signature
 from ..config.home import Home
-from ..model import Job
 from ..judge.screen import Screen
+from ..model import Job
 from ..sources.text.kept_output import last_output
 from ..sources.text.text_sources import output_files
 from ..store.spool import KEPT, tail_bytes

@@ -16,7 +16,8 @@ from ..diagnosis.wait_source import Waiting
 from ..model import Diagnosis, Job, Look, Observation
 from ..processes.job_processes import JobProcesses
 from ..processes.tree import Tree
-from ..sources.base import Sampling, Source
+from ..sources.base import Found, Sampling, Source
+from ..sources.judging import Judging
 from ..sources.registry import ignored_paths, named_sources, process_sources
 from ..system import identity
 from ..system.interface import System
@@ -65,7 +66,7 @@ class JobWatch:
         self._to_sample: deque[Source] = deque()
         self._busy: dict[Source, Sampling] = {}
         self._failed: dict[Source, str] = {}
-        self._noise_at: dict[str, float] = {}
+        self._judging = Judging()
 
     def begin(self, now: Moment, final: bool) -> None:
         if self._rebuild and not self._busy:
@@ -74,7 +75,7 @@ class JobWatch:
             self.sources = [_Assembly(self._build)]
             self._rebuild = False
             self._failed.clear()
-        self.sampling, self.began = Sampling(self.job, now, final, self._noise_at), time.monotonic()
+        self.sampling, self.began = Sampling(self.job, now, final, self._step(now)), time.monotonic()
         self._to_sample = deque([one for one in self.sources if one not in self._busy] if self._busy else self.sources)
 
     def sample(self) -> None:
@@ -86,9 +87,8 @@ class JobWatch:
                     return
                 busy[source := queue.popleft()] = sampling
             try:
-                for seen in source.sample(sampling):
-                    sampling.add(seen)
-                    self.unrecorded.append(seen)
+                if found := source.sample(sampling):
+                    self._take(found, sampling)
                 if self._failed:
                     self._failed.pop(source, None)
                 if self._untried:
@@ -148,14 +148,30 @@ class JobWatch:
         self._closed = True
         _close(self.sources)
 
+    def _step(self, now: Moment) -> float:
+        last = self._judging.sampled_at
+        return max(0.0, now.mono - (self.job.reset_mono if last is None else last))
+
+    def _take(self, found: Iterable[Found], sampling: Sampling) -> None:
+        for one in found:
+            if isinstance(one, Observation):
+                sampling.found.append(one)
+                self.unrecorded.append(one)
+            else:
+                self._judging.waiting.append(one)
+        if sampling.is_judged and self._judging.waiting:
+            self._take(self._judging.sample(sampling), sampling)
+
     def _build(self, sampling: Sampling) -> None:
         while True:
-            tree, waiting = JobProcesses(self.job).tree(self._system), None
+            tree, waiting, judging = JobProcesses(self.job).tree(self._system), None, Judging()
             sources = named_sources(self.job, self._home, self._system, tree)
             if tree:
                 ignored = ignored_paths(self.job, self._home)
-                (refresher, *of_process), cpu = process_sources(tree, ignored)
-                sources = [refresher, *sources, *of_process, waiting := Waiting(tree, cpu, ignored)]
+                refresher, *others = of_process = process_sources(tree, ignored)
+                waiting = Waiting(tree, of_process, judging.judge.output, ignored)
+                sources = [refresher, *sources, *others]
+            sources += [judging, waiting] if waiting else [judging]
             # Built anew after a baseline that was dropped, since a part of it may have been taken up.
             dropped = [source for source in sources if not self._restore(source)]
             if not dropped:
@@ -163,7 +179,8 @@ class JobWatch:
             _close(sources)
         with self._lock:
             self._untried = {source for source in sources if self._baselines.get(source.key) is not None}
-            self.tree, self._waiting, self.sources = tree, waiting, sources
+            self.tree, self._waiting, self._judging, self.sources = tree, waiting, judging, sources
+            sampling.step = self._step(sampling.now)
             if time.monotonic() - self.began < PATIENCE_SECONDS and sampling is self.sampling and not self._closed:
                 self._to_sample.extend(sources)
 

@@ -7,37 +7,29 @@ from contextlib import suppress
 from typing import Any
 
 from ..clock import Moment
-from ..model import Job, Observation, Verdict
+from ..judge.measurements import Measurement
+from ..model import Job, Observation
 from ..system.values import Blind
+
+Found = Measurement | Observation  # the second only where the policy or a protocol gives the verdict
+IDLE_SHARE = 1 / 8  # of its threshold, after which a silent job is worth costly measurements
 
 
 class Sampling:
-    """One look at one job. Its sources run in order, and each may use what those before it found."""
+    """One look at one job. `step` is the time since the last."""
 
-    __slots__ = ("final", "found", "job", "noise_at", "now", "prompt", "text_bytes")
+    __slots__ = ("final", "found", "is_judged", "job", "now", "step", "text_bytes")
 
-    def __init__(self, job: Job, now: Moment, final: bool, noise_at: dict[str, float]) -> None:
-        self.job, self.now = job, now
+    def __init__(self, job: Job, now: Moment, final: bool, step: float) -> None:
+        self.job, self.now, self.step = job, now, step
         self.final = final  # the job expires unless this look finds something, so no effort is spared
-        self.noise_at = noise_at  # when each source last saw noise
         self.found: list[Observation] = []
+        self.is_judged = False
         self.text_bytes = 0  # of output and logs, which account for that much of its writing
-        self.prompt: str | None = None  # an unfinished line on which the output has come to rest
-
-    def add(self, observation: Observation) -> None:
-        self.found.append(observation)
-        if observation.verdict == "noise":
-            self.noise_at[observation.source] = self.now.mono
 
     @property
-    def advancing(self) -> bool:
-        return bool(self.found) and any(seen.verdict in ("progress", "weak") for seen in self.found)
-
-    def noisy(self, *sources: str) -> bool:
-        """Whether one of these sources has lately seen noise, which then explains some activity."""
-        moments = [self.job.reported_mono if name == "reports" else self.noise_at.get(name) for name in sources]
-        lately = max(1.0, min(self.job.timeout_seconds / 2, 10.0))
-        return any(moment is not None and self.now.mono - moment <= lately for moment in moments)
+    def is_idle(self) -> bool:
+        return self.now.mono - self.job.reset_mono > IDLE_SHARE * self.job.window_seconds
 
 
 class Source:
@@ -51,11 +43,8 @@ class Source:
         """Under which its baseline is stored; unique within a job."""
         return type(self).__name__
 
-    def sample(self, sampling: Sampling) -> Iterable[Observation]:
+    def sample(self, sampling: Sampling) -> Iterable[Found]:
         raise NotImplementedError
-
-    def _seen(self, verdict: Verdict, text: str, reason: str | None = None) -> Observation:
-        return Observation(source=self.name, verdict=verdict, text=text, reason=reason)
 
     def baseline(self) -> Any:
         """JSON from which `restore`, in another process, goes on without missing or repeating anything."""
@@ -79,16 +68,15 @@ def restored(sources: list[Source], baselines: Mapping[str, Any]) -> list[Source
 
 def sample_all(
     sources: Iterable[Source], sampling: Sampling, passed_over: tuple[type[Exception], ...] = (Blind, OSError)
-) -> tuple[list[Observation], list[tuple[str, str]]]:
+) -> tuple[list[Found], list[tuple[str, str]]]:
     """Sample each in turn. Returns what they found, and the (source, reason) of what could not be read."""
-    blind = []
+    found, blind = [], []
     for source in sources:
         try:
-            for seen in source.sample(sampling):
-                sampling.add(seen)
+            found += source.sample(sampling)
             reason = source.blind
         except passed_over as error:
             reason = str(error) or type(error).__name__
         if reason:
             blind.append((source.name, reason))
-    return sampling.found, blind
+    return found, blind

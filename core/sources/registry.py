@@ -1,8 +1,9 @@
-"""Which sources a job has, in the order in which they are sampled. A new source is added here."""
+"""Which sources a job has. A new source is added here."""
 
 from __future__ import annotations
 
 import os
+from typing import NamedTuple
 
 from ..config.home import Home
 from ..model import Job
@@ -43,7 +44,17 @@ def named_sources(job: Job, home: Home, system: System, tree: Tree | None) -> li
     ]
 
 
-def process_sources(tree: Tree, ignored: Ignored) -> tuple[list[Source], Cpu]:
-    """Strong evidence first: the later ones only speak where the earlier found nothing."""
-    cpu = Cpu(tree)
-    return [TreeSource(tree), OpenFiles(tree, ignored), Network(tree), OtherIo(tree, ignored), cpu], cpu
+class ProcessSources(NamedTuple):
+    """The first refreshes the tree for the others."""
+
+    refresher: TreeSource
+    open_files: OpenFiles
+    network: Network
+    other_io: OtherIo
+    cpu: Cpu
+
+
+def process_sources(tree: Tree, ignored: Ignored, waiter: Network | None = None) -> ProcessSources:
+    """For a process that a job waits for, the connections to that `waiter` are left out."""
+    network = Network(tree, waiter.holds) if waiter else Network(tree)
+    return ProcessSources(TreeSource(tree), OpenFiles(tree, ignored), network, OtherIo(tree, ignored), Cpu(tree))

@@ -133,6 +133,10 @@ class System:
                     return found
         return None
 
+    def is_tcp(self, pid: int, fd: int) -> bool:
+        """Much quicker than `socket`."""
+        return False
+
     def shares_network(self, pid: int) -> bool:
         return True
 

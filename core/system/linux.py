@@ -162,6 +162,9 @@ class Linux(System):
     def sockets(self, family: Family) -> dict[int, Socket]:
         return self.table(family, lambda: read_sockets(family))
 
+    def is_tcp(self, pid: int, fd: int) -> bool:
+        return os.getxattr(self.path_of(pid, fd), "system.sockprotoname").startswith(b"TCP")
+
     def shares_network(self, pid: int) -> bool:
         with suppress(OSError):
             return os.readlink(f"/proc/{pid}/ns/net") == os.readlink("/proc/self/ns/net")

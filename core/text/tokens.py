@@ -1,195 +1,154 @@
-"""The parts of a line that change by themselves: clocks, durations, rates, ids and retry counts.
+"""Splits a line into words, numbers and marks, and reads each number's value from its shape.
 
-All but the last are found by their shape. "attempt 7" and "record 7" have the same shape, so retry counts alone need
-words; those are listed here for the languages that tools commonly speak.
+A shape says how to read a number, and never that it is noise. The judge learns that from how the number behaves.
 """
 
 from __future__ import annotations
 
 import re
-import time
-from collections.abc import Callable
+from functools import cache
+from typing import Literal
 
-# What changed, for parts that may just as well name the item being worked on. They count as weak evidence.
-DOUBTFUL = ("a hash", "an old date")
-POSITION = "a time"
+from . import wording
+
+Kind = Literal["count", "decimal", "size", "percent", "time", "rate", "id"]
 DAY = 86400
 
-_NUMBER = r"\d++(?:[.,]\d++)*+"
-_START = r"(?<![A-Za-z\d_.])"
-_END = r"(?![A-Za-z\d])"
-_TIME = r"\d{1,3}:\d\d(?::\d\d)?+(?:[.,:]\d++)?+(?!\d)(?: ?[AaPp][Mm]\b)?+"
-_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
-_WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6},? )?"
+_DIGITS = r"[0-9]++(?:[.,][0-9]++)*+"
 _TIME_UNIT = (
-    r"(?:[nuµμm]?s|[mhd]| [nuµμm]?s| h| ?(?i:(?:milli|m)?se[ckg](?:s|[ou]nd[a-z]{0,3})?|min(?:s|ut[a-z]{0,3})?|hrs?"
-    r"|hours?|heures?|horas?|stunden?|сек\w{0,5}|мин\w{0,4}|мс|с\b)| ?[秒分초])"
+    r"(?:[nuµμm]?s|[mhd]| [nuµμm]?s| h| ?(?i:(?:milli|m)?se[ckg](?:s|[ou]nd\w{0,3})?|min(?:s|ut\w{0,3})?|hrs?|hours?"
+    r"|сек\w{0,5}|мин\w{0,4}))(?![^\W\d])| ?[秒分초]"
 )
-_RETRY = (
-    r"attempt\w{0,3}|retr(?:y|ies|ying)|tr(?:y|ies|ying)|reconnect\w{0,3}|restart\w{0,3}|\w{0,16}versuch\w{0,2}"
-    r"|wiederhol\w{0,5}|tentativ\w{1,2}|essais?|(?:re)?intent(?:os?|ando)|poging\w{0,2}|fors[öø][kg]|försök|yritys"
-    r"|prób[aęy]|pokus|deneme|percobaan|попыт\w{2,3}|повтор\w{0,4}|спроб\w{1,2}|重[试試连]|[尝嘗][试試]|試行|リトライ|시도"
-)
-_ALIVE = (
-    r"heart-?beat|keep-?alive|p[io]ng|poll(?:ing)?|health ?check|icmp_seq|wait(?:ing|ed)?|warte\w?|attente|esperando"
-)
-_SETBACKS = ("sleeping", "unavailable", "not ready", "refused", "backoff", "timed out")
-_RETRY_HINTS = (
-    *_SETBACKS,
-    *("attempt", "try", "tries", "reconnect", "restart", "versuch", "wiederhol", "tentativ", "essai", "intent"),
-    *("poging", "yritys", "pokus", "deneme", "percobaan", "beat", "alive", "ping", "pong", "poll", "check", "icmp"),
-    *("wait", "warte", "attente", "esperando"),
-)
-_REPEAT_WORD = rf"(?<![a-z/])(?:{_RETRY}|{_ALIVE}|{'|'.join(_SETBACKS)})(?![a-z])"
-_COUNT = r"\d++(?: ?(?:/|of|out of|von|de|di|sur|van|из) ?\d++)?+"
+_TOKEN = rf"""(?x)
+  (?P<stamp>20\d{{6}}[T_-]?[0-2]\d[0-5]\d[0-5]\d(?:\.\d++)?+(?!\d))
+| (?P<clock>\d{{1,3}}:\d\d(?::\d\d)?+(?:[.,]\d++)?+(?!\d))
+| (?P<id>(?<![^\W_])(?!\d+[hmd]\d+[hms]|\d+B\b)(?:
+    \w{{8}}(?:-\w{{4}}){{3}}-\w{{12}}
+  | 0x[\da-f]{{6,}}+ | (?=\d*+[a-fA-F])(?=[a-fA-F]*+\d)[\da-fA-F]{{6,}}+
+  | (?=\d++[A-Za-z]++\d++[A-Za-z]|[A-Za-z]++\d++[A-Za-z]++\d)[A-Za-z\d]{{5,}}+
+  )(?![^\W_]))
+| (?P<word>[^\W\d_]++)
+| (?P<digits>{_DIGITS})(?:
+    (?P<rate>\ ?(?:[^\W\d]{{0,12}}\ ?(?:/\ ?|per\ )(?:s|sec|second|min|minute|h|hr|hour|с|秒)
+      |[nuµm]?s/[a-z]{{1,12}}|(?i:[kmg]?i?(?:[bfqrtw]ps|hz)))\b(?![=:/]))
+  | (?P<unit>{_TIME_UNIT.replace(" ", "[ ]")})
+  | (?P<size>(?:\ ?[kKMGT]i?B|[kKMGT]i?|\ ?B)(?![A-Za-z]))
+  | (?P<percent>\ ?[%°])
+  )?
+"""
+_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "mil": 1e-3, "m": 60, "м": 60, "分": 60}
+_SECONDS |= {"h": 3600, "d": DAY}
+_PLACES = {"time": "<time>", "rate": "<rate>", "id": "<id>"}
 
 
-def _has(*hints: str) -> Callable[[str], bool]:
-    return lambda lowered: any(hint in lowered for hint in hints)
+class Number:
+    """`label` and `noun` are the words just before and after it, and `gap` the marks between `label` and it."""
+
+    __slots__ = ("gap", "kind", "label", "noun", "text", "value")
+
+    def __init__(self, kind: Kind, value: float, text: str, label: str, gap: str) -> None:
+        self.kind: Kind = kind
+        self.value, self.text, self.label, self.gap, self.noun = value, text, label, gap, ""
 
 
-def _has_long_token(lowered: str) -> bool:
-    return any(len(word) >= 7 and not word.isalpha() for word in lowered.split())
+class Tokens:
+    """`words` has a placeholder for each number, so it is equal for lines of one form."""
 
+    __slots__ = ("marks", "numbers", "words")
 
-def _may_repeat(lowered: str) -> bool:
-    return not lowered.isascii() or any(hint in lowered for hint in _RETRY_HINTS)
+    def __init__(self, line: str, wall: float) -> None:
+        self.words: list[str] = []
+        self.numbers: list[Number] = []
+        marks, end, label, last = [], 0, "", None
+        for match in _pattern().finditer(line):
+            marks.append(gap := line[end : match.start()])
+            end = match.end()
+            if word := match["word"]:
+                if last and not gap and word in wording.ORDINALS:
+                    continue
+                self.words.append(word)
+                if last and gap in ("", " "):
+                    last.noun = word.lower()
+                label, last = label if label and word.lower() in wording.FILLERS else word.lower(), None
+                continue
+            number = Number(*_read(match, wall), match[0], label, gap)
+            if last and match["unit"] and last.kind == "time" and gap in ("", " ") and last.text[-1].isalpha():
+                last.value, last.text = last.value + number.value, last.text + gap + number.text  # as in 1m30s
+                continue
+            if number.kind in ("count", "decimal"):
+                number.kind = _kind_in_context(number, last, line[end : end + 2]) or number.kind
+            if last and gap == "/" and (last.kind, number.kind) == ("count", "time") and match["unit"]:
+                self.words[-1], last.kind = _PLACES["time"], "time"  # as in 14/600s
+            before = self.numbers[-1] if self.numbers else None
+            if before and before.label and before.noun == label and gap in (" ", " #") and wording.names_a_try(label):
+                before.noun = ""  # in "item 7 attempt 1", each word has the number after it
+            self.numbers.append(number)
+            self.words.append(_PLACES.get(number.kind, "<number>"))
+            label, last = "", number
+        self.marks = "".join(("".join(marks) + line[end:]).split())
 
-
-def _stamp(match: re.Match[str], wall: float) -> str:
-    """A timestamp from another day, in the middle of a line, may be how far a backfill has come."""
-    date = "".join(filter(str.isdigit, match[0]))[:8]
-    recent = any(date == time.strftime("%Y%m%d", time.gmtime(wall + days * DAY)) for days in (-1, 0, 1))
-    return "the clock" if recent or not any(map(str.isalpha, match.string[: match.start()])) else "an old date"
-
-
-def _epoch(match: re.Match[str], wall: float) -> str | None:
-    return "the clock" if abs(int(match[0][:10]) - wall) < 2 * DAY else None
-
-
-def _token(match: re.Match[str], _: float) -> str | None:
-    """A run of letters and digits is an id if they mix as no name does."""
-    token, line = match[0], match.string
-    before, after = line[: match.start()], line[match.end() :]
-    is_hex = not token.lower().strip("0123456789abcdef")
-    labelled = before.rstrip("\"' =:#_-").lower().endswith(("id", "req", "request", "trace", "span", "session", "["))
-    switches = len(re.findall(r"\d(?=\D)|\D(?=\d)", token))
-    if labelled and is_hex and len(token) >= 8 and (switches or not before.endswith(" ")):
-        # By chance a hex id may hold only digits. A rising row id is no id of this kind, and is rarely this long.
-        return "an id" if switches or len(token) >= 16 else None
-    if not switches or (not is_hex and (len(token) < 12 or switches < 3)):
-        return None
-    names_a_file = before.endswith("/") or (after[:1] == "." and after[1:2].isalpha())
-    return "a hash" if names_a_file or (is_hex and len(token) in (7, 12, 40, 64)) else "an id"
-
-
-def _bracketed_count(match: re.Match[str], _: float) -> str | None:
-    return "a retry count" if re.search(_REPEAT_WORD, match.string.lower()) else None
-
-
-# (gate, pattern, what it finds). Compiling every pattern would cost a short command a third of its time, so each is
-# tried only on lines that pass its gate. Order matters: what one rule takes, the later ones do not see.
-_RULES: tuple[tuple[Callable[[str], bool], str, str | Callable[[re.Match[str], float], str | None]], ...] = (
-    (_has(":"), rf"(?<!\d)\d{{4}}[-/.]\d\d[-/.]\d\d[T _,-]{{1,3}}{_TIME}(?:Z| ?[+-]\d\d:?\d\d)?+", _stamp),
-    (_has(":"), rf"(?<!\d)\d\d?[-/.](?:\d\d?|{_MONTH})[-/.]\d{{2,4}}[ :,-]{{1,3}}{_TIME}", "the clock"),
-    (
-        _has(":"),
-        rf"{_WEEKDAY}(?:{_MONTH}  ?\d\d?|(?<!\d)\d\d? {_MONTH}),?(?: \d{{4}},?)? {_TIME}"
-        r"(?:(?: [A-Z]{3,4})? 20\d\d\b)?",
-        "the clock",
-    ),
-    (_has_long_token, r"(?<!\d)20\d{6}[T_-]\d{6}(?:\.\d++)?+Z?(?!\d)", _stamp),
-    (_has_long_token, r"(?<![\da-fA-F])[\da-fA-F]{8}(?:-[\da-fA-F]{4}){3}-[\da-fA-F]{12}|\b0x[\da-f]{9,}+", "an id"),
-    (_has(":"), r"(?:(?<=\d\.\d)|(?<=\d\.\d\d)|(?<=\d\.\d{3})|(?<=localhost)|(?<=:1\])):[3-6]\d{4}\b", "an id"),
-    (
-        _has("time", "t=", "t =", "pos", " to "),
-        rf"(?i:(?<![a-z])(?<!elapsed.)(?<!total.)(?<!wait.)(?<!run.)(?:(?:time|t|pos|position) ?[=:]|up to)) ?"
-        rf"(?:{_TIME}|{_NUMBER} ?s\b)",
-        POSITION,
-    ),
-    (_has(":"), rf"(?<![\d.]){_TIME}", "the clock"),
-    (_has("pt"), rf"\bPT(?:{_NUMBER}[HMS]){{1,3}}\b", "a duration"),
-    (_has_long_token, r"(?<![\w.])[12]\d{9}(?:\d{3}){0,3}(?:\.\d++)?+(?!\d)", _epoch),
-    (_has("]"), r"^\s*+\[ *+\d++\.\d++\]", "the clock"),
-    (
-        _has("req", "trace", "span", "sess", "corr", "conn"),
-        r"(?i)(?<![a-z])(?:(?:req|request|trace|span|session|correlation|conn|connection)[-_]?id|req|trace)"
-        r"\"?[=:] ?\"?(?=[\d-]*+[a-z]|\d{6})[\w-]{4,}+(?![/.:])",
-        "an id",
-    ),
-    (_has("["), r"\[(?=\d*+[a-f])(?=[a-f]*+\d)[\da-f]{5,}+\]", "an id"),
-    (_has_long_token, r"(?<![A-Za-z\d])(?=[A-Za-z]*+\d)[A-Za-z\d]{7,}+", _token),
-    (_has("pid"), r"\[(\d++)\](?=.{0,200}?(?i:\bpid)\W{1,3}\1\b)", "an id"),
-    (_has("pid", "]"), r"(?i:\bpid)\W{1,3}\d++|(?<=[a-z]\[)\d++(?=\]:)|\[\d{3,}+\](?= \[[A-Z]{4,8}\])", "an id"),
-    (
-        _has("/", " per "),
-        rf"{_START}{_NUMBER} ?(?:[^\W\d]{{0,12}}(?: [a-z]{{1,12}})? ?(?:/ ?| per )"
-        rf"(?:s|sec|second|min|minute|h|hr|hour|с|秒)|[nuµm]?s/[a-z]{{1,12}}){_END}",
-        "the rate",
-    ),
-    (_has("ps", "hz"), rf"{_START}{_NUMBER} ?(?i:[kmg]?i?(?:[bfqrtw]ps|i?ops|hz))\b(?![=:])", "the rate"),
-    (
-        _has("ps", "speed", "rate", "through", "latency", "/s"),
-        rf"(?i)(?<![a-z])(?:[bfqrtw]ps|speed|(?:bit)?rate|throughput|latency|[a-z]{{1,12}}/s(?:ec)?)"
-        rf"\"?[=: ] *+{_NUMBER}(?: ?[kmg]?i?b\b|[kmgx])?",
-        "the rate",
-    ),
-    (bool, rf"{_START}(?:{_NUMBER}{_TIME_UNIT}){{1,4}}{_END}", "a duration"),
-    (
-        _has("eta", "elapsed", "uptime", "idle", "sec"),
-        rf"(?i)(?<![a-z])(?:eta|elapsed|uptime|idle|sec(?:ond)?s)(?:[ _](?:time|m?s))?\"?[=: ] *+{_NUMBER}",
-        "a duration",
-    ),
-    (
-        _may_repeat,
-        rf"(?i)(?<![a-z/])(?:{_RETRY})[\W_]{{0,6}}+(?:(?:no|nr|n°|num|number|count|left)\W{{0,3}})?{_COUNT}",
-        "a retry count",
-    ),
-    (
-        _may_repeat,
-        rf"(?i)(?<![a-z/])(?:{_ALIVE})[\W_]{{0,6}}+(?:(?:no|nr|n|num|count|seq|id)\W{{0,3}})?{_COUNT}"
-        r"(?! (?!ttl)[a-z]{4})",
-        "a retry count",
-    ),
-    (
-        lambda lowered: _may_repeat(lowered) or "times" in lowered,
-        rf"(?i)(?<!\d)\d++(?:(?:st|nd|rd|th|\.|e|ème|[ºª°]) ?(?:{_RETRY})"
-        r"|(?: more| failed)? (?:attempts|retries|tries|times|versuche|tentatives|intentos)| ?次(?=重|尝|嘗)| ?回目)",
-        "a retry count",
-    ),
-    (
-        _has("fail", "errors", "timeouts"),
-        rf"(?i)(?<![a-z])(?:failures|fails|errors|timeouts)\"?[=:] ?{_COUNT}",
-        "a retry count",
-    ),
-    (_may_repeat, rf"(?i){_START}{_COUNT} (?:checks|polls|probes)\b", _bracketed_count),
-    (_may_repeat, rf"(?:[(\[#]|\.\.\.|…) ?{_COUNT}[)\]]?(?=\W*+$)|^\W*?[(\[#]{_COUNT}[)\]]?", _bracketed_count),
-)
-
-
-def mask(line: str, wall: float) -> tuple[str, dict[str, str]]:
-    """The line without what changes by itself, and what was taken out, by kind. `wall` tells clocks from data."""
-    taken: dict[str, str] = {}
-    lowered = line.lower()
-    for gate, pattern, finds in _RULES:
-        if not any(digit in line for digit in "0123456789"):
-            break
-        if not gate(lowered):
-            continue
-
-        def take(match: re.Match[str], finds: str | Callable[[re.Match[str], float], str | None] = finds) -> str:
-            kind = finds if isinstance(finds, str) else finds(match, wall)
-            if kind is None:
-                return match[0]
-            taken[kind] = f"{taken.get(kind, '')} {match[0]}"
-            return " "
-
-        line = re.sub(pattern, take, line)
-    return line, taken
+    def facts(self) -> list[str]:
+        """Its numbers, without the times and rates, which change by themselves."""
+        return [number.text for number in self.numbers if number.kind not in ("time", "rate")]
 
 
 def gist(text: str, wall: float) -> str:
-    """Equal for texts that differ only in case, spacing, punctuation and noise."""
-    rest, taken = mask(text, wall)
-    pieces = re.findall(r"\d+|[^\W\d_]+", (rest + taken.get("a hash", "")).casefold())
-    return "".join(f" {piece} " if piece.isdecimal() else piece for piece in pieces)
+    """Equal for texts that differ only in case, spacing, punctuation, times, rates and a count of tries."""
+    tokens = Tokens(text, wall)
+    kept = [one for one in tokens.numbers if one.kind not in ("time", "rate")]
+    tries = next((at for at, one in enumerate(kept) if wording.counts_tries(one.label, one.noun)), len(kept))
+    letters = "".join(word for word in tokens.words if word[0] != "<")
+    return " ".join([letters, *(one.text for at, one in enumerate(kept) if at != tries)]).casefold()
+
+
+@cache
+def _pattern() -> re.Pattern[str]:
+    return re.compile(_TOKEN)  # on first use, as it takes a twentieth of a short command's time
+
+
+def _read(match: re.Match[str], wall: float) -> tuple[Kind, float]:
+    if stamp := match["stamp"]:
+        day, time = int(stamp[:8]), stamp[8:].lstrip("T_-")
+        return "time", day * DAY + int(time[:2]) * 3600 + int(time[2:4]) * 60 + float(time[4:])
+    if clock := match["clock"]:
+        return "time", sum(float(part) * 60**at for at, part in enumerate(clock.replace(",", ".").split(":")[::-1]))
+    if not (digits := match["digits"]):
+        return "id", 0.0
+    value = _value(digits)
+    if match["rate"]:
+        return "rate", value
+    if unit := (match["unit"] or "").strip().lower():
+        return "time", value * next((scale for start, scale in _SECONDS.items() if unit.startswith(start)), 1)
+    if size := (match["size"] or "").strip():
+        return "size", value * (1024 if "i" in size else 1000) ** "BKMGT".index(size[0].upper())
+    if match["percent"]:
+        return "percent", value
+    # Seconds since 1970, or their thousandths and so on.
+    if len(digits) >= 10 and digits[:10].isdecimal() and abs(int(digits[:10]) - wall) < 2 * DAY:
+        return "time", float(f"{digits[:10]}.{digits[10:].replace('.', '').replace(',', '')}")
+    return "count" if digits.isdecimal() or _is_grouped(digits) else "decimal", value
+
+
+def _kind_in_context(number: Number, before: Number | None, after: str) -> Kind | None:
+    """What a label makes of a plain number, or its place: a port after an address, or a PID as syslog writes it."""
+    if number.gap == ":" and (number.label == "localhost" or (before and before.text.count(".") == 3)):
+        number.label = "port"
+    elif number.gap == "[" and after == "]:":
+        number.label = "pid"
+    if number.label in wording.PROCESS_LABELS:
+        return "id"
+    if number.label in wording.TIME_LABELS:
+        return "time"
+    return "rate" if number.label in wording.RATE_LABELS else None
+
+
+def _value(digits: str) -> float:
+    if _is_grouped(digits):
+        digits = digits.replace("," if "," in digits else ".", "")
+    whole, _, fraction = digits.replace(",", ".").partition(".")
+    return float(f"{whole[-100:]}.{fraction.replace('.', '')}")
+
+
+def _is_grouped(digits: str) -> bool:
+    first, *groups = digits.partition(".")[0].split(",") if "," in digits else digits.split(".")
+    return len(first) <= 3 and len(groups) >= (1 if "," in digits else 2) and all(len(one) == 3 for one in groups)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from zlib import crc32
 
 from ...policy.agents import ENDS
-from ...text.tokens import mask
+from ...text.tokens import Tokens
 from .events import Event
 from .standing import Standing, ToolCall
 
@@ -18,7 +18,6 @@ MOST_ITEMS = 1000
 LOOP_ROUNDS = 5
 LONGEST_CYCLE = 4
 _EDGE = 600
-_TIMING = ("the clock", "a duration", "the rate")
 
 
 class HookHistory:
@@ -250,9 +249,9 @@ def _same(one: _Step, other: _Step) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _untimed(text: str, wall: float) -> tuple[list[str], dict[str, str]]:
-    rest, taken = mask(text, wall)
-    return rest.split(), {kind: found for kind, found in taken.items() if kind not in _TIMING}
+def _untimed(text: str, wall: float) -> tuple[list[str], list[str], str]:
+    tokens = Tokens(text, wall)
+    return tokens.words, tokens.facts(), tokens.marks
 
 
 def _unanswered(wait: Event, standing: Standing) -> bool:

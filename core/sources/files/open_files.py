@@ -1,4 +1,4 @@
-"""Files that the job has open: offsets that advance and files that grow. Nobody has to name them."""
+"""Files that the job has open: their offsets, sizes and new text. Nobody has to name them."""
 
 from __future__ import annotations
 
@@ -9,12 +9,11 @@ from typing import Any
 
 from ...base.files import stat_or_none
 from ...base.lru import remember
-from ...model import Amount, Observation
+from ...judge.measurements import Measurement, Offset, Scan
 from ...processes.tree import Member, Tree
-from ...system.values import KERNEL_FOLDERS, Blind, OpenFile
-from ...text.units import size
+from ...system.values import KERNEL_FOLDERS, Blind
 from ..base import Sampling, Source
-from .changes import REMEMBERED_FILES, STORED_FILES, FileChanges, best_of
+from .changes import REMEMBERED_FILES, STORED_FILES, FileChanges
 from .ignored import Ignored
 
 MEMBERS_A_SAMPLE = 256
@@ -29,38 +28,40 @@ class OpenFiles(Source):
     def __init__(self, tree: Tree, ignored: Ignored) -> None:
         self._tree, self._ignored = tree, ignored.and_below(NOT_WORK)
         self._changes = FileChanges(self.name)
-        self._offsets: dict[str, list[int]] = {}  # the last, and the highest
+        self._offsets: dict[str, int] = {}
         self._open: dict[int, set[str]] = {}  # by process, at its last look
-        self._read: dict[int, list[int]] = {}  # by process: bytes read in all, and those read by position
+        self._read: dict[int, int] = {}  # by process: bytes read in all
         self._since = 0.0
 
-    def sample(self, sampling: Sampling) -> Iterable[Observation]:
+    def sample(self, sampling: Sampling) -> Iterable[Measurement]:
         since, self._since = self._since, sampling.now.wall
         if not self._tree.moved:
             return ()
-        members = sorted(self._tree.moved, key=lambda member: -member.used)[:MEMBERS_A_SAMPLE]
+        members = sorted(self._tree.moved, key=lambda member: -member.used)
         if len(self._open) > 2 * len(self._tree.members):
             self._open = {pid: names for pid, names in self._open.items() if pid in self._tree.members}
-            self._read = {pid: counts for pid, counts in self._read.items() if pid in self._tree.members}
+            self._read = {pid: count for pid, count in self._read.items() if pid in self._tree.members}
         looked_at: set[str] = set()
         found, self.blind = [], None
-        for member in members:
+        for member in members[:MEMBERS_A_SAMPLE]:
             try:
-                found += self._look(member, looked_at, since, sampling.now.wall)
+                found += self._look(member, looked_at, since)
             except Blind as blind:
                 if member.stat.state != "exited":
                     self.blind = str(blind)
-        return best_of(found)
+        if self._tree.interval and (len(members) > MEMBERS_A_SAMPLE or len(looked_at) >= FILES_A_SAMPLE):
+            self.blind = f"only {FILES_A_SAMPLE} files of the {MEMBERS_A_SAMPLE} busiest processes are looked at"
+        return found
 
     def baseline(self) -> Any:
         offsets = dict(list(self._offsets.items())[-STORED_FILES:])
-        return {"files": self._changes.baseline(), "offsets": offsets, "since": self._since}
+        return {"files": self._changes.baseline(), "at": offsets, "since": self._since}
 
     def restore(self, baseline: Any) -> None:
         self._changes.restore(baseline["files"])
-        self._offsets, self._since = baseline["offsets"], baseline["since"]
+        self._offsets, self._since = baseline.get("at", {}), baseline["since"]
 
-    def _look(self, member: Member, looked_at: set[str], since: float, wall: float) -> Iterator[Observation | None]:
+    def _look(self, member: Member, looked_at: set[str], since: float) -> Iterator[Measurement]:
         system = self._tree.system
         was_open, self._open[member.pid] = self._open.get(member.pid), set()
         at_rest: dict[str, int] = {}
@@ -75,52 +76,40 @@ class OpenFiles(Source):
             if not (file := system.open_file(member.pid, fd)):
                 continue
             looked_at.add(name)
-            held = member.age > 0 if was_open is None else name in was_open
-            moved = self._offset(member, fd, name, file, found.st_size, held)
-            changed = self._change(name, path, found, file.writable, since, wall)
-            # For a file that grows, what was added says more than that the offset followed.
-            yield moved if moved and (changed is None or changed.verdict == "weak") else changed
-            if not moved and not changed and file.readable:
+            measured = [*self._change(name, path, found, file.writable, since)]
+            user = f"{member.stat.name} {fd} {file.writable:d}"
+            if self._offsets.get(f"{user} {name}") != file.offset:
+                remember(self._offsets, f"{user} {name}", file.offset, REMEMBERED_FILES)
+                offset = Offset(
+                    name=name,
+                    user=user,
+                    offset=file.offset,
+                    length=found.st_size,
+                    writing=file.writable,
+                    held=member.age > 0 if was_open is None else name in was_open,
+                    dwells=member.age > 1 and member.stat.state == "sleeping",
+                )
+                measured.append(offset)
+            if not measured and file.readable:
                 at_rest[name] = found.st_size
-        yield self._read_by_position(member, at_rest)
+            yield from measured
+        yield from self._read_by_position(member, at_rest)
 
     def _change(
-        self, name: str, path: str, found: os.stat_result, writable: bool, since: float, wall: float
-    ) -> Observation | None:
+        self, name: str, path: str, found: os.stat_result, writable: bool, since: float
+    ) -> Iterable[Measurement]:
         if not self._changes.knows(name) and not (writable and since and found.st_size and found.st_mtime >= since):
             self._changes.note(name, found)
-            return None
-        return self._changes.judge(name, path, found, wall, created=False)
+            return ()
+        return self._changes.measure(name, path, found, created=False)
 
-    def _offset(
-        self, member: Member, fd: int, name: str, file: OpenFile, length: int, held: bool
-    ) -> Observation | None:
-        # Each reader has its own mark, since one often reads what another has just written or read.
-        key, offset = f"{member.stat.name} {fd} {file.writable:d} {name}", file.offset
-        known = self._offsets.get(key)
-        remember(self._offsets, key, [offset, max(offset, known[1]) if known else offset], REMEMBERED_FILES)
-        if not offset or (known and offset == known[0]) or (file.writable and offset >= length > 0):
-            return None
-        where = f"{'writing' if file.writable else 'reading'} {os.path.basename(name)} at {size(offset)}"
-        if known is None:
-            # A file caught open by chance, in a command's start-up or a poll, says nothing; one that is dwelt on does.
-            dwells = member.age > 1 and member.stat.state == "sleeping" and not file.writable
-            return self._seen("weak", where, "a file not seen before") if dwells else None
-        if offset > known[1] and held:
-            amount = Amount(done=offset, total=length, unit="bytes") if length >= offset else None
-            return self._seen("progress", where).replace(amount=amount)
-        return self._seen("noise", where, "it has been this far before")
-
-    def _read_by_position(self, member: Member, at_rest: dict[str, int]) -> Observation | None:
-        """pread(2), as databases use it, moves no offset. It counts until it amounts to the files' whole size."""
+    def _read_by_position(self, member: Member, at_rest: dict[str, int]) -> Iterator[Scan]:
+        """pread(2), as databases use it, moves no offset."""
         if sum(at_rest.values()) < SMALLEST_SCAN:
             self._read.pop(member.pid, None)
-            return None
+            return
         total = self._tree.system.io(member.pid, own=member.stat.threads == 1).read
-        before, scanned = self._read.get(member.pid, (total, 0))
-        added = total - before if total - before >= SMALLEST_SCAN / 4 else 0
-        self._read[member.pid] = [total, scanned + added]
-        if not added or scanned + added > sum(at_rest.values()):
-            return None
-        largest = os.path.basename(max(at_rest, key=lambda name: at_rest[name]))
-        return self._seen("weak", f"{member} read {size(added)} with {largest} open", "no offset shows how far it is")
+        added, self._read[member.pid] = total - self._read.get(member.pid, total), total
+        if added >= SMALLEST_SCAN / 4:
+            largest = max(at_rest, key=lambda name: at_rest[name])
+            yield Scan(who=str(member), name=largest, size=added, length=sum(at_rest.values()))

@@ -13,10 +13,9 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ...model import Observation
-from ...text.units import plural
+from ...judge.measurements import Entries, Measurement
 from ..base import Sampling, Source
-from .changes import FileChanges, best_of
+from .changes import FileChanges
 from .folder_events import FolderEvents, most_folders
 from .ignored import Ignored
 from .walk import CLOCK_LAG, find_changes
@@ -32,11 +31,11 @@ class Paths(Source):
 
     def __init__(self, root: str, ignored: Ignored, armed_at: float) -> None:
         self._root, self._ignored = root, ignored
-        self._changes = FileChanges(self.name, quotes=True)
+        self._changes = FileChanges(self.name, is_named=True)
         self._since = armed_at  # changes before this have been judged, by whichever clock is behind
         self._stamps: Sequence[int] = ()
         self._hinted = False  # since the last walk
-        self._counts: list[int] | None = None  # entries: at the last walk, the fewest and the most
+        self._entries: int | None = None  # at the last walk
         self._walked_at = self._walk_seconds = self._rest = 0.0
         self._last_changed: list[str] = []
         self._events: FolderEvents | None = None
@@ -45,24 +44,20 @@ class Paths(Source):
     def key(self) -> str:
         return f"watch {self._root}"
 
-    def sample(self, sampling: Sampling) -> Iterable[Observation]:
-        wall = sampling.now.wall
+    def sample(self, sampling: Sampling) -> Iterable[Measurement]:
         hints = dict.fromkeys(self._last_changed, False) | (self._events.take() if self._events else {})
-        found = [self._judge(path, wall, added) for path, added in hints.items()]
-        hinted = any(seen and seen.verdict != "noise" for seen in found)
-        if hinted:
-            # The next walk must not report all this again, as if it were new then.
-            self._hinted, self._counts = True, None
-        if time.monotonic() - self._walked_at >= self._rest or (not hinted and self._silence_needs_a_walk(sampling)):
-            found += self._walk(wall)
-        return best_of(found)
+        found: list[Measurement] = [one for path, added in hints.items() for one in self._measure(path, added)]
+        self._hinted |= bool(found)
+        if time.monotonic() - self._walked_at >= self._rest or self._silence_needs_a_walk(sampling):
+            found += self._walk()
+        return found
 
     def baseline(self) -> Any:
-        return {"files": self._changes.baseline(), "since": self._since, "counts": self._counts}
+        return {"files": self._changes.baseline(), "since": self._since, "entries": self._entries}
 
     def restore(self, baseline: Any) -> None:
         self._changes.restore(baseline["files"])
-        self._since, self._counts = baseline["since"], baseline["counts"]
+        self._since, self._entries = baseline["since"], baseline.get("entries")
 
     def close(self) -> None:
         if self._events:
@@ -74,20 +69,22 @@ class Paths(Source):
             return sampling.final
         return sampling.final or min(rested, job.silent_seconds(sampling.now)) >= job.window_seconds / WALKS_A_SILENCE
 
-    def _walk(self, wall: float) -> list[Observation | None]:
+    def _walk(self) -> list[Measurement]:
         started, root = time.monotonic(), os.path.realpath(self._root)
         # The wall clock may have been set back since the last walk.
         since, now = min(self._since, time.time() - 1), time.time()
         by_stamps_alone = bool(self._stamps) and not self._hinted
         result = find_changes(root, 0.0 if by_stamps_alone else since, self._ignored, stamps=self._stamps)
-        self._stamps, self._hinted = result.stamps, False
         self._since = min(now, result.newest + 2 * CLOCK_LAG) if result.newest else now
         self.blind = f"permission denied for {result.unreadable}" if result.unreadable else None
-        found: list[Observation | None] = []
+        found: list[Measurement] = []
         for path, facts in result.changed:
-            created = os.path.dirname(path) in result.changed_folders or (path == root and not self._had_entries())
-            found.append(self._changes.judge(path, path, facts, wall, created=created and _looks_new(facts, since)))
-        found.append(self._judge_count(result.entries))
+            created = os.path.dirname(path) in result.changed_folders or (path == root and not self._entries)
+            found += self._changes.measure(path, path, facts, created=created and _looks_new(facts, since))
+        if result.entries != self._entries:
+            # What hints have shown must not be reported again, as if it were new now.
+            found.append(Entries(folder=self._root, count=result.entries - 1, afresh=self._hinted))
+        self._stamps, self._hinted, self._entries = result.stamps, False, result.entries
         self._walked_at, self._rest = time.monotonic(), 0.0
         if result.entries > LARGE_ENTRIES:
             self._walk_seconds = self._walked_at - started
@@ -103,10 +100,7 @@ class Paths(Source):
             self.close()
             self._events = FolderEvents(folders)
 
-    def _had_entries(self) -> bool:
-        return bool(self._counts and self._counts[0])
-
-    def _judge(self, path: str, wall: float, added: bool) -> Observation | None:
+    def _measure(self, path: str, added: bool) -> list[Measurement]:
         try:
             found = os.lstat(path)
         except OSError:
@@ -115,24 +109,8 @@ class Paths(Source):
             # Removals and new folders show only in a walk, so the next one comes sooner.
             self._rest = max(self._rest - 1, SHORTEST_REST * self._walk_seconds)
             self._last_changed = [other for other in self._last_changed if other != path]
-            return None
-        seen = None if path in self._ignored else self._changes.judge(path, path, found, wall, created=added)
-        if seen and seen.verdict != "noise":
-            self._since = max(self._since, min(time.time(), found.st_ctime + 1))
-        return seen
-
-    def _judge_count(self, entries: int) -> Observation | None:
-        """Folders, links and removals: a count past either of its marks. A lock file that comes and goes is not."""
-        last, fewest, most = self._counts or (entries, entries, entries)
-        self._counts = [entries, min(fewest, entries), max(most, entries)]
-        if entries == last:
-            return None
-        text = f"{os.path.basename(self._root)} holds {plural(max(0, entries - 1), 'entry', 'entries')}"
-        if entries > most or entries < fewest:
-            return Observation(source=self.name, verdict="progress", text=text)
-        if entries < last < most and most - entries > 4:
-            return Observation(source=self.name, verdict="weak", text=text, reason="files are being removed")
-        return Observation(source=self.name, verdict="noise", text=text, reason="entries come and go")
+            return []
+        return [] if path in self._ignored else [*self._changes.measure(path, path, found, created=added)]
 
 
 def _looks_new(found: os.stat_result, since: float) -> bool:

@@ -29,6 +29,7 @@ class WalkResult:
     changed_folders: set[str] = field(default_factory=set)
     unreadable: str | None = None
     stamps: array[int] = field(default_factory=lambda: array("q"))
+    paths: list[str] = field(default_factory=list)  # only of a walk with a limit
     newest: float = 0.0  # the latest change, by the file system's clock
     busy_folders: list[tuple[float, str]] = field(default_factory=list)  # a heap of those with the latest changes
 
@@ -83,6 +84,8 @@ class _Walk:
         changed = changed_at >= self._since and stamp not in self._known
         result.entries += 1
         result.stamps.append(stamp)
+        if self._most_entries:
+            result.paths.append(path)
         if is_folder:
             if changed and len(result.changed_folders) < 100 * MOST_CHANGED:
                 result.changed_folders.add(path)

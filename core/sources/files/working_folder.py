@@ -1,50 +1,71 @@
-"""Files that a job opens only for a moment, looked for in its working folder.
-
-Others may write there too, so a change counts only while the job makes writes that nothing else explains, only if no
-other process has the file open, and only as weak. Its content is never quoted.
-"""
+"""Files that a job opens only for a moment, or removes, looked for in the folders that it works in."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 
-from ...model import Observation
+from ...base.lru import remember
+from ...judge.measurements import FileChange, Measurement, Removed
 from ...processes.tree import Tree
+from ...system.values import KERNEL_FOLDERS, Blind
 from ..base import Sampling
-from .changes import FileChanges, best_of
+from .changes import FileChanges
 from .ignored import Ignored
-from .walk import find_changes
+from .walk import WalkResult, find_changes
 
 MOST_ENTRIES = 2000
+MOST_FOLDERS = 4
 
 
 class WorkingFolder:
     def __init__(self, source: str, tree: Tree, ignored: Ignored) -> None:
-        self._tree, self._ignored = tree, ignored
-        self._changes = FileChanges(source)
+        self._tree, self._ignored = tree, ignored.and_below(KERNEL_FOLDERS)
+        self._changes = FileChanges(source, is_own=False)
+        self._walks: dict[str, WalkResult] = {}
+        self.cut_short: str | None = None  # a folder in which nothing was found, and that was too large to search
 
-    def look(self, sampling: Sampling, since: float) -> list[Observation]:
-        system = self._tree.system
+    def forget(self) -> None:
+        self._walks, self.cut_short = {}, None
+
+    def look(self, sampling: Sampling, since: float, *, writes: bool) -> Iterator[Measurement]:
         ignored = self._ignored.and_below(os.path.join(os.path.realpath(root), "") for root in sampling.job.watch)
-        folders = {os.path.realpath(system.path_of(member.pid, None)) for member in self._tree.moved[:8]}
-        found = []
-        for folder in folders:
+        self.cut_short = None
+        for folder in self._folders():
             if folder == "/" or folder + "/" in ignored:
                 continue
-            result = find_changes(folder, since, ignored, MOST_ENTRIES)
-            for path, facts in result.changed:
-                created = os.path.dirname(path) in result.changed_folders
-                seen = self._changes.judge(path, path, facts, sampling.now.wall, created=created)
-                if seen and self._may_be_ours(path):
-                    found.append(_as_doubt(seen, path))
-        return best_of(found)
+            # Against the last walk where there is one, since the file system's clock may lag.
+            last = self._walks.get(folder, WalkResult(newest=since))
+            walk = find_changes(folder, min(since, last.newest), ignored, MOST_ENTRIES, last.stamps)
+            remember(self._walks, folder, walk, MOST_FOLDERS)
+            if removed := _count_removed(last, walk):
+                yield Removed(folder=folder, count=removed)
+            for path, facts in walk.changed if writes else ():
+                created = os.path.dirname(path) in walk.changed_folders
+                measured = self._changes.measure(path, path, facts, created=created)
+                yield from (one for one in measured if not isinstance(one, FileChange) or self._may_be_ours(path))
+            if writes and not walk.changed and walk.entries == MOST_ENTRIES:
+                self.cut_short = folder
+
+    def _folders(self) -> list[str]:
+        """Those that its busy processes are in, or have open."""
+        system, folders = self._tree.system, []
+        for member in self._tree.moved[:MOST_FOLDERS]:
+            try:
+                folders.append(os.path.realpath(system.path_of(member.pid, None)))
+                folders += [one.path for one in member.descriptors(system).values() if os.path.isdir(one.path)]
+            except Blind:
+                continue
+        return list(dict.fromkeys(folders))[:MOST_FOLDERS]
 
     def _may_be_ours(self, path: str) -> bool:
         writer = self._tree.system.writer_of(path)
         return writer is None or writer in self._tree.members
 
 
-def _as_doubt(seen: Observation, path: str) -> Observation:
-    seen = seen.replace(text=f"{os.path.basename(path)} changed while the job wrote", amount=None)
-    doubt = "it is in the working folder, where others may write too"
-    return seen if seen.verdict == "noise" else seen.replace(verdict="weak", reason=doubt)
+def _count_removed(last: WalkResult, walk: WalkResult) -> int:
+    """Beyond those that came. A walk that is cut short leaves others out, so each is asked for by name."""
+    if not walk.changed_folders:
+        return 0
+    gone = sum(not os.path.lexists(path) for path in set(last.paths).difference(walk.paths))
+    return gone if last.entries == MOST_ENTRIES else max(0, min(gone, last.entries - walk.entries))

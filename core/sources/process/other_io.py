@@ -1,24 +1,18 @@
-"""Reads and writes that no other source explains: files opened only for a moment, output held by a filter.
-
-It cannot be known whether these are new work, and doubt counts as weak.
-"""
+"""Reads and writes that show in no open file: the kernel's counts of them, and the folders where they may have gone."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from ...model import Observation
+from ...judge.measurements import Measurement, Passed, Written
 from ...processes.tree import Member, Tree
-from ...system.values import OTHER, Blind, Descriptor, Io
-from ...text.units import size
-from ..base import Sampling, Source
+from ...system.values import OTHER, Blind, Io
+from ..base import IDLE_SHARE, Sampling, Source
 from ..files.ignored import Ignored
-from ..files.working_folder import WorkingFolder
-from .cpu import NOISY_SOURCES
+from ..files.working_folder import MOST_ENTRIES, WorkingFolder
 
 MEMBERS_A_SAMPLE = 64
-PASSING_RATE = 2048  # bytes a second; pings between processes stay below it
-FILE_SOURCES = ("logs", "paths", "open files", "reports")
+WAKE_UP_BYTES = 8  # event loops wake their threads with writes of up to this size
 
 
 class OtherIo(Source):
@@ -27,27 +21,35 @@ class OtherIo(Source):
     def __init__(self, tree: Tree, ignored: Ignored) -> None:
         self._tree = tree
         self._counters: dict[int, tuple[Io, Io]] = {}  # by process: with its reaped children, and its own
-        self._working_folder = WorkingFolder(self.name, tree, ignored)
-        self._since = 0.0
-        self._disk_at: dict[str, float] = {}
+        self._folder = WorkingFolder(self.name, tree, ignored)
+        self._since = self._walked_at = 0.0
 
-    def sample(self, sampling: Sampling) -> Iterable[Observation]:
+    def sample(self, sampling: Sampling) -> Iterable[Measurement]:
         if not self._tree.moved:
             return ()
         since, self._since = self._since, sampling.now.wall
         total, own = self._read_counters()
-        if sampling.advancing:
-            self._disk_at["wrote"] = sampling.now.mono
-            return ()
-        wrote_a_file = any(io.disk_written for io, _ in self._counters.values())
-        unexplained = total.written > sampling.text_bytes and (wrote_a_file or not sampling.noisy("output", "network"))
-        if unexplained and since and (found := self._working_folder.look(sampling, since)):
-            return found
-        seen = self._disk(sampling, total)
-        if seen is None and not sampling.noisy(*NOISY_SOURCES):
-            hidden = (self._hidden_output(member, io) for member, io in own)
-            seen = next(filter(None, hidden), None) or self._passed(own)
-        return [seen] if seen else ()
+        found: list[Measurement] = [one for member, io in own for one in self._passed(member, io)]
+        writes_files = any(io.disk_written for io, _ in self._counters.values())
+        if total.written or total.disk_read:
+            to_disk, from_disk = total.disk_written, total.disk_read
+            found.append(Written(size=total.written, to_disk=to_disk, from_disk=from_disk, writes_files=writes_files))
+        writes = total.written > sampling.text_bytes
+        if since and self._needs_a_walk(sampling, writes):
+            self._walked_at = sampling.now.mono
+            found += self._folder.look(sampling, since, writes=writes)
+        cut = writes_files and self._folder.cut_short
+        self.blind = f"it writes files, and only {MOST_ENTRIES:,} entries of {cut} are searched" if cut else None
+        return found
+
+    def _needs_a_walk(self, sampling: Sampling, writes: bool) -> bool:
+        """A walk is costly, so it is kept for a job that shows no progress otherwise."""
+        job, mono = sampling.job, sampling.now.mono
+        if mono - job.strong_mono < min(sampling.step * 1.5, job.window_seconds * IDLE_SHARE):
+            self._folder.forget()
+            return False
+        rest = job.window_seconds * (IDLE_SHARE if job.state == "armed" else 1 / 2)
+        return writes or (sampling.is_idle and (sampling.final or mono - self._walked_at >= rest * 0.9))
 
     def _read_counters(self) -> tuple[Io, list[tuple[Member, Io]]]:
         """What the tree did since the last sample, and what each lasting member did by itself."""
@@ -66,52 +68,17 @@ class OtherIo(Source):
                 own.append((member, _less(now[1], before[1])))
         return Io(*(max(0, count) for count in total)), own
 
-    def _disk(self, sampling: Sampling, total: Io) -> Observation | None:
-        """Once may be a library being loaded or an access time; twice within a threshold is work."""
-        explained = sampling.noisy(*FILE_SOURCES) or (sampling.job.outputs and sampling.noisy("output"))
-        written = total.disk_written if total.written and not explained else 0
-        for verb, count in (("wrote", written), ("read", total.disk_read)):
-            if count:
-                last, self._disk_at[verb] = self._disk_at.get(verb), sampling.now.mono
-                if last is not None and sampling.now.mono - last < sampling.job.timeout_seconds:
-                    return self._seen("weak", f"{verb} {size(count)} on disk", "the files were not seen")
-        return None
+    def _passed(self, member: Member, io: Io) -> Iterator[Passed]:
+        if io.written > (WAKE_UP_BYTES * io.writes if member.stat.threads > 1 else 0):
+            yield Passed(words=f"{member} wrote", size=io.written)
+        elif io.read and not io.written and self._is_a_filter(member):
+            yield Passed(words=f"from a pipe, {member} read", size=io.read)
 
-    def _hidden_output(self, member: Member, io: Io) -> Observation | None:
-        # Event loops wake their threads with writes of one or eight bytes.
-        wake_ups = member.stat.threads > 1 and io.written in (io.writes, 8 * io.writes)
-        if not (io.written or io.read) or (wake_ups and io.written):
-            return None
-        descriptors = member.descriptors(self._tree.system)
-        hidden = any(self._is_hidden(descriptors.get(fd, OTHER)) for fd in (1, 2))
-        with_children, alone = self._counters[member.pid]
-        to_a_file = member.stat.threads == 1 and alone.disk_written
-        if io.written and (hidden or to_a_file):
-            return self._seen("weak", f"{member} wrote {size(io.written)}", "Headway cannot read where it went")
-        fed = descriptors.get(0, OTHER).kind == "pipe" and with_children == alone
-        if io.read and fed and self._is_blocked_on_input(member):
-            return self._seen("weak", f"{member} read {size(io.read)} from a pipe", "Headway cannot read what passed")
-        return None
-
-    def _passed(self, own: list[tuple[Member, Io]]) -> Observation | None:
-        """Data that one lasting process writes and another reads, as between the halves of rsync."""
-        enough = PASSING_RATE * self._tree.interval
-        for writer, out in own:
-            for reader, into in own:
-                if reader is not writer and out.written >= enough and out.written / 2 <= into.read <= 2 * out.written:
-                    text = f"{writer} passed {size(out.written)} to {reader}"
-                    return self._seen("weak", text, "Headway cannot read it")
-        return None
-
-    def _is_hidden(self, target: Descriptor) -> bool:
-        """Whether output goes to a pipe or terminal other than the one that `run` relays."""
-        adopter = self._tree.adopter
-        if adopter is None:
-            return target.kind in ("pipe", "socket", "terminal")
-        return target.kind == "pipe" and target not in self._tree.system.descriptors(adopter).values()
-
-    def _is_blocked_on_input(self, member: Member) -> bool:
-        return any(wait.kind == "pipe_read" for wait in self._tree.system.waits(member.pid))
+    def _is_a_filter(self, member: Member) -> bool:
+        """A shell reads its children's output too, so a process that has reaped any is none."""
+        system, (with_children, alone) = self._tree.system, self._counters[member.pid]
+        is_fed = with_children == alone and member.descriptors(system).get(0, OTHER).kind == "pipe"
+        return is_fed and any(wait.kind == "pipe_read" for wait in system.waits(member.pid))
 
 
 def _less(minuend: Io, subtrahend: Io) -> Io:

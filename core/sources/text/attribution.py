@@ -2,24 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from ...judge.measurements import Printed
 from ...model import Job, Observation
 from ...processes.job_processes import JobProcesses
 from ...system.current import this_system
 from ...system.identity import is_running
 from ...system.own_process import WITNESS_NAME
 from ...system.values import Blind
-from ..base import Sampling, Source
+from ..base import Found, Sampling, Source
 
 if TYPE_CHECKING:
     from ...processes.tree import Tree
-
-DATA_TEXTS = {
-    "progress": "new data on its standard output",
-    "failure": "a line of the data on its standard output matches --fail-on",
-}
 
 
 class _Filter(Source):
@@ -36,7 +32,7 @@ class _Filter(Source):
     def restore(self, baseline: Any) -> None:
         self._source.restore(baseline)
 
-    def _sample(self, sampling: Sampling) -> list[Observation]:
+    def _sample(self, sampling: Sampling) -> list[Found]:
         try:
             return list(self._source.sample(sampling))
         finally:
@@ -44,12 +40,12 @@ class _Filter(Source):
 
 
 class Unquoted(_Filter):
-    """Gives the verdicts on a stream without its words."""
+    """Marks a stream as data, whose words are never given."""
 
-    def sample(self, sampling: Sampling) -> Iterable[Observation]:
-        prompt, found = sampling.prompt, self._sample(sampling)
-        sampling.prompt = prompt
-        return [seen.replace(text=DATA_TEXTS.get(seen.verdict, "more data on its standard output")) for seen in found]
+    def sample(self, sampling: Sampling) -> Iterable[Found]:
+        match = "a line of the data on its standard output matches --fail-on"
+        found = self._sample(sampling)
+        return [one.replace(is_data=True) if isinstance(one, Printed) else _reworded(one, match) for one in found]
 
 
 class Writes(Source):
@@ -89,12 +85,17 @@ class SharedFile(_Filter):
         super().__init__(source)
         self._writes = writes
 
-    def sample(self, sampling: Sampling) -> Iterable[Observation]:
-        prompt, before, found = sampling.prompt, self.baseline()[1], self._sample(sampling)
-        if not found or (own := self._writes.lately()) >= self.baseline()[1] - before:
-            return found
-        sampling.prompt = prompt
-        return [_as_doubt(seen) for seen in found if own >= len(seen.text)]
+    def sample(self, sampling: Sampling) -> Iterator[Found]:
+        before, found = self.baseline()[1], self._sample(sampling)
+        own = self._writes.lately() if found else 0
+        for one in found:
+            if own >= self.baseline()[1] - before:
+                yield one
+            elif isinstance(one, Printed):
+                could_be_own = own >= len(one.data.rstrip().rpartition(b"\n")[2])
+                yield one.replace(is_shared=True, data=one.data if could_be_own else b"")
+            elif isinstance(one, Observation) and own >= len(one.text):
+                yield _reworded(one, "a line in the file that it shares with others matches --fail-on")
 
 
 def bytes_written(job: Job) -> int | None:
@@ -115,8 +116,5 @@ def bytes_written(job: Job) -> int | None:
     return max(counts)
 
 
-def _as_doubt(seen: Observation) -> Observation:
-    if seen.verdict == "failure":
-        return seen.replace(text="a line in the file that it shares with others matches --fail-on")
-    verdict = "weak" if seen.verdict == "progress" else seen.verdict
-    return seen.replace(verdict=verdict, text="its output file grew", reason="others write to it too", amount=None)
+def _reworded(found: Found, text: str) -> Found:
+    return found.replace(text=text) if isinstance(found, Observation) else found

@@ -14,9 +14,9 @@ from typing import Any
 
 import regex
 
+from ...judge.text import SHOWN_CHARACTERS, excerpt
 from ...model import Observation
-from ...judge.text_stream import OWN_PREFIX, SHOWN_CHARACTERS, excerpt
-from ...policy.telling import RUN_WORDS
+from ...policy.telling import is_own_notice
 from ...text.encodings import decode_lines
 from ...text.printable import ESCAPE
 from ...text.secrets import mask_secrets
@@ -71,13 +71,12 @@ class FailurePatterns(TailSource):
             self._open_line, self._open_line_reported = b"", False
         self._caught_up = ahead
         self._tail.include_rotated(sampling.job.armed_at)
-        notices = tuple(f"{OWN_PREFIX}{sampling.job.tag} {words}" for words in RUN_WORDS)
         patterns, matches = list(self._patterns), _Matches()
         for block, is_open in self._blocks(sampling.final):
             text = self._plain_text(block)
             if self._open_line_reported:
                 text = text.partition("\n")[2]
-            lines = [pair for pair in self._search(patterns, text) if not pair[0].startswith(notices)]
+            lines = [pair for pair in self._search(patterns, text) if not is_own_notice(pair[0], sampling.job.tag)]
             matches.add(lines)
             self._open_line_reported = is_open and (self._open_line_reported or bool(lines))
         unread = self._tail.unread() if self._cut_short else 0

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from ...model import Observation
-from ...judge.text_stream import TextStream
-from ..base import Sampling, Source
+from ...judge.measurements import Printed
+from ..base import Found, Sampling, Source
 from ..baselines import log_key
 from .tail import Tail
 
@@ -28,28 +27,19 @@ class TailSource(Source):
 
 
 class Log(TailSource):
-    def __init__(self, name: str, path: str) -> None:
-        super().__init__(name, path)
-        self._stream: TextStream | None = None
+    _has_begun = False
 
     @property
     def key(self) -> str:
         return log_key(self._tail.path)
 
-    def sample(self, sampling: Sampling) -> Iterable[Observation]:
-        wall = sampling.now.wall
-        if self._stream is None:
-            # Lines that were there before are not new when they come again.
-            self._stream = TextStream(self.name)
-            if self._tail.offset:
-                self._stream.feed(self._tail.before(RECALLED_BYTES), wall)
-        data = self._tail.read(JUDGED_BYTES, newest=True)
-        if not data:
-            if self.name == "output" and not sampling.prompt:
-                sampling.prompt = self._stream.open_line
+    def sample(self, sampling: Sampling) -> Iterable[Found]:
+        tail, offset = self._tail, self._tail.offset
+        earlier = tail.before(RECALLED_BYTES) if offset and not self._has_begun else b""
+        data, self._has_begun = tail.read(JUDGED_BYTES, newest=True), True
+        if not data and not earlier:
             return ()
-        sampling.text_bytes += len(data)
-        if self._tail.jumped:
-            self._stream.restart(mid_line=self._tail.mid_line)
-        seen = self._stream.feed(data, wall)
-        return [seen] if seen else ()
+        size = max(len(data), tail.offset - offset)
+        sampling.text_bytes += size
+        facts = {"earlier": earlier, "jumped": tail.jumped, "mid_line": tail.mid_line}
+        return [Printed(source=self.name, stream=tail.path, data=data, size=size, **facts)]

@@ -2,54 +2,48 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 
-from ...model import Observation
-from ...judge.lines import Novelty
-from ...judge.fields import amount_in
-from ...judge.screen import WIDTH
-from ...judge.text_stream import excerpt, last_best
-from ..base import Sampling
-from .logs import JUDGED_BYTES, RECALLED_BYTES, TailSource
+from ...judge.measurements import Printed
+from ...judge.text import excerpt
+from ...model import Observation, Verdict
+from ..base import Found, Sampling
+from .logs import Log
 
-MILESTONES = ("READY", "RELOADING", "STOPPING")
-KEEP_ALIVES = ("WATCHDOG", "EXTEND_TIMEOUT_USEC")
-MOST_MESSAGES = 200
+MILESTONES = (b"READY=", b"RELOADING=", b"STOPPING=", b"STATUS=")
+KEEP_ALIVES = (b"WATCHDOG=", b"EXTEND_TIMEOUT_USEC=")
 
 
-class SdNotify(TailSource):
+class SdNotify(Log):
+    """A status is text like any other. The protocol itself says what the rest is."""
+
     def __init__(self, path: str) -> None:
         super().__init__("reports", path)
-        self._novelty: Novelty | None = None
 
-    def sample(self, sampling: Sampling) -> Iterable[Observation]:
-        if self._novelty is None:
-            self._novelty = Novelty()
-            if self._tail.offset:
-                judge_messages(self._tail.before(RECALLED_BYTES), self._novelty, sampling.now.wall)
-        data = self._tail.read(JUDGED_BYTES, newest=True)
-        return judge_messages(data, self._novelty, sampling.now.wall) if data else ()
+    @property
+    def key(self) -> str:
+        return "SdNotify"
 
+    def sample(self, sampling: Sampling) -> Iterator[Found]:
+        for text in super().sample(sampling):
+            assert isinstance(text, Printed)
+            lines, status = text.data.split(b"\n"), _status(text.data)
+            yield text.replace(data=status, earlier=_status(text.earlier), size=0)
+            if not status and (pings := [line for line in lines if line.startswith(KEEP_ALIVES)]):
+                yield self._seen("noise", pings[-1], "a keep-alive shows life, not progress")
+            for line in [line for line in lines if _is_failure(line)][-1:]:
+                yield self._seen("failure", line)
 
-def judge_messages(data: bytes, novelty: Novelty, wall: float) -> list[Observation]:
-    """The best of the messages, and the last failure among them."""
-    lines = data.decode(errors="replace").split("\n")[-MOST_MESSAGES:]
-    judged = [seen for line in lines if (seen := _judge(line, novelty, wall))]
-    failures = [seen for seen in judged if seen.verdict == "failure"]
-    others = [seen for seen in judged if seen.verdict != "failure"]
-    return [last_best(others, lambda seen: seen.verdict), *failures[-1:]] if others else failures[-1:]
-
-
-def _judge(line: str, novelty: Novelty, wall: float) -> Observation | None:
-    name, _, value = line.partition("=")
-    seen = Observation(source="reports", verdict="failure", text=excerpt(value if name == "STATUS" else line))
-    if line == "WATCHDOG=trigger" or (name == "ERRNO" and value.strip("0")):
-        return seen
-    if name in KEEP_ALIVES:
-        return seen.replace(verdict="noise", reason="a keep-alive shows life, not progress")
-    if name in MILESTONES or (name == "STATUS" and value.strip()):
-        verdict, reason = novelty.judge(line[:WIDTH], wall)
-        return seen.replace(
-            verdict=verdict, reason=reason, amount=amount_in(value[:WIDTH]) if verdict == "progress" else None
+    def _seen(self, verdict: Verdict, line: bytes, reason: str | None = None) -> Observation:
+        return Observation(
+            source=self.name, verdict=verdict, text=excerpt(line.decode(errors="replace")), reason=reason
         )
-    return None
+
+
+def _status(messages: bytes) -> bytes:
+    lines = (line.removeprefix(b"STATUS=") for line in messages.split(b"\n") if line.startswith(MILESTONES))
+    return b"".join(line + b"\n" for line in lines if line.strip())
+
+
+def _is_failure(line: bytes) -> bool:
+    return line == b"WATCHDOG=trigger" or (line.startswith(b"ERRNO=") and bool(line[6:].strip(b"0")))

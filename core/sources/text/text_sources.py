@@ -8,7 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from ...clock import Moment
 from ...config.home import Home
-from ...model import Job, OutputFile
+from ...judge.attempts import Attempts
+from ...judge.measurements import Printed, When
+from ...judge.output import Output
+from ...model import Job, Observation, OutputFile
 from ...policy.unsampled import Unread
 from ...store.spool import DATA, NOTIFY, OUTPUT, STDOUT
 from ..base import Sampling, Source, restored, sample_all
@@ -50,10 +53,14 @@ def unread_text(job: Job, home: Home, baselines: Mapping[str, Any], now: Moment,
     """With `seconds`, all new text, within that time; otherwise only the lines that match `--fail-on`."""
     sources = restored(text_sources(job, home, None, seconds), baselines)
     searches = [source for source in sources if source.key.startswith(pattern_key(""))]
-    sampling = Sampling(job, now, True, {})
+    sampling = Sampling(job, now, True, 0.0)
     # At an exit, whatever goes wrong, the status must be recorded.
     found, blind = sample_all(sources, sampling, (Exception,)) if seconds else sample_all(searches, sampling)
-    return Unread(lines=found, read_to={source.key: source.baseline() for source in searches}, blind=blind)
+    lines = [one for one in found if isinstance(one, Observation)]
+    if printed := [one for one in found if isinstance(one, Printed)]:
+        output, when = Output(Attempts()), When(mono=now.mono, wall=now.wall, step=0, threshold=job.timeout_seconds)
+        lines[:0] = filter(None, (output.judge(text, when) for text in printed))
+    return Unread(lines=lines, read_to={source.key: source.baseline() for source in searches}, blind=blind)
 
 
 def _readers(name: str, path: str, job: Job, seconds: float | None) -> Iterator[Source]:

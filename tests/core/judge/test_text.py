@@ -9,10 +9,11 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from headway.core.judge.lines import Novelty
-from headway.core.judge.fields import amount_in
-from headway.core.judge.text_stream import TextStream
-from headway.core.text.tokens import gist
+from headway.core.judge.lines import Lines
+from headway.core.judge.measurements import When
+from headway.core.judge.text import TextStream
+from headway.core.judge.totals import shares_in
+from headway.core.text.tokens import Tokens, gist
 
 WALL = 1_800_000_000.0
 CHANCE = random.Random(3)
@@ -22,22 +23,27 @@ def stamp(form, n):
     return time.strftime(form, time.gmtime(WALL + n))
 
 
+def at(second):
+    return When(mono=second, wall=WALL + second, step=1, threshold=300)
+
+
 def verdicts(piece, warm_up=12, samples=40):
     stream = TextStream("output")
-    seen = [stream.feed(piece(n).encode(), WALL + n) for n in range(1, samples)]
+    seen = [stream.feed(piece(n).encode(), at(n)) for n in range(1, samples)]
     return {one.verdict for one in seen[warm_up:] if one}
 
 
 NOISE = {
     "ISO stamp": lambda n: f"{stamp('%FT%T', n)}.{n * 7:03}Z still here\n",
     "stamp with zone, mid-line": lambda n: f"level=info ts={stamp('%F %T', n)},{n:03}+01:00 msg=idle\n",
-    "syslog stamp across days": lambda n: f"{stamp('%b %e %T', n * 90000)} host agent[{4000 + n}]: idle\n",
-    "date(1)": lambda n: f"{stamp('%a %b %e %I:%M:%S %p UTC %Y', n * 4000)} idle\n",
+    "syslog stamp": lambda n: f"{stamp('%b %e %T', n)} host agent[{4000 + n}]: connection refused\n",
+    "date(1)": lambda n: f"{stamp('%a %b %e %I:%M:%S %p UTC %Y', n)} idle\n",
+    "a date that changes at midnight": lambda n: f"{stamp('%F %T', n + 16 * 3600 - 20)} idle\n",
     "web server stamp": lambda n: f'10.0.0.1 - [{stamp("%d/%b/%Y:%T", n)} +0000] "GET /health" 200\n',
     "European stamp": lambda n: f"{stamp('%d.%m.%Y %T', n)} Leerlauf\n",
     "compact stamp": lambda n: f"alive {stamp('%Y%m%dT%H%M%SZ', n)}\n",
     "epoch in JSON": lambda n: f'{{"time":{int(WALL + n) * 1000 + n},"msg":"idle"}}\n',
-    "uptime in brackets": lambda n: f"[{n * 1.5:12.6f}] link is down\n",
+    "uptime in brackets": lambda n: f"[{n * 1.01:12.6f}] link is down\n",
     "elapsed": lambda n: f"Still creating... [{n // 6}m{n % 6}0s elapsed]\n",
     "elapsed in words": lambda n: f"no answer for {n} seconds\n",
     "elapsed in Spanish": lambda n: f"sin respuesta desde hace {n} segundos\n",
@@ -47,24 +53,18 @@ NOISE = {
     "ordinal attempts": lambda n: f"refused, {n}th try\n",
     "attempts in brackets": lambda n: f"Retrying the upload to the store... ({n})\n",
     "French attempts": lambda n: f"échec, tentative n°{n}\n",
-    "Russian attempts": lambda n: f"нет связи, попытка {n} из 99\n",
     "Chinese attempts": lambda n: f"连接失败，第{n}次重试\n",
     "heartbeats": lambda n: f"heartbeat seq={n}\n",
-    "pings": lambda n: f"64 bytes from 10.0.0.1: icmp_seq={n} ttl=64 time=0.{n}3 ms\n",
+    "pings": lambda n: f"64 bytes from 10.0.0.1: icmp_seq={n} ttl=64 time=0.{n * 37 % 11}3 ms\n",
     "UUIDs": lambda n: f"request {uuid.UUID(int=CHANCE.getrandbits(128))} got 503\n",
     "trace ids": lambda n: f"trace_id={CHANCE.getrandbits(64):016x} unavailable\n",
-    "short request ids": lambda n: f'{{"reqId":"{CHANCE.getrandbits(40):010x}z","msg":"no work"}}\n',
-    "ids in brackets": lambda n: f"[req={CHANCE.getrandbits(24):06x}] GET /healthz 200\n",
-    "a PID said twice": lambda n: f"[{900 + n}] Booting worker with pid: {900 + n}\n",
     "a count of failures": lambda n: f'msg="dial failed" failures={n}\n',
-    "a count of checks": lambda n: f"waiting for the pod, {n}/300 checks, PT{n}S\n",
     "a count beside a setback": lambda n: f"Database is unavailable ({n}/600)\n",
     "a labelled clock": lambda n: f"time={stamp('%T', n)} idle\n",
     "a line written in two pieces": lambda n: "gave up after a long while\n"[
         slice(n // 2, None) if n % 2 else slice(n // 2)
     ],
     "ephemeral ports": lambda n: f"read tcp 10.0.0.2:{40000 + n}->10.0.0.3:5432: reset\n",
-    "restarts with new PIDs": lambda n: f"worker started, pid {900 + n}\n",
     "braille spinner": lambda n: f"\r\x1b[36m{'⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏'[n % 10]}\x1b[0m resolving",
     "spinner by backspace": lambda n: "\b" + "|/-\\"[n % 4],
     "bouncing bar": lambda n: f"\r[{' ' * n}<=>{' ' * (40 - n)}] 12 MB",
@@ -72,7 +72,7 @@ NOISE = {
     "frozen bar": lambda n: f"\r 7/50 [{n // 60}:{n % 60:02}<{n}:00, {n / 7:.2f}s/it]",
     "frozen bar with a bare rate": lambda n: f"\rcopy 41% avg {90 / n:.2f}",
     "frozen encoder": lambda n: f"\rframe= 120 fps={120 / n:.1f} size= 256kB speed={4 / n:.3f}x  ",
-    "frozen table meter": lambda n: f"\r 3  80M  3 2500k  0  0 {2500000 // n}  0 0:{n:02}:00 0:00:{n:02}  0",
+    "frozen table meter": lambda n: f"\r 3  80M  3 2500k  0  0 {2500000 // n}  0 0:{n:02}:00 0:00:{n:02}  0\x1b[K",
     "redrawn block": lambda n: f"\x1b[2A\x1b[Ka 10/80 {n}s\n\x1b[Kb queued {n}s\n",
     "clock drawn in place": lambda n: "\x1b[2J\x1b[Hjobs: 4   up 00:00" if n == 1 else f"\x1b[1;17H{n:02}",
     "gauges": lambda n: f"cpu={CHANCE.random() * 9:.1f}% mem={CHANCE.randint(100, 900)}MB done=4\n",
@@ -80,6 +80,10 @@ NOISE = {
     "a buffer cut mid-line": lambda n: ("the broker is away, so nothing moves\n" * 999)[n * 90 : n * 90 + 90],
 }
 PROGRESS = {
+    "old stamps as items": lambda n: f"replayed up to {stamp('%F %T', (n - 400) * 86400)}\n",
+    "hosts that are restarted": lambda n: f"Restarted {n}/500 hosts\n",
+    "a tally of failures": lambda n: f"{n} passed, 2 failed, errors=0\n",
+    "a line that looks like Headway's own": lambda n: f"headway: built module {n}\n",
     "counter beside a stamp": lambda n: f"{stamp('%T', n)} row {n}\n",
     "bare numbers": lambda n: f"{n}\n",
     "numbers on one line": lambda n: f"{n} ",
@@ -103,13 +107,24 @@ PROGRESS = {
     "Windows lines": lambda n: "\ufeff" * (n == 1) + f"row {n}\r\n",
 }
 DOUBTFUL = {
+    "Russian attempts": lambda n: f"нет связи, попытка {n} из 99\n",
+    "short request ids": lambda n: f'{{"reqId":"{CHANCE.getrandbits(40):010x}z","msg":"no work"}}\n',
+    "ids in brackets": lambda n: f"[req={CHANCE.getrandbits(24):06x}] GET /healthz 200\n",
+    "a PID said twice": lambda n: f"[{900 + n}] Booting worker with pid: {900 + n}\n",
+    "a count of checks": lambda n: f"waiting for the pod, {n}/300 checks, PT{n}S\n",
+    "restarts with new PIDs": lambda n: f"worker started, pid {900 + n}\n",
+    "items named by a UUID": lambda n: f"migrated {uuid.UUID(int=CHANCE.getrandbits(128))}\n",
+    "attempts that may be items": lambda n: f"quiz attempt {n} graded\n",
+    "simulated time": lambda n: f"simulated {n * 30} s\n",
+    "simulated time that is slower than the clock": lambda n: f"t = {n / 100} s\n",
+    "items that fail": lambda n: f"failed to parse row {n}\n",
+    "a status that changes its words beside a timer": lambda n: f"\r\x1b[K{chr(97 + n % 26) * (1 + n // 26)}ing ({n}s)",
     "dots": lambda n: ".",
     "a bar with no number": lambda n: f"\r[{'#' * n:<50}]",
     "media time": lambda n: f"\rtime={stamp('%T', n * 14)}.00",
     "a position in seconds": lambda n: f"transcribed up to {n * 30}s\n",
     "digests": lambda n: f"{CHANCE.getrandbits(160):040x}  -\n",
     "files named by hash": lambda n: f"wrote parts/{CHANCE.getrandbits(64):015x}a.bin\n",
-    "old stamps as items": lambda n: f"replayed up to {stamp('%F %T', -n * 86400)}\n",
 }
 
 
@@ -148,15 +163,15 @@ def test_items_in_no_order_are_never_noise():
     ("first", "second", "reason"),
     [
         ("10:00:01 idle\n", "10:00:02 idle\n", "only the clock changed"),
-        ("\r| wait 1s", "\r/ wait 2s", "only a duration and the spinner changed"),
-        ("attempt 1 failed\n", "attempt 2 failed\n", "only a retry count changed"),
+        ("\r| wait 1s", "\r/ wait 2s", "only the clock and the spinner changed"),
+        ("attempt 1 failed\n", "attempt 2 failed\n", "only a count of tries changed"),
         ("idle\n", "idle\n", "the same line again"),
     ],
 )
 def test_noise_says_what_changed(first, second, reason):
     stream = TextStream("output")
-    stream.feed(first.encode(), WALL)
-    assert stream.feed(second.encode(), WALL).reason == reason
+    stream.feed(first.encode(), at(0))
+    assert stream.feed(second.encode(), at(1)).reason == reason
 
 
 @pytest.mark.parametrize(
@@ -172,7 +187,7 @@ def test_noise_says_what_changed(first, second, reason):
     ],
 )
 def test_amounts(line, expected):
-    amount = amount_in(line)
+    amount = next(iter(shares_in(Tokens(line, WALL)).values()), None)
     assert (amount and (amount.done, amount.total, amount.unit)) == expected
 
 
@@ -187,9 +202,9 @@ def test_notes_differ_by_their_facts_alone():
 def test_memory_is_bounded():
     def held_after(batches):
         tracemalloc.start()
-        novelty = Novelty()
+        lines = Lines()
         for batch in range(batches):
-            novelty.judge(chr(0x4E00 + batch), WALL)
+            lines.judge([chr(0x4E00 + batch)], at(0))
         held = tracemalloc.get_traced_memory()[0]
         tracemalloc.stop()
         return held
@@ -199,7 +214,7 @@ def test_memory_is_bounded():
 
 @pytest.mark.parametrize("filler", ["9", "1:", "a1", "\x1b[", "\x1b]", "1.", " ", "try "])
 def test_an_endless_line_gives_a_short_record(filler):
-    seen = TextStream("output").feed(f"x{filler * 30_000}x".encode(), WALL)
+    seen = TextStream("output").feed(f"x{filler * 30_000}x".encode(), at(0))
     assert seen is None or len(seen.text) <= 240
 
 
@@ -233,6 +248,6 @@ FRAGMENTS += ["12:00", "1/0", "5%", "1e999", "١٢", "²", ",", ".", "s", "try",
 def test_no_bytes_break_the_judge(pieces):
     stream = TextStream("output")
     for piece in pieces:
-        if seen := stream.feed(piece, WALL):
+        if seen := stream.feed(piece, at(0)):
             assert seen.verdict in ("progress", "weak", "noise") and "\x1b" not in seen.text
             assert seen.amount is None or 0 <= seen.amount.done <= seen.amount.total

@@ -11,7 +11,7 @@ from itertools import product
 import pytest
 
 from headway.core.judge.screen import WIDTH, Screen
-from headway.core.judge.text_stream import TextStream
+from headway.core.judge.text import TextStream
 from headway.core.text.safe import safe
 from headway.core.text.secrets import mask_output, mask_secrets
 
