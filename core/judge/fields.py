@@ -21,15 +21,13 @@ NUMBER_PACE = 1.1
 
 
 class Field:
-    __slots__ = ("_anchor", "_highest", "_lowest", "_news_at_start", "_values", "by_one", "has_risen", "own_news")
-
     def __init__(self, value: float, mono: float, news: int) -> None:
         """`news` is how many new things the whole stream has said."""
         self._values = deque([value], maxlen=RECENT_VALUES)
         self._highest = self._lowest = value  # in this run of the counter
         self._anchor = (value, mono)
         self._news_at_start, self.own_news = news, 0
-        self.by_one = self.has_risen = False
+        self.by_one = self.has_risen = self._wanders = self._was_gauge = False
 
     @property
     def value(self) -> float:
@@ -58,7 +56,7 @@ class Field:
         if value == last:
             return None
         ups, downs = self._steps()
-        if (ups > 1 and not downs and value < last) or (downs > 1 and not ups and value > last):
+        if not min(ups, downs) and max(ups, downs) > 1 and (value > last) != bool(ups) and not self._was_gauge:
             self._values.clear()  # it starts over, which is no wandering
         self._values.append(value)
         self.by_one = abs(value - last) == 1 and number.kind == "count"
@@ -74,12 +72,16 @@ class Field:
             self._news_at_start = news - self.own_news
         peaked, sank = value > self._highest, value < self._lowest
         self._highest, self._lowest = max(self._highest, value), min(self._lowest, value)
-        if peaked and ((ups and not downs) or ups > 2 >= downs * 2 or (number.kind == "count" and self._is_trending())):
+        # A counter may slip once, as when its unit changes. A gauge is one until it has long kept a direction.
+        self._wanders = min(ups, downs) > (0 if self._wanders else 1)
+        self._was_gauge |= self._wanders
+        steady = not self._wanders and (min(ups, downs) == 0 or max(ups, downs) > 2)
+        if peaked and ((steady and ups > downs) or (number.kind == "count" and self._is_trending())):
             self.has_risen = True
             return "rose"
-        if sank and ((downs and not ups) or downs > 2 >= ups * 2):
+        if sank and steady and downs > ups:
             return "fell"
-        return "wandered" if min(ups, downs) > 1 else "moved"
+        return "wandered" if self._wanders else "moved"
 
     def _keeps_pace(self, gained: float, when: When, pace: float) -> bool:
         """A line is read up to one sample after it was written, and a time may be cut to whole seconds."""

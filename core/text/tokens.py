@@ -96,9 +96,9 @@ def gist(text: str, wall: float) -> str:
     """Equal for texts that differ only in case, spacing, punctuation, times, rates and a count of tries."""
     tokens = Tokens(text, wall)
     kept = [one for one in tokens.numbers if one.kind not in ("time", "rate")]
-    tries = next((at for at, one in enumerate(kept) if wording.counts_tries(one.label, one.noun)), len(kept))
-    letters = "".join(word for word in tokens.words if word[0] != "<")
-    return " ".join([letters, *(one.text for at, one in enumerate(kept) if at != tries)]).casefold()
+    facts = [one.text for one in kept if not wording.counts_tries(one.label, one.noun)]
+    letters = "".join(word for word in tokens.words if word[0] != "<" and not wording.names_a_try(word.lower()))
+    return " ".join([letters, *facts]).casefold()
 
 
 @cache

@@ -63,6 +63,10 @@ class Replay:
             "stuck": self.job.state == "stalled",
         }[self.header["truth"]]
 
+    @property
+    def has_right_total(self):
+        return self.totals <= {self.header["total"]}
+
 
 def replay(path):
     """Through the judge and the policy, as the watcher would."""

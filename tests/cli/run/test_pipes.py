@@ -1,6 +1,7 @@
 """`run` on pipes and files: the same commands with and without it."""
 
 import os
+import select
 import shlex
 import signal
 import subprocess
@@ -148,12 +149,14 @@ def test_quiet_prints_nothing(headway):
     assert (done.returncode, done.stderr) == (2, "")
 
 
-def test_pulse_speaks_only_while_a_silent_job_progresses(headway):
-    script = "for i in 1 2 3 4 5 6 7 8; do echo $i; sleep 0.15; done >out; sleep 1.5; echo mark >&2; sleep 1"
-    before, _, after = headway("run", "--pulse=0.3", "--timeout-seconds=3", "--", "sh", "-c", script).stderr.partition(
-        "mark\n"
-    )
-    assert "still working" in before and after == ""
+def test_pulse_speaks_while_a_silent_job_has_no_incident(headway, tmp_path):
+    script = "until [ -e go ]; do i=$((i+1)); echo $i; sleep 0.1; done >out; exec sleep 99"
+    run = headway.start("run", "--pulse=0.2", "--timeout-seconds=2", "sh", "-c", script, stderr=subprocess.PIPE)
+    next(line for line in run.stderr if b"is silent but still working (seen in: open files)" in line)
+    (tmp_path / "go").touch()
+    next(line for line in run.stderr if b"is silent, within its threshold" in line)
+    next(line for line in run.stderr if b"needs review" in line)
+    assert not select.select([run.stderr], [], [], 1)[0]
 
 
 def test_the_last_words_and_failures_of_a_short_job_are_evidence(headway):

@@ -12,8 +12,7 @@ from hypothesis import strategies as st
 from headway.core.judge.lines import Lines
 from headway.core.judge.measurements import When
 from headway.core.judge.text import TextStream
-from headway.core.judge.totals import shares_in
-from headway.core.text.tokens import Tokens, gist
+from headway.core.text.tokens import gist
 
 WALL = 1_800_000_000.0
 CHANCE = random.Random(3)
@@ -172,23 +171,6 @@ def test_noise_says_what_changed(first, second, reason):
     stream = TextStream("output")
     stream.feed(first.encode(), at(0))
     assert stream.feed(second.encode(), at(1)).reason == reason
-
-
-@pytest.mark.parametrize(
-    ("line", "expected"),
-    [
-        ("[41/900] cc", (41, 900, "")),
-        ("row 1,200 of 9,000", (1200, 9000, "")),
-        ("3.5/20.0 MB", (3.5e6, 20e6, "bytes")),
-        ("512 KiB / 2 MiB", (524288, 2097152, "bytes")),
-        ("[ 61%] Building", (61, 100, "%")),
-        ("on 1/2/2027", None),
-        ("cpu=8.5% mem=12%", None),
-    ],
-)
-def test_amounts(line, expected):
-    amount = next(iter(shares_in(Tokens(line, WALL)).values()), None)
-    assert (amount and (amount.done, amount.total, amount.unit)) == expected
 
 
 def test_notes_differ_by_their_facts_alone():

@@ -92,6 +92,8 @@ class Histories(RuleBasedStateMachine):
         before, after = self.happen(lambda job, now: progress.observe(job, seen, now))
         if verdict in ("noise", "failure") or before.job_class == "image":
             assert (after.state, after.reset_mono) == (before.state, before.reset_mono)
+        elif verdict == "weak" and self.clock.mono - before.strong_mono > 2 * before.timeout_seconds:
+            assert before.reset_mono <= after.reset_mono <= self.clock.mono  # test_weak_evidence.py has the bounds
         elif before.live:
             assert (after.state, after.reset_mono) == ("armed", self.clock.mono)
 

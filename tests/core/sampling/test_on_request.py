@@ -63,7 +63,9 @@ def test_a_lock_names_its_file_and_who_keeps_it_after_its_taker_died(spawn, tmp_
     spawn("exec 9>the.lock; flock 9; sleep 99 & echo $! >keeper").wait()
     keeper = int((tmp_path / "keeper").read_text())
     os.kill(keeper, 19)
-    diagnosis = inspect_process(spawn("flock the.lock true; :").pid, system()).diagnosis
+    waiter = spawn("flock the.lock true; :").pid
+    wait_until(lambda: inspect_process(waiter, system()).diagnosis.cause == "lock")
+    diagnosis = inspect_process(waiter, system()).diagnosis
     assert (diagnosis.cause, diagnosis.holder_pid) == ("lock", keeper)
     assert "the.lock" in diagnosis.summary and f"(pid {keeper}, stopped)" in diagnosis.summary
     assert diagnosis.next_step.endswith(f"kill -CONT {keeper}")

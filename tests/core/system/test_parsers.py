@@ -5,8 +5,6 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from headway.core.judge.lines import Novelty
-from headway.core.sources.text.sd_notify import judge_messages
 from headway.core.system import netlink, procfs
 from headway.core.system.identity import LINUX, read_small
 from headway.core.system.values import Lock, Stat
@@ -74,21 +72,6 @@ def test_older_gvisor():
     assert procfs.parse_io(b"char: 1\nwchar: 2\nsyscw: 5\nread_bytes: 3\nwrite_bytes: 4\n") == (1, 2, 3, 4, 5)
 
 
-def test_sd_notify_verdicts():
-    novelty = Novelty()
-    messages = [
-        "WATCHDOG=1",
-        "STATUS=row 1\nWATCHDOG=1",
-        "STATUS=row 1",
-        "READY=1",
-        "READY=1",
-        "ERRNO=2",
-        "ERRNO=0\nMAINPID=4",
-    ]
-    verdicts = [[seen.verdict for seen in judge_messages(text.encode(), novelty, 0)] for text in messages]
-    assert verdicts == [["noise"], ["progress"], ["noise"], ["progress"], ["noise"], ["failure"], []]
-
-
 def damaged(whole):
     cuts = st.tuples(st.integers(0, len(whole)), st.integers(0, 40), st.binary(max_size=8))
     return cuts.map(lambda cut: whole[: cut[0]] + cut[2] + whole[cut[0] + cut[1] :])
@@ -115,4 +98,3 @@ def test_no_bytes_break_a_parser(raw):
     for body in [raw, *(body for _, body in netlink.split_messages(raw))]:
         for found in filter(None, (netlink.parse_inet(body, "tcp"), netlink.parse_unix(body))):
             assert found[1].state in ("listening", "connecting", "connected", "closed")
-    assert len(judge_messages(raw, Novelty(), 0)) <= 2

@@ -10,6 +10,7 @@ from itertools import product
 
 import pytest
 
+from headway.core.judge.measurements import When
 from headway.core.judge.screen import WIDTH, Screen
 from headway.core.judge.text import TextStream
 from headway.core.text.safe import safe
@@ -257,5 +258,8 @@ def test_wrapping_never_parts_a_secret_from_what_marks_it(secret, filler):
     for before in range(WIDTH - 40, WIDTH + 2):
         line, screen = f"{(filler * WIDTH)[: before - 1]} {secret}\n", Screen(height=2)
         screen.feed(line)
-        quoted = [TextStream("output").feed(line.encode(), 0).text, *map(mask_secrets, screen.lines())]
+        quoted = [
+            TextStream("output").feed(line.encode(), When(mono=0, wall=0, step=0, threshold=9)).text,
+            *map(mask_secrets, screen.lines()),
+        ]
         assert len(quoted) == 2 and not any(part in text for text in quoted for part in (WORD[:2], WORD[-2:]))

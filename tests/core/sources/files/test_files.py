@@ -9,12 +9,13 @@ from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
+import psutil
 import pytest
 import watchfiles
 
 from headway.core.model import ArmRequest
 from headway.core.sampling import job_sources
-from headway.core.sources.files import folder_events, paths, walk
+from headway.core.sources.files import folder_events, open_files, paths, walk, working_folder
 from headway.core.sources.text import tail
 from headway.core.system.identity import LINUX, start_time
 from headway.core.watcher.scheduler import Watcher
@@ -57,10 +58,10 @@ def verdicts(found):
 
 
 def test_a_log_is_read_from_where_it_stood_at_arming(watching, tmp_path):
-    append(tmp_path / "log", "FATAL long ago\n10:00 idle\n")
+    append(tmp_path / "log", "FATAL long ago\n10:00:00 idle\n")
     look = watching(logs=["log"], fail_on=["FATAL"])
-    append("log", "10:01 idle\n")
-    assert look() == [("noise", "10:01 idle")]
+    append("log", "10:00:01 idle\n")
+    assert look() == [("noise", "10:00:01 idle")]
     append("log", "row 1\n")
     assert look() == [("progress", "row 1")]
     assert look() == []
@@ -74,7 +75,7 @@ def test_a_log_is_followed_across_rotation_truncation_and_rewriting(watching):
     append("log", "FATAL before rotation\n")
     os.rename("log", "log.1")
     append("log", "two\n")
-    assert look() == [("progress", "two"), ("failure", "FATAL before rotation")]
+    assert look() == [("failure", "FATAL before rotation"), ("progress", "two")]
     for text in ("a\n", "a much longer line\n", "of the same length\n"):
         os.truncate("log", 0)
         append("log", text)
@@ -83,10 +84,10 @@ def test_a_log_is_followed_across_rotation_truncation_and_rewriting(watching):
 
 def test_another_watcher_goes_on_from_the_stored_baseline(watching):
     look = watching(logs=["log"], watch=["out"])
-    append("log", "10:00 idle\n")
+    append("log", "10:00:00 idle\n")
     look()
     assert look(restart=True) == []
-    append("log", "10:05 idle\n")
+    append("log", "10:00:01 idle\n")
     assert verdicts(look(restart=True)) == ["noise"]
     append("out", "data")
     assert set(verdicts(look(restart=True))) == {"progress"}
@@ -189,9 +190,9 @@ def test_what_counts_in_a_watched_folder(watching, tmp_path):
         (lambda: os.truncate("out/old", 100), "noise"),
         (lambda: append("out/old", bytes(100)), "noise"),
         (lambda: append("out/old", bytes(9000)), "progress"),
-        (lambda: (tmp_path / "out/status").write_text("at 10:00, 5 done"), "progress"),
-        (lambda: (tmp_path / "out/status").write_text("at 10:01, 5 done\n"), "noise"),
-        (lambda: (tmp_path / "out/status").write_text("at 10:02, 6 done"), "progress"),
+        (lambda: (tmp_path / "out/status").write_text("at 10:00:00, 5 done"), "progress"),
+        (lambda: (tmp_path / "out/status").write_text("at 10:00:01, 5 done\n"), "noise"),
+        (lambda: (tmp_path / "out/status").write_text("at 10:00:02, 6 done"), "progress"),
         (lambda: os.mkdir("out/folder"), "progress"),
         (lambda: os.rmdir("out/folder"), "noise"),
     ]
@@ -279,17 +280,17 @@ def test_a_file_that_nobody_named_is_judged_by_its_content_but_never_quoted(watc
         return [seen for seen in look() if "diary" in seen[1] or "grew" in seen[1]]
 
     write(b"start\n")
-    assert write(b"10:00 diary\n") == [("progress", "private grew to 18 Bytes")]
-    assert write(b"10:01 diary\n") == [("noise", "private grew to 30 Bytes")]
+    assert write(b"10:00:00 diary\n") == [("progress", "private grew to 21 Bytes")]
+    assert write(b"10:00:01 diary\n") == [("noise", "private grew to 36 Bytes")]
     job.stdin.close()
 
 
 def test_a_log_in_utf_16_is_judged_as_text(watching):
     look = watching(logs=["log"])
-    append("log", "\ufeff10:00 été\r\n".encode("utf-16-le"))
-    assert look() == [("progress", "10:00 été")]
-    append("log", "10:01 été\r\n".encode("utf-16-le"))
-    assert look(restart=True) == [("noise", "10:01 été")]
+    append("log", "\ufeff10:00:00 été\r\n".encode("utf-16-le"))
+    assert look() == [("progress", "10:00:00 été")]
+    append("log", "10:00:01 été\r\n".encode("utf-16-le"))
+    assert look(restart=True) == [("noise", "10:00:01 été")]
 
 
 def test_an_orphan_that_was_never_seen_as_a_child_is_found_before_expiry(engine, clock, spawn, tmp_path):
@@ -301,3 +302,33 @@ def test_an_orphan_that_was_never_seen_as_a_child_is_found_before_expiry(engine,
     clock.advance(10)
     watcher.look_at_all()
     assert int((tmp_path / "orphan").read_text()) in [row.pid for row in engine.store.looks.get(job.id).processes]
+
+
+def test_sd_notify_messages(engine, clock, home):
+    job = engine.arm(ArmRequest(command=["worker"])).job
+    watcher, found = Watcher(engine), []
+    os.makedirs(home.spools, exist_ok=True)
+    for text in ["WATCHDOG=1", "STATUS=row 1\nWATCHDOG=1", "STATUS=row 1", "READY=1", "READY=1", "ERRNO=2", "ERRNO=0"]:
+        revision = engine.job(job.tag).revision
+        append(home.spool(job.spool_name, "notify"), text + "\n")
+        watcher.look_at_all()
+        found.append([one.verdict for one in engine.store.evidence.of_job(job.id) if one.revision > revision])
+    assert found == [["noise"], ["progress"], ["noise"], ["progress"], ["noise"], ["failure"], []]
+
+
+@pytest.mark.skipif(not LINUX, reason="only Linux counts a process's writes")
+def test_a_working_folder_that_is_too_large_to_search_is_blind(watching, spawn, engine, monkeypatch):
+    monkeypatch.setattr(working_folder, "MOST_ENTRIES", 3)
+    os.mkdir("here")
+    for number in range(9):
+        append(f"here/{number}", "")
+    job = spawn("cd here; while :; do echo x >>../elsewhere; sync ../elsewhere; done")
+    look = watching(pid=job.pid, timeout_seconds=8)
+    monkeypatch.setattr(open_files.OpenFiles, "sample", lambda *_: ())
+    if (
+        not wait_until(lambda: look() is not None and psutil.Process(job.pid).io_counters().write_count > 9)
+        or not psutil.Process(job.pid).io_counters().write_bytes
+    ):
+        pytest.skip("this file system is in memory")
+    blind = wait_until(lambda: look() is not None and engine.store.looks.get(engine.job("job").id).blind)
+    assert "entries of" in blind[0][1]

@@ -3,13 +3,26 @@
 import pytest
 
 from headway.core.clock import Moment
+from headway.core.judge.job import Judge
+from headway.core.judge.measurements import When
 from headway.core.model import Job
 from headway.core.processes.tree import Tree
 from headway.core.sources.base import Sampling
 from headway.core.sources.process.cpu import Cpu
-from headway.core.sources.process.polling import program_name
+from headway.core.sources.process.polling import started
 from headway.core.system.interface import System
 from headway.core.system.values import Stat
+
+
+def looking(tree, job, step):
+    cpu, judge = Cpu(tree), Judge()
+
+    def look(second):
+        sampling = Sampling(job.replace(reset_mono=second), Moment(wall=second, mono=second, boot=""), False, step)
+        when = When(mono=second, wall=second, step=step, threshold=job.timeout_seconds)
+        return judge.judge(list(cpu.sample(sampling)), when)
+
+    return look
 
 
 class OneProcess(System):
@@ -35,11 +48,11 @@ class OneProcess(System):
 def test_a_steady_share_counts_and_rare_small_bursts_do_not(threshold, burst, every, counts):
     system, job = OneProcess(), Job(tag="job", label="job", timeout_seconds=threshold, window_seconds=threshold)
     tree = Tree(system, (7, 1), None)
-    cpu, found = Cpu(tree), []
+    look, found = looking(tree, job, 2), []
     for second in range(0, threshold, 2):
         system.seconds += burst * (second % every == 0)
         tree.refresh(second)
-        found += cpu.sample(Sampling(job, Moment(wall=second, mono=second, boot=""), False, {}))
+        found += look(second)
     assert bool(found) == counts
 
 
@@ -59,13 +72,13 @@ class NewWorkerEachTime(OneProcess):
 def test_short_lived_workers_count_where_the_system_keeps_no_account_of_them():
     system, job = NewWorkerEachTime(), Job(tag="job", label="job", timeout_seconds=10, window_seconds=10)
     tree = Tree(system, (7, 1), None)
-    cpu, found = Cpu(tree), []
+    look, found = looking(tree, job, 1), []
     for second in range(3):
         system.worker += 1
         tree.refresh(second, thorough=True)
-        found += cpu.sample(Sampling(job, Moment(wall=second, mono=second, boot=""), False, {}))
+        found += look(second)
     assert (found[-1].verdict, found[-1].text) == ("weak", "100% CPU, mostly short-lived workers")
 
 
 def test_of_a_process_title_only_the_program_is_quoted():
-    assert program_name(["/opt/worker --login ann/zq7"]) == "worker"
+    assert started(7, ["/opt/worker --login ann/zq7"]).program == "worker"

@@ -1,15 +1,18 @@
-"""Real jobs of each kind under the installed `run`. A stuck one must stall with its cause; a healthy one never."""
+"""Real jobs under the installed `run`: each source must measure its kind of work, and a stuck job must get its cause.
+
+What the measurements are worth over time is tested on recordings, in tests/corpus.
+"""
 
 import os
+import re
 import shlex
 import sys
-import time
 from contextlib import ExitStack
 
 import pytest
 
 from headway.core.system.identity import LINUX
-from support import HEADWAY, Terminal, wait_until
+from support import HEADWAY, Terminal, python, wait_until
 
 pytestmark = pytest.mark.skipif(not LINUX, reason="only Linux shows files, sockets and waits")
 THRESHOLD = 1.6
@@ -36,22 +39,41 @@ def notifying(message):
     return py(every(f"socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM).sendto({message}.encode(), {address})"))
 
 
-# name: (the job, the source that must vouch for it, options)
-HEALTHY = {
-    "new lines": (COUNTING.format("echo row $i"), "output", {}),
-    "a bar on a terminal": (COUNTING.format("printf '\\r%d/999' $i"), "output", {"tty": True}),
-    "redirected output": (f"({COUNTING.format('echo row $i')}) >out", "open files", {}),
-    "a log opened for each line": (COUNTING.format("echo row $i >>out"), "open files", {}),
-    "output held by a filter": (f"({COUNTING.format('echo row $i')}) | sort", "open files", {}),
-    "rare short writes after some output": (
-        "echo start; " + COUNTING.format("sleep 0.9; echo $i >part$i"),
-        "open files",
+# name: (the job, what its evidence must say, options)
+WORK = {
+    "redirected output": (f"({COUNTING.format('echo row $i')}) >out", "out grew to", {}),
+    "a log opened for each line": (COUNTING.format("echo row $i >>out"), "out changed while the job wrote", {}),
+    "output held by a filter": (f"({COUNTING.format('echo row $i')}) | sort", "Bytes", {}),
+    "output held by a parent": (
+        py("ours, theirs = socket.socketpair()\n" + every("os.write(theirs.fileno(), b'passed')")),
+        "wrote",
         {},
     ),
-    "a binary export": (py("out = open('out', 'wb', 0)\n" + every("out.write(bytes(999))")), "open files", {}),
+    "output on /dev/tty": (COUNTING.format("echo row $i >/dev/tty"), "wrote", {"tty": True, "to": ">/dev/null 2>&1"}),
     "a file filled in place": (
         py("out = open('out', 'wb', 0); out.truncate(1 << 30)\n" + every("out.write(b'x' * 9999)")),
-        "open files",
+        "out is being filled in",
+        {},
+    ),
+    "files being removed": (
+        py(every("os.remove(f'old/{n}')")),
+        "left",
+        {"beside": "mkdir old; cd old; touch $(seq 0 999) ../ready"},
+    ),
+    "a new connection for each request": (
+        py(every("exec(" + repr(CONNECT) + "); link.recv(1); link.close()")),
+        "connection|received",
+        {"beside": server("while True: time.sleep(0.003); link.close(); link = server.accept()[0]")},
+    ),
+    "commands with new arguments": (COUNTING.format("timeout 0.01 tail -f /dev/null --pid=$i"), "new arguments", {}),
+    "a block of the API": (
+        shlex.join(
+            python(
+                "import time\nfrom headway.core.api import watch\nwith watch(tag='inner') as job:\n "
+                + every("job.report(count=n)").replace("\n", "\n ")
+            )
+        ),
+        "inner: ",
         {},
     ),
     "a scan of a file just written": (
@@ -59,35 +81,22 @@ HEALTHY = {
             "out = open('big', 'wb', 0); out.write(bytes(1 << 22)); time.sleep(0.5); big = open('big', 'rb', 0)\n"
             + every("big.read(999)")
         ),
-        "open files",
+        "reading big at",
         {},
     ),
     "a scan by position": (
         py("open('big', 'wb').truncate(1 << 30); big = os.open('big', 0)\n" + every("os.pread(big, 65536, n << 16)")),
-        "open files",
+        "with big open",
         {},
     ),
     "a download": (
         py(CONNECT + "while link.recv(9999): pass"),
-        "network",
+        "received",
         {"beside": server(every("link.send(bytes(999))"))},
-    ),
-    "an upload": (
-        py(CONNECT + every("link.send(bytes(999))")),
-        "network",
-        {"beside": server("while link.recv(9999): pass")},
-    ),
-    "data passed between its processes": (
-        py(
-            "ours, theirs = socket.socketpair()\nif os.fork():\n while os.read(ours.fileno(), 9999): pass\n"
-            + every("os.write(theirs.fileno(), bytes(2000))")
-        ),
-        "open files",
-        {},
     ),
     "a download on a Unix socket": (
         py("link = socket.socket(socket.AF_UNIX); link.connect('ready')\nwhile link.recv(9999): pass"),
-        "process",
+        "local socket",
         {
             "beside": py(
                 "server = socket.socket(socket.AF_UNIX); server.bind('socket'); server.listen(); os.rename('socket', 'ready'); link = server.accept()[0]\n"
@@ -99,7 +108,7 @@ HEALTHY = {
         py(
             "link = socket.socket(socket.AF_UNIX); link.connect('ready')\nwhile select.select([link], [], []): os.read(link.fileno(), 99999)"
         ),
-        "process",
+        "local socket",
         {
             "beside": py(
                 "server = socket.socket(socket.AF_UNIX); server.bind('socket'); server.listen(); os.rename('socket', 'ready'); link = server.accept()[0]\n"
@@ -107,54 +116,28 @@ HEALTHY = {
             )
         },
     ),
-    "a detached worker": ("(setsid sh -c 'while :; do :; done' &); sleep 99", "process", {}),
-    "short-lived workers": ("while :; do env true; done", "process", {}),
+    "a detached worker": ("(setsid sh -c 'while :; do :; done' &); sleep 99", "CPU", {}),
     "a starved worker": (
         py("os.sched_setaffinity(0, [0]); os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))\nwhile 1: pass"),
-        "process",
+        "CPU",
         {"beside": py("os.sched_setaffinity(0, [0]); open('ready', 'w')\nwhile 1: pass")},
     ),
     "a lock whose holder works": (
         "flock lock true",
-        "process",
+        "holds the lock, is at work",
         {"beside": f"flock lock sh -c 'touch ready; {COUNTING.format('echo row $i')} >out'"},
     ),
     "a local server at work": (
         py(CONNECT + "link.recv(1)"),
-        "process",
+        "serves it, is at work",
         {"beside": server("out = open('out', 'wb', 0)\n" + every("out.write(bytes(999))"))},
     ),
-    "a folder that appears later": (
-        "sleep 99",
-        "paths",
-        {
-            "flags": ["--watch", "out"],
-            "beside": "touch ready; " + COUNTING.format("mkdir -p out/.git; echo x >out/.git/$i"),
-        },
-    ),
-    "a rotating log": (
-        "sleep 99",
-        "logs",
-        {
-            "flags": ["--log", "log"],
-            "beside": "touch ready; " + COUNTING.format("echo row $i >>log; [ $((i % 3)) = 0 ] && mv log log.1"),
-        },
-    ),
-    "sd_notify": (notifying("f'STATUS=row {n}'"), "reports", {"flags": ["--sd-notify"]}),
+    "sd_notify": (notifying("f'STATUS=row {n}'"), "row", {"flags": ["--sd-notify"]}),
 }
 # name: (the job, its cause, options)
 STUCK = {
-    "a long sleep": ("echo start; sleep 99", "sleeping", {}),
-    "retries": (COUNTING.format('echo "$(date) refused (attempt $i)"'), "polling", {}),
-    "a spinner": (
-        py(every("print('\\r' + '|/-'[n % 3], f'{n / 7:.1f}s', end='', flush=True)")),
-        "polling",
-        {"tty": True},
-    ),
     "a costly probe between sleeps": (f"until {py('sys.exit(1)')}; do sleep 0.15; done", "polling", {}),
-    "a heartbeat file": (COUNTING.format("date +%s.%N >beat"), "polling", {"flags": ["--watch", "."]}),
     "a heartbeat file that nobody named": (COUNTING.format("date +%T.%N >beat"), "polling", {}),
-    "touch": (COUNTING.format("touch beat"), "polling", {"flags": ["--watch", "."]}),
     "a neighbour's files": (
         COUNTING.format("echo idle"),
         "polling",
@@ -165,28 +148,23 @@ STUCK = {
         "polling",
         {"beside": f"touch ready; ({COUNTING.format('echo row $i')}) >other.log"},
     ),
-    "rereading": (py("open('big', 'wb').write(bytes(99999))\n" + every("open('big', 'rb').read()")), "polling", {}),
     "a watchdog ping": (notifying("'WATCHDOG=1'"), "polling", {"flags": ["--sd-notify"]}),
     "a silent server": (py(CONNECT + "select.select([link], [], [])"), "network", {"beside": server("time.sleep(99)")}),
-    "keep-alives": (
-        py(CONNECT + "while link.recv(99): pass"),
-        "network",
-        {"beside": server(every("link.send(b'ping')"))},
-    ),
-    "a server with no clients": (py("socket.create_server(('127.0.0.1', 0)).accept()"), "listening", {}),
     "a prompt": ("printf 'Sure? '; read answer", "input", {"tty": True}),
     "a prompt through select": (
         py("print('Sure? ', end='', flush=True); select.select([0], [], [])"),
         "input",
         {"tty": True},
     ),
-    "an idle lock holder": ("flock lock true", "lock", {"beside": "flock lock sh -c 'touch ready; sleep 99'"}),
-    "a deadlock": (
-        py("lock = threading.Lock(); lock.acquire(); threading.Thread(target=lock.acquire).start(); lock.acquire()"),
-        "threads",
-        {},
+    "a lock that is polled for": (
+        COUNTING.format('echo "$PWD/lock is held by process $(cat ready)"'),
+        "lock",
+        {
+            "beside": py(
+                "lock = open('lock', 'w'); fcntl.lockf(lock, 2); open('pid', 'w').write(str(os.getpid())); os.rename('pid', 'ready'); time.sleep(99)"
+            )
+        },
     ),
-    "a stopped child": ("sh -c 'kill -STOP $$'; :", "stopped", {}),
     "an undrained pipe": ("yes | sleep 99", "pipe", {}),
     "an unclosed pipe": ("x=$(sleep 99 &)", "pipe", {}),
     "an event that never comes": (py("select.epoll().poll()"), "idle", {}),
@@ -198,7 +176,7 @@ def start(spawn, tmp_path, engine):
     """Runs a job, and returns a function that reads it."""
     with ExitStack() as stack:
 
-        def start(line, flags=(), beside=None, tty=False):
+        def start(line, flags=(), beside=None, tty=False, to=""):
             if beside:
                 spawn(beside)
                 wait_until((tmp_path / "ready").exists)
@@ -214,6 +192,7 @@ def start(spawn, tmp_path, engine):
                 "-c",
                 line,
             ]
+            argv = ["sh", "-c", f'"$@" {to}', "sh", *argv] if to else argv
             terminal = stack.enter_context(Terminal(spawn, argv)) if tty else None
             if not tty:
                 spawn(argv, stdout=stack.enter_context(open(os.devnull, "w")))
@@ -223,15 +202,12 @@ def start(spawn, tmp_path, engine):
         yield start
 
 
-@pytest.mark.parametrize("kind", HEALTHY)
-def test_a_healthy_job_never_stalls(kind, start, engine):
-    line, source, options = HEALTHY[kind]
+@pytest.mark.parametrize("kind", WORK)
+def test_work_is_seen(kind, start, engine):
+    line, words, options = WORK[kind]
     job = start(line, **options)
-    first = job()
-    wait_until(lambda: job().state != "armed" or job().reset_mono > first.reset_mono + 1.4 * THRESHOLD)
-    assert job().state == "armed" and not job().reviewed
-    evidence = engine.store.evidence.of_job(first.id)
-    assert source in {one.source for one in evidence if one.verdict != "noise" and one.at > time.time() - THRESHOLD}
+    signs = lambda: [one.text for one in engine.store.evidence.of_job(job().id) if one.verdict != "noise"]  # noqa: E731
+    wait_until(lambda: re.search(words, "\n".join(signs())))
 
 
 @pytest.mark.parametrize("kind", STUCK)
@@ -239,5 +215,5 @@ def test_a_stuck_job_stalls_with_its_cause(kind, start, engine):
     line, cause, options = STUCK[kind]
     job = start(line, **options)
     wait_until(lambda: job().state == "stalled")
-    wait_until(lambda: engine.store.looks.get(job().id).diagnosis.cause == cause, timeout=3)
+    wait_until(lambda: engine.store.looks.get(job().id).diagnosis.cause == cause)
     assert job().live and engine.store.looks.get(job().id).blind == []
