@@ -30,7 +30,7 @@ BUSY_SECONDS = 5.0
 LOCKED_SECONDS = 60.0  # for which the end is offered to a locked store, before it is left to the watcher
 SEARCH_SECONDS = 1.0  # for `--fail-on` in what the watcher has not read
 FIRST_LOOK_SECONDS = 0.1
-# How long stderr is kept after the command has closed it: always, and if its end is likely to bring a notice.
+# How long stderr is kept after the command has closed it: always, and if its end is near or likely to bring a notice.
 BRIEF_SECONDS, NOTICE_SECONDS = 0.02, 1.0
 
 
@@ -63,11 +63,11 @@ class Recorder:
         self._status, self._interrupted = status, interrupted
         self._exited.set()
 
-    def stderr_seconds(self) -> float | None:
+    def stderr_seconds(self, *, exiting: bool) -> float | None:
         job = self._job
         if self._json:
             return None
-        return NOTICE_SECONDS if job and (job.reviewed or job.fail_on or job.expect) else BRIEF_SECONDS
+        return NOTICE_SECONDS if exiting or (job and (job.reviewed or job.fail_on or job.expect)) else BRIEF_SECONDS
 
     def has_survivors(self) -> bool:
         """Whether `stop` has left any of the job's processes alive."""

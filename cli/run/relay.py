@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 
 from ...core.errors import HeadwayError, StoreError, UsageError
 from ...core.model import ArmRequest
-from ...core.system.own_process import RELAY_NAME, adopt_orphans, libc, rename
+from ...core.system.own_process import RELAY_NAME, adopt_orphans, libc, may_be_exiting, rename
 from ..call import Call
 from ..flags import RunOptions
 from .fd_operations import let_go
@@ -221,7 +221,7 @@ class Relay:
 
     def _let_go_of_stderr(self) -> None:
         """Its reader is due its end. But a command often closes it just before it exits, and a notice may follow."""
-        if self._exited.wait(self._recorder.stderr_seconds()):
+        if self._exited.wait(self._recorder.stderr_seconds(exiting=may_be_exiting(self._child.pid))):
             self._recorder.done.wait(RECORDING_SECONDS)
         let_go(2)
 

@@ -39,6 +39,7 @@ class Judge:
             if isinstance(one, m.CpuUse):
                 self._attempts.note_cpu(one)
         self._writes, changed = False, set()
+        measured = _claim_nearby(measured)
         by_source: dict[str, list[Observation]] = defaultdict(list)
         for one in sorted(measured, key=_turn):
             seen = self._judge(one, when)
@@ -135,6 +136,17 @@ class Judge:
     def _doubt(self, text: str, reason: str, is_attempt: bool) -> Observation:
         seen = Observation(source="open files", verdict="weak", text=text, reason=reason)
         return seen.replace(verdict="noise", reason="the same attempt again") if is_attempt else seen
+
+
+def _claim_nearby(measured: Sequence[m.Measurement]) -> Sequence[m.Measurement]:
+    """Files in the working folder are the job's own if they grew by just as many bytes as it wrote and did not print."""
+    nearby = [one for one in measured if isinstance(one, m.FileChange) and not one.is_own]
+    if not (grown := sum(one.size - (one.before or 0) * one.same_start for one in nearby)):
+        return measured
+    written = sum(one.size for one in measured if isinstance(one, m.Written))
+    if grown != written - sum(one.size for one in measured if isinstance(one, m.Printed)):
+        return measured
+    return [one.replace(is_own=True) if isinstance(one, m.FileChange) else one for one in measured]
 
 
 def _turn(one: m.Measurement) -> int:

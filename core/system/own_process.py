@@ -12,6 +12,7 @@ from .identity import LINUX, read_small, split_stat
 # Neither holds "headway", so that `pkill headway` reaches a job through `run`, once.
 RELAY_NAME, WITNESS_NAME = "hw-relay", "hw-witness"
 _PR_SET_CHILD_SUBREAPER = 36
+_PF_EXITING = 4
 
 
 @cache
@@ -106,6 +107,14 @@ def siblings(pid: int) -> list[int]:
         return [one for one in map(int, read_small(f"/proc/{parent}/task/{parent}/children").split()) if one != pid]
     except OSError:
         return []
+
+
+def may_be_exiting(pid: int) -> bool:
+    """The kernel sets the flag before it closes the process's descriptors."""
+    try:
+        return bool(int(split_stat(read_small(f"/proc/{pid}/stat"))[1][6]) & _PF_EXITING)
+    except OSError:
+        return True
 
 
 def _write_at(path: str, data: bytes, offset: int) -> None:

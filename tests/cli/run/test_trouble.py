@@ -70,7 +70,8 @@ def test_headway_is_uninstalled_while_the_command_runs(tmp_path, home):
     done = subprocess.run(
         [sys.executable, "-S", "-c", code, "run", "sh", "-c", script], capture_output=True, cwd=tmp_path
     )
-    assert (done.returncode, done.stdout, done.stderr.count(b"\n")) == (5, b"data\nout\n", 1)
+    assert (done.returncode, done.stdout, done.stderr.count(b"unwatched")) == (5, b"data\nout\n", 1)
+    assert b"Traceback" not in done.stderr
     assert not list(Path(home.spools).glob("*.data"))
 
 

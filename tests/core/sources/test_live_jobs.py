@@ -42,7 +42,7 @@ def notifying(message):
 # name: (the job, what its evidence must say, options)
 WORK = {
     "redirected output": (f"({COUNTING.format('echo row $i')}) >out", "out grew to", {}),
-    "a log opened for each line": (COUNTING.format("echo row $i >>out"), "out changed while the job wrote", {}),
+    "a log opened for each line": (COUNTING.format("echo row $i >>out"), "out grew to", {}),
     "output held by a filter": (f"({COUNTING.format('echo row $i')}) | sort", "Bytes", {}),
     "output held by a parent": (
         py("ours, theirs = socket.socketpair()\n" + every("os.write(theirs.fileno(), b'passed')")),
@@ -65,7 +65,7 @@ WORK = {
         "connection|received",
         {"beside": server("while True: time.sleep(0.003); link.close(); link = server.accept()[0]")},
     ),
-    "commands with new arguments": (COUNTING.format("timeout 0.01 tail -f /dev/null --pid=$i"), "new arguments", {}),
+    "commands with new arguments": (COUNTING.format('flock . -c "sleep 0.01 # item $i"'), "new arguments", {}),
     "a block of the API": (
         shlex.join(
             python(
