@@ -27,7 +27,7 @@ class Field:
         self._highest = self._lowest = value  # in this run of the counter
         self._anchor = (value, mono)
         self._news_at_start, self.own_news = news, 0
-        self.by_one = self.has_risen = self._wanders = self._was_gauge = False
+        self.by_one = self.has_risen = self._wanders = self._was_gauge = self.has_turned = False
 
     @property
     def value(self) -> float:
@@ -56,6 +56,7 @@ class Field:
         if value == last:
             return None
         ups, downs = self._steps()
+        self.has_turned |= bool(downs if value > last else ups)
         if not min(ups, downs) and max(ups, downs) > 1 and (value > last) != bool(ups) and not self._was_gauge:
             self._values.clear()  # it starts over, which is no wandering
         self._values.append(value)
@@ -75,7 +76,9 @@ class Field:
         # A counter may slip once, as when its unit changes. A gauge is one until it has long kept a direction.
         self._wanders = min(ups, downs) > (0 if self._wanders else 1)
         self._was_gauge |= self._wanders
-        steady = not self._wanders and (min(ups, downs) == 0 or max(ups, downs) > 2)
+        # A plain fraction that has turned is a measure, such as a loss, however long its runs are.
+        is_measure = self._wanders or (self.has_turned and number.kind == "decimal")
+        steady = not is_measure and (min(ups, downs) == 0 or max(ups, downs) > 2)
         if peaked and ((steady and ups > downs) or (number.kind == "count" and self._is_trending())):
             self.has_risen = True
             return "rose"

@@ -51,6 +51,11 @@ class Files:
         goes_on = file.same_start or self._attempts.retries
         highest = max(self._marks.get(key, 0), file.before or 0) if goes_on else 0
         remember(self._marks, key, max(highest, file.size), REMEMBERED_FILES)
+        # A database changes its header as it grows, so a size that the file never had counts whatever its start.
+        largest = max(self._marks.get(f"largest {key}", 0), file.before or 0)
+        remember(self._marks, f"largest {key}", max(largest, file.size), REMEMBERED_FILES)
+        if file.text is None and file.before and file.size > largest:
+            file, highest = file.replace(same_start=True), largest
         grown = file.size - (file.before or 0) if file.same_start else 0
         if file.is_own and not file.touched:
             self._attempts.note_bytes(grown if grown > 0 else file.size * REWRITES_A_SAMPLE)

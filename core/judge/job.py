@@ -113,6 +113,8 @@ class Judge:
         """Others may write in the working folder too, so a change counts only while the job writes, and as weak."""
         if not (self._writes and (seen := self._files.change(file, when, has_counted=False))):
             return None
+        if seen.verdict != "noise" and not self._is_second("nearby", when):
+            return None
         seen = seen.replace(text=f"{os.path.basename(file.name)} changed while the job wrote", amount=None)
         doubt = "it is in the working folder, where others may write too"
         return seen if seen.verdict == "noise" else seen.replace(verdict="weak", reason=doubt)
@@ -131,7 +133,7 @@ class Judge:
     def _is_second(self, what: str, when: m.When) -> bool:
         """Once may be a library being loaded or a lock being let go; twice within a threshold is work."""
         last, self._last_at[what] = self._last_at.get(what), when.mono
-        return last is not None and when.mono - last < when.threshold
+        return last is not None and 0 < when.mono - last < when.threshold
 
     def _doubt(self, text: str, reason: str, is_attempt: bool) -> Observation:
         seen = Observation(source="open files", verdict="weak", text=text, reason=reason)
@@ -139,14 +141,16 @@ class Judge:
 
 
 def _claim_nearby(measured: Sequence[m.Measurement]) -> Sequence[m.Measurement]:
-    """Files in the working folder are the job's own if they grew by just as many bytes as it wrote and did not print."""
-    nearby = [one for one in measured if isinstance(one, m.FileChange) and not one.is_own]
-    if not (grown := sum(one.size - (one.before or 0) * one.same_start for one in nearby)):
+    """Files in the working folder are the job's own if it has them open, or if their growth is all that it wrote."""
+    files = [one for one in measured if isinstance(one, m.FileChange)]
+    if all(one.is_own for one in files):
         return measured
+    by_name = {one.name: one for one in sorted(files, key=lambda one: one.is_own)}
+    grown = sum(one.size - (one.before or 0) * one.same_start for one in by_name.values())
     written = sum(one.size for one in measured if isinstance(one, m.Written))
-    if grown != written - sum(one.size for one in measured if isinstance(one, m.Printed)):
-        return measured
-    return [one.replace(is_own=True) if isinstance(one, m.FileChange) else one for one in measured]
+    is_own = 0 < grown == written - sum(one.size for one in measured if isinstance(one, m.Printed))
+    others = [one for one in measured if not isinstance(one, m.FileChange)]
+    return [*others, *(one.replace(is_own=True) if is_own else one for one in by_name.values())]
 
 
 def _turn(one: m.Measurement) -> int:

@@ -24,6 +24,8 @@ REMEMBERED_FORMS = 256
 TRACKED_NUMBERS = 32
 _Change = tuple[Verdict, str]
 _NO_CHANGE: _Change = ("noise", "")
+_TRIES: _Change = ("noise", "a count of tries")
+_MAYBE_TRIES: _Change = ("weak", "what may be a count of tries")
 
 
 class Judged(NamedTuple):
@@ -36,7 +38,7 @@ class Judged(NamedTuple):
 class _Form:
     """What is known of the lines that share their words."""
 
-    __slots__ = ("fails", "fields", "fullest", "last", "waits")
+    __slots__ = ("fails", "fields", "fullest", "last", "retries", "waits")
 
     def __init__(self, tokens: Tokens, when: When, news: int) -> None:
         self.fields = [Field(number.value, when.mono, news) for number in tokens.numbers[:TRACKED_NUMBERS]]
@@ -48,7 +50,7 @@ class _Form:
         words = {word.lower() for word in tokens.words} - tallies
         self.fails = any(wording.has(word, wording.FAILURES) for word in words)
         self.fails |= any(one.text in wording.FAILED_STATUSES and "/" not in one.gap for one in counts)
-        self.waits = any(map(wording.names_a_wait, words))
+        self.waits, self.retries = any(map(wording.names_a_wait, words)), any(map(wording.names_a_try, words))
 
 
 class Lines:
@@ -56,13 +58,20 @@ class Lines:
         self._seen: dict[int, None] = {}
         self._forms: dict[int, _Form] = {}
         self._news = 0
+        self._is_failing = False  # a failure has been told again, and nothing new since
 
     def judge(self, rows: Sequence[str], when: When, *, redrawn: bool = False, again: bool = False) -> list[Judged]:
         """The rows of one sample. `again` says that the job is seen to make the same attempt again."""
         parsed = [(hash(tuple(tokens.words)), tokens) for tokens in (Tokens(row, when.wall) for row in rows)]
         # Only a form's last line was written near the sample's time, so it alone can be held against the clock.
         times = {key: self._move_times(key, tokens, when) for key, tokens in dict(parsed).items()}
-        return [self._judge(key, tokens, times[key], when, redrawn, again) for key, tokens in parsed]
+        judged = []
+        for key, tokens in parsed:
+            judged.append(one := self._judge(key, tokens, times[key], when, redrawn, again))
+            self._is_failing = one.verdict != "progress" and (
+                self._is_failing or (one.fails and one.verdict == "noise")
+            )
+        return judged
 
     def is_new(self, key: object) -> bool:
         new = hash(key) not in self._seen
@@ -107,7 +116,7 @@ class Lines:
         moved = {at for at, move in enumerate(moves) if move}
         # Beside an amount that stands still, what else moves is mostly worked out from that amount and the time.
         amounts = {at for at, field in enumerate(form.fields) if field.has_risen} | {*shares_in(line)}
-        is_table = len(numbers) > 2 and len(line.words) == len(line.numbers)
+        is_table = len(line.words) == len(line.numbers) and line.words.count("<time>") > 1
         stands = is_table or bool(amounts - moved)
         changes: list[_Change] = []
         for at, (field, number, move) in enumerate(zip(form.fields, numbers, moves, strict=True)):
@@ -118,8 +127,11 @@ class Lines:
                 continue
             elif number.kind == "rate":
                 changes.append(("noise", "the rate"))
+            elif number.label in wording.GAUGES and number.kind != "id":
+                changes.append(("weak" if move in ("rose", "fell") and not field.has_turned else "noise", "a gauge"))
             elif move == "follows":
-                changes.append(("noise" if number.kind == "decimal" else "weak", "a number that follows the clock"))
+                is_timer = number.kind == "decimal" or stands or form.fails or form.waits or again
+                changes.append(("noise" if is_timer else "weak", "a number that follows the clock"))
             elif move == "fell" and stands:
                 changes.append(("weak" if number.kind == "count" and not is_table else "noise", "an average"))
             elif not new and move not in ("rose", "fell"):
@@ -127,10 +139,12 @@ class Lines:
             elif move == "wandered" and number.kind != "count" and (stands or number.kind != "decimal"):
                 changes.append(("noise", "a gauge"))
             else:
-                changes.append(_worded_change(form, line, at, field, move, again))
+                changes.append(_worded_change(form, line, at, field, move, again, self._is_failing))
                 if new and changes[-1][0] == "progress":
                     self._news += 1
                     field.own_news += 1
+        if _TRIES in changes:  # such as the number of the line, which moves with it
+            changes = [change for change in changes if change != _MAYBE_TRIES]
         is_untracked = new and len(line.numbers) > TRACKED_NUMBERS
         return [*changes, ("weak", "one of many numbers")] if is_untracked else changes
 
@@ -148,7 +162,9 @@ def _time_change(form: _Form, line: Tokens, number: Number, move: Move, stands: 
     return "weak", "a time that does not follow the clock"
 
 
-def _worded_change(form: _Form, line: Tokens, at: int, field: Field, move: Move | None, again: bool) -> _Change:
+def _worded_change(
+    form: _Form, line: Tokens, at: int, field: Field, move: Move | None, again: bool, is_failing: bool
+) -> _Change:
     """For a new id or number. Each sign that it belongs to a try takes the verdict down, and two make it noise."""
     number, setback = line.numbers[at], form.fails or form.waits
     twins = [one for one in line.numbers if one.kind == "id" and one.text == number.text]
@@ -160,11 +176,13 @@ def _worded_change(form: _Form, line: Tokens, at: int, field: Field, move: Move 
     is_bare = not noun and (not number.label or any(mark in number.gap for mark in "([#.…"))
     signs = 0
     if number.kind == "count" and wording.counts_tries(number.label, noun):
-        signs = 1 + (setback or wording.has(number.label, wording.KEEP_ALIVES))
+        signs = 1 + (setback or is_failing or wording.has(number.label, wording.KEEP_ALIVES))
+    elif field.by_one and move == "fell" and form.retries and not noun:
+        signs = 1 + setback
     elif field.by_one and (move == "rose" or is_bare):
         signs = setback + (is_bare and form.fails)
     if signs:
-        return ("noise", "a count of tries") if signs + again > 1 else ("weak", "what may be a count of tries")
+        return _TRIES if signs + again > 1 else _MAYBE_TRIES
     return "progress", "a counter"
 
 

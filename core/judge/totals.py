@@ -14,6 +14,7 @@ from ..text.tokens import Tokens
 SMALLEST_TOTAL = 10  # fewer are stages, whose lengths differ
 STEPS_TO_PROVE = 2
 REMEMBERED_SHARES = 16
+_NO_SHARES = wording.GAUGES | wording.SCORES
 
 
 def shares_in(line: Tokens) -> dict[int, Amount]:
@@ -21,7 +22,7 @@ def shares_in(line: Tokens) -> dict[int, Amount]:
     numbers, found = line.numbers, {}
     slashes = [not number.label and number.gap.strip() == "/" for number in numbers]
     for at, done in enumerate(numbers):
-        if done.kind == "percent" and done.value <= 100 and not wording.has(done.label + done.noun, wording.LOADS):
+        if done.kind == "percent" and done.value <= 100 and _NO_SHARES.isdisjoint((done.label, done.noun)):
             found[at] = Amount(done=done.value, total=100, unit="%")
         if at + 1 == len(numbers) or slashes[at] or slashes[at + 2 : at + 3] == [True]:  # a date has three
             continue

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NoReturn, TypeVar
 
-from .values import Blind, Descriptor, Family, Io, Lock, OpenFile, Socket, Stat, Wait
+from .values import Blind, Closing, Descriptor, Family, Io, Lock, OpenFile, Socket, Stat, Wait
 
 T = TypeVar("T")
 ORPHANS_SECONDS = 1.0
@@ -132,6 +132,10 @@ class System:
                 if found := self.sockets(family).get(target.inode):
                     return found
         return None
+
+    def closings(self) -> list[Closing]:
+        """Of the last half minute. Raises OSError."""
+        return []
 
     def is_tcp(self, pid: int, fd: int) -> bool:
         """Much quicker than `socket`."""

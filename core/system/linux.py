@@ -15,9 +15,9 @@ from ..base.lru import remember
 from . import procfs
 from .identity import HIDDEN, read_small, runs_hidden
 from .interface import System
-from .netlink import read_sockets
+from .netlink import read_closings, read_sockets
 from .own_process import descriptor_link
-from .values import OTHER, Blind, Descriptor, Family, Io, Lock, OpenFile, Socket, Stat, Wait
+from .values import OTHER, Blind, Closing, Descriptor, Family, Io, Lock, OpenFile, Socket, Stat, Wait
 
 MOST_DESCRIPTORS = 1024
 MOST_THREADS = 512
@@ -161,6 +161,9 @@ class Linux(System):
 
     def sockets(self, family: Family) -> dict[int, Socket]:
         return self.table(family, lambda: read_sockets(family))
+
+    def closings(self) -> list[Closing]:
+        return self.table("closings", read_closings)
 
     def is_tcp(self, pid: int, fd: int) -> bool:
         return os.getxattr(self.path_of(pid, fd), "system.sockprotoname").startswith(b"TCP")

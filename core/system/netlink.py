@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import socket
 import struct
+import time
 from collections.abc import Iterator
 
-from .values import Blind, Family, Socket, SocketState
+from .values import Blind, Closing, Family, Socket, SocketState
 
 _NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _DUMP = 4, 20, 0x301
 _ERROR, _DONE = 2, 3
@@ -16,10 +17,11 @@ _FIN_WAIT_1, _FIN_WAIT_2 = 4, 5  # this end has finished sending, and may still 
 _STATES: dict[int, SocketState] = {_SYN_SENT: "connecting", _LISTEN: "listening"}
 _STATES |= {_ESTABLISHED: "connected", _FIN_WAIT_1: "connected", _FIN_WAIT_2: "connected"}
 _WANTED_STATES = 0xFFF & ~(1 << _TIME_WAIT)
+_TIME_WAIT_SECONDS, RECENT_SECONDS = 60, 30
 _INET_DIAG_INFO = 2
 _UNIX_NAME, _UNIX_PEER, _SHOW_NAME_AND_PEER = 0, 2, 0x5
 _HEADER = struct.Struct("=IHHII")
-_INET = struct.Struct("=BBxx2s2s16s16s12x4x4xI4xI")
+_INET = struct.Struct("=BBxx2s2s16s16s12xIII4xI")
 _UNIX = struct.Struct("=xxBxI8x")
 _TCP_COUNTS = struct.Struct("=120xQQ16xII")
 
@@ -40,10 +42,22 @@ def read_sockets(family: Family) -> dict[int, Socket]:
     return {inode: one._replace(peer=ends.get((one.remote, one.local))) for inode, one in found.items()}
 
 
+def read_closings() -> list[Closing]:
+    """A connection stays in TIME-WAIT, at the end that closed first, and its timer tells since when."""
+    found = []
+    for version in (socket.AF_INET, socket.AF_INET6):
+        for message in _dump(struct.pack("=BBxxI48x", version, socket.IPPROTO_TCP, 1 << _TIME_WAIT)):
+            _, _, local_port, remote_port, local, remote, left, _, _, _ = _INET.unpack_from(message)
+            if (age := _TIME_WAIT_SECONDS - left / 1000) < RECENT_SECONDS:
+                ends = _address(version, local, local_port), _address(version, remote, remote_port)
+                found.append(Closing(ends, time.monotonic() - age))
+    return found
+
+
 def parse_inet(message: bytes, family: Family) -> tuple[int, Socket] | None:
     if len(message) < _INET.size:
         return None
-    version, state, local_port, remote_port, local, remote, unsent, inode = _INET.unpack_from(message)
+    version, state, local_port, remote_port, local, remote, _, _, unsent, inode = _INET.unpack_from(message)
     info = dict(_attributes(message[_INET.size :])).get(_INET_DIAG_INFO, b"")
     sent, received, segments_in, segments_out = _TCP_COUNTS.unpack_from(info.ljust(_TCP_COUNTS.size, b"\0"))
     name = _STATES.get(state, "listening" if family == "udp" else "closed")

@@ -73,6 +73,13 @@ class Socket(NamedTuple):
     unsent: int = 0
 
 
+class Closing(NamedTuple):
+    """A TCP connection that has ended. The kernel no longer knows whose it was."""
+
+    ends: tuple[str, str]
+    mono: float
+
+
 class Wait(NamedTuple):
     """What one thread is blocked in. A field is None where the kernel does not show it."""
 

@@ -16,13 +16,13 @@ DAY = 86400
 
 _DIGITS = r"[0-9]++(?:[.,][0-9]++)*+"
 _TIME_UNIT = (
-    r"(?:[nuµμm]?s|[mhd]| [nuµμm]?s| h| ?(?i:(?:milli|m)?se[ckg](?:s|[ou]nd\w{0,3})?|min(?:s|ut\w{0,3})?|hrs?|hours?"
+    r"(?:[nuµμm]?s|[mhdwy]| [nuµμm]?s| h| ?(?i:(?:milli|m)?se[ckg](?:s|[ou]nd\w{0,3})?|min(?:s|ut\w{0,3})?|hrs?|hours?"
     r"|сек\w{0,5}|мин\w{0,4}))(?![^\W\d])| ?[秒分초]"
 )
 _TOKEN = rf"""(?x)
   (?P<stamp>20\d{{6}}[T_-]?[0-2]\d[0-5]\d[0-5]\d(?:\.\d++)?+(?!\d))
 | (?P<clock>\d{{1,3}}:\d\d(?::\d\d)?+(?:[.,]\d++)?+(?!\d))
-| (?P<id>(?<![^\W_])(?!\d+[hmd]\d+[hms]|\d+B\b)(?:
+| (?P<id>(?<![^\W_])(?!(?:[\d.]++(?:ms|[ywdhms]))++\b(?<!d)|\d+B\b)(?:
     \w{{8}}(?:-\w{{4}}){{3}}-\w{{12}}
   | 0x[\da-f]{{6,}}+ | (?=\d*+[a-fA-F])(?=[a-fA-F]*+\d)[\da-fA-F]{{6,}}+
   | (?=\d++[A-Za-z]++\d++[A-Za-z]|[A-Za-z]++\d++[A-Za-z]++\d)[A-Za-z\d]{{5,}}+
@@ -37,7 +37,7 @@ _TOKEN = rf"""(?x)
   )?
 """
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "mil": 1e-3, "m": 60, "м": 60, "分": 60}
-_SECONDS |= {"h": 3600, "d": DAY}
+_SECONDS |= {"h": 3600, "d": DAY, "w": 7 * DAY, "y": 365 * DAY}
 _PLACES = {"time": "<time>", "rate": "<rate>", "id": "<id>"}
 
 

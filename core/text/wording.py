@@ -11,9 +11,15 @@ OF = frozenset(("of", "von", "de", "di", "sur", "van", "из"))
 TIME_LABELS = frozenset(("elapsed", "uptime", "idle", "eta", "age", "waited", "seconds"))
 RATE_LABELS = frozenset(("speed", "rate", "bitrate", "throughput", "latency", "fps", "qps", "rps", "tps"))
 PROCESS_LABELS = frozenset(("pid", "port"))
+GAUGES = frozenset(
+    (
+        *("cpu", "gpu", "mem", "memory", "ram", "vram", "rss", "heap", "load", "loadavg", "util", "utilization"),
+        *("usage", "temp", "temperature", "power"),
+    )
+)
+SCORES = frozenset(("acc", "accuracy", "cov", "coverage"))
 # Stems, found anywhere in a word.
 PASSING_IDS = ("pid", "port", "req", "trace", "span", "sess", "conn", "corr")
-LOADS = ("cpu", "gpu", "mem", "util", "load", "usage", "acc", "cov")
 KEEP_ALIVES = ("heartbeat", "keepalive", "alive", "icmp")
 FAILURES = (
     *("fail", "error", "refus", "unavail", "unreach", "unable", "cannot", "timeout", "timed", "denied", "reset"),

@@ -24,7 +24,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from corpus.recordings import FOLDER, encode, replay
+from corpus.recordings import FOLDER, SCENARIO_FILES, encode, replay
 
 from headway.core.config.home import locate
 from headway.core.launcher.start import take_over
@@ -99,7 +99,7 @@ def save(scenario, args, tag, root):
     with closing(open_engine(locate(), "recorder", starts_watcher=False)) as engine:
         job, now = engine.job(tag), engine.clock()
     start = now.mono - (now.wall - job.armed_at)
-    header = {key: scenario[key] for key in ("name", "tool", "truth", "about", "total") if key in scenario}
+    header = {key: scenario[key] for key in ("name", "truth")}
     header |= {"threshold": args.threshold, "seconds": round(now.mono - start, 3), "wall": round(job.armed_at, 3)}
     rows = [[round(mono - start, 3), round(step, 3), measured] for mono, step, measured in samples.pop(tag, ())]
     text = "".join(json.dumps(row, separators=(",", ":")) + "\n" for row in [header, *rows])
@@ -115,7 +115,7 @@ def save(scenario, args, tag, root):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", nargs="*", type=Path, default=sorted(SCENARIOS.glob("*.toml")))
+    parser.add_argument("files", nargs="*", type=Path, default=SCENARIO_FILES)
     parser.add_argument("--only", default="", help="a regular expression for names")
     parser.add_argument("--python", default=sys.executable, help="the scenarios' $PY")
     parser.add_argument("--threshold", type=float, default=180)

@@ -2,6 +2,7 @@
 
 import json
 import lzma
+import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from headway.core.model import Job, Look
 from headway.core.policy import progress
 
 FOLDER = Path(__file__).with_name("recordings")
+SCENARIO_FILES = sorted(FOLDER.with_name("scenarios").glob("*.toml"))
+SCENARIOS = {one["name"]: one for path in SCENARIO_FILES for one in tomllib.loads(path.read_text())["scenario"]}
 BYTES = ("data", "earlier", "text")
 
 
@@ -36,7 +39,7 @@ def decode(kind, fields):
 
 def load(path):
     header, *samples = map(json.loads, lzma.decompress(Path(path).read_bytes()).splitlines())
-    return header, samples
+    return header | SCENARIOS.get(header["name"], {}), samples
 
 
 @dataclass
@@ -65,7 +68,7 @@ class Replay:
 
     @property
     def has_right_total(self):
-        return self.totals <= {self.header["total"]}
+        return self.totals <= {self.header["total"], self.header.get("total_bytes")}
 
 
 def replay(path):

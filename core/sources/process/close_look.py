@@ -15,12 +15,14 @@ from ...judge.measurements import BriefConnection, Measurement
 from ...processes.tree import Member, Tree
 from ...system.values import Blind
 from ..base import Sampling
+from .brief_connections import TICK_SECONDS, Span, servers_met
 from .polling import started
 
 LOOKS_A_THRESHOLD = 6000
 SHORTEST_STEP = 0.0007
 ANSWER_SECONDS = 0.0003  # a connection that is refused is over sooner
 MOST_MEMBERS = 6
+REMEMBERED_WAKES = 6
 _threads = threading.BoundedSemaphore(64)
 
 
@@ -31,13 +33,16 @@ class CloseLook:
         self._members: list[Member] = []
         self._until = self._step = 0.0
         self._thread: threading.Thread | None = None
+        self._awake: dict[int, deque[Span]] = {}  # by process
+        self._last_closing = 0.0
+        self.server: str | None = None  # the address of the last that it made brief connections to
 
     def keep_up(self, sampling: Sampling, driver: Member | None) -> None:
-        """Go on, or begin, until shortly after the next sample is due."""
+        """Go on, or begin, for long enough to see a job that wakes only a few times in a threshold."""
         woke = [member for member in self._tree.members.values() if member.wakes and member.age]
         self._members = sorted(woke, key=lambda one: (one is not driver, not one.used))[:MOST_MEMBERS]
         self._step = max(SHORTEST_STEP, sampling.job.window_seconds / LOOKS_A_THRESHOLD)
-        self._until = time.monotonic() + 1.5 * min(sampling.step, sampling.job.window_seconds)
+        self._until = time.monotonic() + sampling.job.window_seconds / 2
         if self._members and not (self._thread and self._thread.is_alive()):
             self._thread = threading.Thread(target=self._look, daemon=True)
             self._thread.start()
@@ -48,6 +53,18 @@ class CloseLook:
     def take(self) -> list[Measurement]:
         return [self._found.popleft() for _ in range(len(self._found))] if self._found else []
 
+    def ended_connections(self) -> list[Measurement]:
+        for member in self._members if time.monotonic() < self._until else ():
+            awake = list(self._awake.get(member.pid, ()))
+            if not awake or awake[-1][1] <= self._last_closing or not self._tree.system.shares_network(member.pid):
+                continue
+            with suppress(OSError):
+                for server, at in servers_met(self._tree.system.closings(), awake).items():
+                    if at > self._last_closing + TICK_SECONDS:
+                        self._last_closing, self.server = at, server
+                        return [BriefConnection(who=str(member), connection=0)]
+        return []
+
     def _look(self) -> None:
         system, clocks = self._tree.system, {}
         children: dict[int, Member | None] = {}  # with its parent, until it has become a command
@@ -55,18 +72,29 @@ class CloseLook:
         if not _threads.acquire(blocking=False):
             return
         try:
-            while time.monotonic() < self._until:
+            self._awake, looked_at = {}, time.monotonic()
+            while (now := time.monotonic()) < self._until:
                 for member in self._members:
                     if clocks.get(member.pid) != (cpu := system.cpu(member.pid)):
+                        if member.pid in clocks:
+                            self._note_wake(member.pid, looked_at)
                         clocks[member.pid] = cpu
                         new = [pid for pid in system.children(member.pid, 1)[-8:] if pid not in children]
                         children |= dict.fromkeys(new, member)
                         with suppress(Blind, OSError):
                             self._note_sockets(member, sockets)
                 self._note_commands(children)
+                looked_at = now
                 time.sleep(self._step)
         finally:
             _threads.release()
+
+    def _note_wake(self, pid: int, since: float) -> None:
+        spans = self._awake.setdefault(pid, deque(maxlen=REMEMBERED_WAKES))
+        if spans and since <= spans[-1][1] + 2 * TICK_SECONDS:
+            spans[-1] = (spans[-1][0], time.monotonic())
+        else:
+            spans.append((since, time.monotonic()))
 
     def _note_commands(self, children: dict[int, Member | None]) -> None:
         for pid, parent in list(children.items()):

@@ -10,6 +10,7 @@ from ..base import IDLE_SHARE, Sampling, Source
 from .close_look import CloseLook
 from .polling import Loop
 
+CLOSELY_WATCHED_THRESHOLDS = 3
 MOST_WORKERS = 16  # the rest are counted together
 
 
@@ -33,8 +34,13 @@ class Cpu(Source):
         found = [*loop.update(sampling, self._close_look.take())]
         polls = loop.is_polling(sampling)
         lacks_progress = sampling.now.mono - job.strong_mono > IDLE_SHARE * job.window_seconds
-        if job.state == "armed" and tree.interval and (sampling.is_idle or (polls and lacks_progress)):
+        if not polls:  # a command's connections are explained by the command
+            found += self._close_look.ended_connections()
+        is_lost = job.silent_seconds(sampling.now) > CLOSELY_WATCHED_THRESHOLDS * job.window_seconds
+        if not is_lost and tree.interval and (sampling.is_idle or (polls and lacks_progress)):
             self._close_look.keep_up(sampling, loop.driver)
+        elif not lacks_progress:
+            self._close_look.stop()
         starved = self._starved(sampling)
         if not tree.interval or not (tree.moved or tree.reaped or starved):
             return found

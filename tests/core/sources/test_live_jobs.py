@@ -63,7 +63,7 @@ WORK = {
     "a new connection for each request": (
         py(every("exec(" + repr(CONNECT) + "); link.recv(1); link.close()")),
         "connection|received",
-        {"beside": server("while True: time.sleep(0.003); link.close(); link = server.accept()[0]")},
+        {"beside": server("while True: link.close(); link = server.accept()[0]")},
     ),
     "commands with new arguments": (COUNTING.format('flock . -c "sleep 0.01 # item $i"'), "new arguments", {}),
     "a block of the API": (
