@@ -32,8 +32,8 @@ class Attempts:
     def begin(self, when: When) -> None:
         self._when = when
 
-    def note_text(self, seen: Observation, *, redrawn: bool, fails: bool) -> None:
-        if seen.verdict == "progress":
+    def note_text(self, seen: Observation, *, redrawn: bool, fails: bool, does: bool) -> None:
+        if seen.verdict == "progress" or does:
             self._repeated_at.clear()
         elif seen.verdict == "noise" and not redrawn:
             mono = self._when.mono

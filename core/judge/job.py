@@ -148,7 +148,8 @@ def _claim_nearby(measured: Sequence[m.Measurement]) -> Sequence[m.Measurement]:
     by_name = {one.name: one for one in sorted(files, key=lambda one: one.is_own)}
     grown = sum(one.size - (one.before or 0) * one.same_start for one in by_name.values())
     written = sum(one.size for one in measured if isinstance(one, m.Written))
-    is_own = 0 < grown == written - sum(one.size for one in measured if isinstance(one, m.Printed))
+    rest = written - grown - sum(one.size for one in measured if isinstance(one, m.Printed))
+    is_own = grown > 0 and 0 <= rest <= grown // 16  # a script also passes a few names through pipes
     others = [one for one in measured if not isinstance(one, m.FileChange)]
     return [*others, *(one.replace(is_own=True) if is_own else one for one in by_name.values())]
 

@@ -32,13 +32,14 @@ class Judged(NamedTuple):
     verdict: Verdict
     reason: str | None
     tokens: Tokens
-    fails: bool = False  # its words tell of a failure
+    fails: bool  # its words tell of a failure
+    does: bool  # or of something done, which may be another item each time
 
 
 class _Form:
     """What is known of the lines that share their words."""
 
-    __slots__ = ("fails", "fields", "fullest", "last", "retries", "waits")
+    __slots__ = ("does", "fails", "fields", "fullest", "last", "retries", "waits")
 
     def __init__(self, tokens: Tokens, when: When, news: int) -> None:
         self.fields = [Field(number.value, when.mono, news) for number in tokens.numbers[:TRACKED_NUMBERS]]
@@ -51,6 +52,8 @@ class _Form:
         self.fails = any(wording.has(word, wording.FAILURES) for word in words)
         self.fails |= any(one.text in wording.FAILED_STATUSES and "/" not in one.gap for one in counts)
         self.waits, self.retries = any(map(wording.names_a_wait, words)), any(map(wording.names_a_try, words))
+        is_idle = self.fails or self.waits or self.retries or any(not one.value for one in counts)
+        self.does = not (wording.DEEDS.isdisjoint(words) or is_idle or shares_in(tokens))
 
 
 class Lines:
@@ -96,7 +99,7 @@ class Lines:
         if known is None and is_new:
             self._news += 1
             reason = "only the words of a status changed" if stands_still else None
-            return Judged("weak" if reason else "progress", reason, line, form.fails)
+            return Judged("weak" if reason else "progress", reason, line, form.fails, form.does)
         changes = self._changes(form, line, times, is_new, when, again)
         if line.marks != form.last.marks:
             changes.append(("weak", "a bar") if _fills(form, line.marks) else ("noise", "the spinner"))
@@ -104,7 +107,7 @@ class Lines:
         verdict, _ = max(changes, key=lambda change: RANK[change[0]], default=_NO_CHANGE)
         named = " and ".join(dict.fromkeys(what for one, what in changes if one == verdict))
         reason = None if verdict == "progress" else f"only {named} changed" if named else "the same line again"
-        return Judged(verdict, reason, line, form.fails)
+        return Judged(verdict, reason, line, form.fails, form.does)
 
     def _changes(
         self, form: _Form, line: Tokens, times: dict[int, tuple[Move | None, bool]], new: bool, when: When, again: bool

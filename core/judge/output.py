@@ -46,7 +46,9 @@ class Output:
             verdict = "weak" if seen.verdict == "progress" else seen.verdict
             doubt = "others write to it too"
             return seen.replace(verdict=verdict, text="its output file grew", reason=doubt, amount=None)
-        self._attempts.note_text(seen, redrawn=stream.redrawn, fails=stream.fails)
+        self._attempts.note_text(seen, redrawn=stream.redrawn, fails=stream.fails, does=stream.does)
+        if seen.verdict == "noise" and stream.does and self._attempts.retries:
+            seen = seen.replace(verdict="weak", reason="the same line, which may stand for another batch each time")
         self._counted += seen.verdict == "progress" and any(map(str.isdigit, seen.text))
         self.last_line = seen.text
         if text.is_data:

@@ -38,10 +38,11 @@ class Screen:
         self._touched: set[int] = set()
         self._scrolled: list[str] = []
         self.redrew = False  # whether the last feed wrote over anything
+        self.erased = ""  # the last row that it both wrote and erased
 
     def feed(self, text: str) -> list[str]:
         """Draw the text, and return the rows that it touched, top first, as they now stand."""
-        text, self._held, self.redrew = self._held + text, "", False
+        text, self._held, self.redrew, self.erased = self._held + text, "", False, ""
         if cut := _UNFINISHED_ESCAPE.search(text, max(0, len(text) - _LONGEST_ESCAPE)):
             text, self._held = text[: cut.start()], cut[0]
         pieces = _CONTROL.split(_COLOUR.sub("", text).replace("\r\n", "\n"))
@@ -144,6 +145,8 @@ class Screen:
                 text = text[:column]
             elif final == "K":
                 text = " " * column + text[column:] if first == 1 else ""
+            if not text and self._rows[row] and row in self._touched:
+                self.erased = self._text(row)
             self._rows[row] = text
             if not text:
                 self._first_rows.pop(row, None)

@@ -32,6 +32,7 @@ class TextStream:
         # Of the last piece:
         self.redrawn = False  # it wrote over earlier text, and finished no line
         self.fails = False  # a line told of a failure
+        self.does = False  # none did, and one told of something done
         self.restart(mid_line=mid_line)
 
     def restart(self, *, mid_line: bool = False) -> None:
@@ -50,7 +51,7 @@ class TextStream:
 
     def feed(self, data: bytes, when: When, *, again: bool = False) -> Observation | None:
         """The best that this piece shows, counting its lines."""
-        self.redrawn = self.fails = False
+        self.redrawn = self.fails = self.does = False
         if b"\0" in data:
             from ..text.units import size
 
@@ -60,6 +61,9 @@ class TextStream:
         was_open, text = self._screen.open_line, self._decoder.decode(data)
         rows = [row for row in self._screen.feed(text)[-MOST_ROWS:] if not is_own_notice(row)]
         self.redrawn = self._screen.redrew
+        # A status that makes way for a line of the log may never be on the screen when a sample looks.
+        if (erased := self._screen.erased) and _letters(erased) not in map(_letters, rows):
+            rows.insert(0, erased)
         if rows and rows[-1] == self._screen.open_line:
             if was_open and not self.redrawn and "\n" not in text:
                 return self._grown_line(text, when)
@@ -88,6 +92,7 @@ class TextStream:
         count = sum(one.verdict == best.verdict for _, one in judged)
         self._flowing = best.verdict == "progress" and 2 * count > len(judged)
         self.fails = any(one.fails for _, one in judged)
+        self.does = not (self.fails or self.redrawn) and any(one.does for _, one in judged)
         return self._seen(row, best.verdict, best.reason).replace(count=count + skipped, amount=amount)
 
     def _amount(self, judged: list[Judged]) -> Amount | None:

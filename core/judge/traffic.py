@@ -14,6 +14,7 @@ from .attempts import Attempts
 from .measurements import BriefConnection, Closed, Transfer
 
 KEEP_ALIVE_BYTES = 64  # of one message
+PING_BYTES = 16  # a larger message that is answered, and sent every second, may be a request
 KEEP_ALIVE_RATE = 256  # bytes a second, as are the next two
 TRICKLE_RATE = 2 << 10
 FLOOD_RATE = 1 << 20
@@ -71,7 +72,8 @@ class Traffic:
         one.differed.append(bool(one.shapes) and not any(_alike(shape, earlier) for earlier in one.shapes))
         one.shapes.append(shape)
         differ = sum(one.differed) > one.differed.maxlen // 2  # pyright: ignore[reportOptionalOperand]
-        if max(shape) <= KEEP_ALIVE_BYTES and rate < KEEP_ALIVE_RATE and not differ:
+        asks_often = bool(received and sent) and messages >= moved.seconds
+        if max(shape) <= (PING_BYTES if asks_often else KEEP_ALIVE_BYTES) and rate < KEEP_ALIVE_RATE and not differ:
             return _seen("noise", text, "a trickle of tiny messages, as keep-alives are")
         if is_printed:
             return None  # its output says what it is worth

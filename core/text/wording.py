@@ -17,6 +17,13 @@ GAUGES = frozenset(
         *("usage", "temp", "temperature", "power"),
     )
 )
+DEEDS = frozenset(
+    (
+        *("delivered", "sent", "saved", "stored", "wrote", "written", "inserted", "updated", "deleted", "removed"),
+        *("uploaded", "downloaded", "copied", "moved", "imported", "exported", "processed", "published", "committed"),
+        *("migrated", "indexed", "created", "converted", "archived", "acked", "insert", "update", "delete"),
+    )
+)
 SCORES = frozenset(("acc", "accuracy", "cov", "coverage"))
 # Stems, found anywhere in a word.
 PASSING_IDS = ("pid", "port", "req", "trace", "span", "sess", "conn", "corr")
