@@ -39,7 +39,7 @@ class Judge:
             if isinstance(one, m.CpuUse):
                 self._attempts.note_cpu(one)
         self._writes, changed = False, set()
-        measured = _claim_nearby(measured)
+        measured = self._claim_nearby(measured, when)
         by_source: dict[str, list[Observation]] = defaultdict(list)
         for one in sorted(measured, key=_turn):
             seen = self._judge(one, when)
@@ -109,6 +109,20 @@ class Judge:
                 return self._doubt(f"{verb} {size(count)} on disk", "the files were not seen", self._attempts.retries)
         return None
 
+    def _claim_nearby(self, measured: Sequence[m.Measurement], when: m.When) -> Sequence[m.Measurement]:
+        """Files in the working folder are the job's own if it has them open, or grow by what it writes."""
+        files = [one for one in measured if isinstance(one, m.FileChange)]
+        if all(one.is_own for one in files):
+            return measured
+        by_name = {one.name: one for one in sorted(files, key=lambda one: one.is_own)}
+        grown = sum(one.size - (one.before or 0) * one.same_start for one in by_name.values())
+        written = sum(one.size for one in measured if isinstance(one, m.Written))
+        rest = written - grown - sum(one.size for one in measured if isinstance(one, m.Printed))
+        # A script also passes a few names through pipes.
+        is_own = grown > 0 and 0 <= rest <= grown // 16 and self._is_second("claimed", when)
+        others = [one for one in measured if not isinstance(one, m.FileChange)]
+        return [*others, *(one.replace(is_own=True) if is_own else one for one in by_name.values())]
+
     def _found_nearby(self, file: m.FileChange, when: m.When) -> Observation | None:
         """Others may write in the working folder too, so a change counts only while the job writes, and as weak."""
         if not (self._writes and (seen := self._files.change(file, when, has_counted=False))):
@@ -138,20 +152,6 @@ class Judge:
     def _doubt(self, text: str, reason: str, is_attempt: bool) -> Observation:
         seen = Observation(source="open files", verdict="weak", text=text, reason=reason)
         return seen.replace(verdict="noise", reason="the same attempt again") if is_attempt else seen
-
-
-def _claim_nearby(measured: Sequence[m.Measurement]) -> Sequence[m.Measurement]:
-    """Files in the working folder are the job's own if it has them open, or if their growth is all that it wrote."""
-    files = [one for one in measured if isinstance(one, m.FileChange)]
-    if all(one.is_own for one in files):
-        return measured
-    by_name = {one.name: one for one in sorted(files, key=lambda one: one.is_own)}
-    grown = sum(one.size - (one.before or 0) * one.same_start for one in by_name.values())
-    written = sum(one.size for one in measured if isinstance(one, m.Written))
-    rest = written - grown - sum(one.size for one in measured if isinstance(one, m.Printed))
-    is_own = grown > 0 and 0 <= rest <= grown // 16  # a script also passes a few names through pipes
-    others = [one for one in measured if not isinstance(one, m.FileChange)]
-    return [*others, *(one.replace(is_own=True) if is_own else one for one in by_name.values())]
 
 
 def _turn(one: m.Measurement) -> int:

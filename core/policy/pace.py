@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..clock import Moment
-from ..model import NO_AMOUNT, Job, Observation
+from ..model import Job, Observation
 from ..text.pace import Pace
 
 ACTIVITY_SLOTS = 32
@@ -51,7 +51,7 @@ def _gauge(job: Job, observation: Observation, now: Moment) -> Mapping[str, Any]
     if amount is None:
         return gauge
     rank, points = GAUGE_RANK.get(observation.source, 1), []
-    if amount == NO_AMOUNT:
+    if amount.done < 0:  # NO_AMOUNT, which a `run` of 0.1.0 could not import here
         return gauge if gauge and gauge["rank"] != rank else None
     if gauge:
         last_at, last = gauge["points"][-1]
