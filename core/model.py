@@ -144,6 +144,7 @@ class Job(JobOptions, JobThreshold, JobClock, JobProcess, JobFiles, JobReports):
     last_note: str | None = None
     stop_reason: Outcome | None = None
     within: int | None = None  # the id of the job that it was armed in, whose progress its reports are too
+    counting_within: Sequence[int] = ()  # the ids of the blocks in it that are measured by their counts
     retried_as: int | None = None  # the id of the next generation
 
     @property

@@ -59,7 +59,7 @@ def _check(call: Call, engine: Engine) -> int:
 
 
 def _summary(counts: Mapping[str, int], unobserved: float, problem: str | None) -> str:
-    words = {"reviews": "to review", "warnings": "waiting", "failed": "failed"}
+    words = {"reviews": "to review", "warnings": "with a warning", "failed": "failed"}
     parts = [f"{counts[name]} {word}" for name, word in words.items() if counts[name]] + [f"{counts['armed']} armed"]
     clauses = [", ".join(parts), problem]
     if unobserved:

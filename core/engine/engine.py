@@ -425,8 +425,8 @@ class Engine:
         return decision.replace(job=self.ledger.write(before, decision, now))
 
     def _pass_outwards(self, decision: Decision, now: Moment) -> None:
-        if (seen := progress.for_outer_job(decision)) and (outer := self.store.jobs.by_id(decision.job.within or 0)):
-            self._write(outer, progress.observe(outer, seen, now), now)
+        if decision.job.within and (outer := self.store.jobs.by_id(decision.job.within)):
+            self._write(outer, progress.for_outer_job(decision, outer, now), now)
 
     def _conclude(self, outcome: Decision | Refusal) -> Decision:
         """After the commit, since a refusal's audit entry must not be rolled back by raising it."""

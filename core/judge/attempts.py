@@ -14,7 +14,7 @@ from .measurements import CpuUse, When
 REQUESTS_A_LINE = 4
 # A line may pass through several processes, each of which adds to it.
 COPIES_OF_A_LINE = 4
-IDLE_SHARE = 1 / 3
+RESTING_SHARE = 1 / 3
 
 
 class Attempts:
@@ -65,7 +65,7 @@ class Attempts:
     @property
     def fails_again(self) -> bool:
         """Whether it tells of one failure again and again, and rests in between."""
-        return self.repeats and self._lines_fail and sum(self._idle) >= IDLE_SHARE * len(self._idle)
+        return self.repeats and self._lines_fail and sum(self._idle) >= RESTING_SHARE * len(self._idle)
 
     @property
     def retries(self) -> bool:

@@ -25,9 +25,10 @@ class Field:
         """`news` is how many new things the whole stream has said."""
         self._values = deque([value], maxlen=RECENT_VALUES)
         self._highest = self._lowest = value  # in this run of the counter
+        self._ever = (value, value)
         self._anchor = (value, mono)
         self._news_at_start, self.own_news = news, 0
-        self.by_one = self.has_risen = self._wanders = self._was_gauge = self.has_turned = False
+        self.by_one = self.is_record = self.has_risen = self._wanders = self._was_gauge = self.has_turned = False
 
     @property
     def value(self) -> float:
@@ -50,7 +51,7 @@ class Field:
             return "follows", midnight
         return "wandered" if turned or min(self._steps()) > 1 else "moved", False
 
-    def move(self, number: Number, when: When, news: int) -> Move | None:
+    def move(self, number: Number, when: When, news: int, *, may_be_time: bool) -> Move | None:
         """A counter that starts over counts again only after something else was new: the next epoch, not a restart."""
         last, value = self.value, number.value
         if value == last:
@@ -60,8 +61,10 @@ class Field:
         if not min(ups, downs) and max(ups, downs) > 1 and (value > last) != bool(ups) and not self._was_gauge:
             self._values.clear()  # it starts over, which is no wandering
         self._values.append(value)
+        self.is_record = not self._ever[0] <= value <= self._ever[1]
+        self._ever = (min(self._ever[0], value), max(self._ever[1], value))
         self.by_one = abs(value - last) == 1 and number.kind == "count"
-        may_be_time = number.kind in ("count", "decimal") and not self.by_one and value > last
+        may_be_time = may_be_time and not self.by_one and value > last
         if may_be_time and self._keeps_pace(value - self._anchor[0], when, NUMBER_PACE):
             self._highest = max(self._highest, value)
             return "follows"

@@ -19,9 +19,10 @@ from .text import TextStream
 from .totals import Totals
 from .traffic import TRICKLE_RATE
 
-REMEMBERED_FILES = 2048
+REMEMBERED_MARKS = 4096
 STORED_MARKS = 128
-FOLLOWED_TEXTS = 8
+FOLLOWED_TEXTS = 64
+RECALLED_BYTES = 1024
 LONGEST_LINE = 1024
 REWRITES_A_SAMPLE = 4  # of a status file, which only shows its last
 
@@ -46,14 +47,18 @@ class Files:
     def change(self, file: FileChange, when: When, *, has_counted: bool) -> Observation | None:
         key = f"{file.source} {file.name}"
         if file.before is None:
-            remember(self._begun, key, None, REMEMBERED_FILES)
+            remember(self._begun, key, None, REMEMBERED_MARKS)
         # A file with other content begins anew, unless the job is only trying once more.
         goes_on = file.same_start or self._attempts.retries
         highest = max(self._marks.get(key, 0), file.before or 0) if goes_on else 0
-        remember(self._marks, key, max(highest, file.size), REMEMBERED_FILES)
+        remember(self._marks, key, max(highest, file.size), REMEMBERED_MARKS)
         # A database changes its header as it grows, so a size that the file never had counts whatever its start.
         largest = max(self._marks.get(f"largest {key}", 0), file.before or 0)
-        remember(self._marks, f"largest {key}", max(largest, file.size), REMEMBERED_FILES)
+        remember(self._marks, f"largest {key}", max(largest, file.size), REMEMBERED_MARKS)
+        if file.size < (file.before or 0):
+            remember(self._marks, f"restarts {key}", self._marks.get(f"restarts {key}", 0) + 1, REMEMBERED_MARKS)
+        if file.text is not None and len(file.text) >= LONGEST_LINE and not any(map(file.text.__contains__, b"\r\n")):
+            file = file.replace(text=None)  # without lines, it is data
         if file.text is None and file.before and file.size > largest:
             file, highest = file.replace(same_start=True), largest
         grown = file.size - (file.before or 0) if file.same_start else 0
@@ -62,6 +67,10 @@ class Files:
         seen = self._judge_change(file, highest, grown, when)
         if seen is None or seen.verdict == "noise":
             return seen
+        if file.text is None and file.size <= largest and self._marks.get(f"restarts {key}", 0) > 1:
+            if self._attempts.is_seen_again or self._attempts.repeats:
+                return seen.replace(verdict="noise", reason="the same attempt again")
+            return seen.replace(verdict="weak", reason="it has been this large before")
         is_temporary = len(self._gone) == 2 and key in self._begun and file.size <= 2 * max(self._gone)
         if self._attempts.retries and (is_temporary or (seen.verdict == "weak" and file.text is None)):
             return seen.replace(verdict="noise", reason="the same attempt again")
@@ -73,7 +82,7 @@ class Files:
         # Each user has its own mark, since one often reads what another has just written or read.
         key = f"{at.user} {at.name}"
         highest = self._marks.get(key)
-        remember(self._marks, key, max(at.offset, highest or 0), REMEMBERED_FILES)
+        remember(self._marks, key, max(at.offset, highest or 0), REMEMBERED_MARKS)
         if not at.offset or (at.writing and at.offset >= at.length > 0):
             return None
         where = f"{'writing' if at.writing else 'reading'} {os.path.basename(at.name)} at {size(at.offset)}"
@@ -88,7 +97,7 @@ class Files:
     def scan(self, read: Scan) -> Observation | None:
         """It counts until it amounts to the files' whole size, after which it can only be rereading."""
         key = f"scan {read.who} {read.name}"
-        remember(self._marks, key, scanned := self._marks.get(key, 0) + read.size, REMEMBERED_FILES)
+        remember(self._marks, key, scanned := self._marks.get(key, 0) + read.size, REMEMBERED_MARKS)
         text = f"{read.who} read {size(read.size)} with {os.path.basename(read.name)} open"
         return _seen("weak", text, "no offset shows how far it is") if scanned <= read.length else None
 
@@ -97,7 +106,7 @@ class Files:
         keys, count = [f"{mark} {held.folder}" for mark in ("last", "fewest", "most")], held.count
         last, fewest, most = (count if held.afresh else self._marks.get(key, count) for key in keys)
         for key, mark in zip(keys, (count, min(fewest, count), max(most, count)), strict=True):
-            remember(self._marks, key, mark, REMEMBERED_FILES)
+            remember(self._marks, key, mark, REMEMBERED_MARKS)
         if count == last:
             return None
         seen = _seen("progress", f"{os.path.basename(held.folder)} holds {plural(max(0, count), 'entry', 'entries')}")
@@ -121,8 +130,6 @@ class Files:
         if file.digest is None:
             return seen("progress" if file.size > highest else "weak", f"changed, now {size(file.size)}")
         if file.text is not None and (grown > 0 or is_new):
-            if grown >= LONGEST_LINE and b"\n" not in file.text and b"\r" not in file.text:
-                return seen("progress", f"grew by {size(grown)}")
             if said and file.is_named:
                 return said.replace(text=f"{os.path.basename(file.name)}: {said.text}")
             what = f"grew to {size(file.size)}" if grown > 0 else f"was written, {size(file.size)}"
@@ -141,9 +148,10 @@ class Files:
 
     def _judge_text(self, file: FileChange, when: When) -> Observation | None:
         key = f"{file.source} {file.name}"
-        if not (file.continues and (stream := self._streams.get(key))):
-            stream = TextStream(file.source, self._lines, mid_line=file.mid_line)
-            stream.recall(file.earlier, when)
+        stream = self._streams.get(key) or TextStream(file.source, self._lines)
+        if not (file.continues and key in self._streams):
+            stream.restart(mid_line=file.mid_line or len(file.earlier) > RECALLED_BYTES)
+            stream.recall(file.earlier[-RECALLED_BYTES:], when)
         remember(self._streams, key, stream, FOLLOWED_TEXTS)
         return stream.feed(file.text or b"", when, again=self._attempts.is_seen_again)
 

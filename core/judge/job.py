@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..model import Observation
+from ..policy.progress import OWN_WORD
 from ..text.units import plural, size
 from . import measurements as m
 from .attempts import Attempts
@@ -19,7 +20,6 @@ from .traffic import Traffic
 
 # What has content comes first, since it explains what has only a size.
 _ORDER = (m.Printed, m.Started, m.Gone, m.Closed, m.FileChange, m.Offset, m.Transfer)
-_OWN_WORDS = ("output", "logs", "reports", "paths")
 
 
 class Judge:
@@ -27,10 +27,16 @@ class Judge:
         self._attempts = attempts = Attempts()
         self._files, self._traffic, self._effort = Files(attempts), Traffic(attempts), Effort(attempts)
         self.output = Output(attempts)
-        self.baseline, self.restore = self._files.baseline, self._files.restore
         self._last_at: dict[str, float] = {}
         self._writes = False  # in this sample, and to no file or stream that is known
         self._other: tuple[int, Judge] | None = None  # of the process that the job waits for
+
+    def baseline(self) -> Any:
+        return {"marks": self._files.baseline(), "flows": self._traffic.baseline()}
+
+    def restore(self, baseline: Any) -> None:
+        self._files.restore(baseline["marks"])
+        self._traffic.restore(baseline["flows"])
 
     def judge(self, measured: Sequence[m.Measurement], when: m.When) -> list[Observation]:
         """At most one record for each source. Beside progress, only the job's own words are worth one."""
@@ -53,7 +59,7 @@ class Judge:
             by_source[seen.source].append(seen)
         found = [best for group in by_source.values() if (best := best_of(group))]
         if any(seen.verdict == "progress" for seen in found):
-            return [seen for seen in found if seen.verdict == "progress" or seen.source in _OWN_WORDS]
+            return [seen for seen in found if seen.verdict == "progress" or seen.source in OWN_WORD]
         return found
 
     def _judge(self, one: Any, when: m.When) -> Observation | None:
@@ -85,7 +91,7 @@ class Judge:
             case m.Written():
                 return self._disk(one, when)
             case m.Removed() if self._is_second("removed", when):
-                text = f"{plural(one.count, 'entry', 'entries')} left {os.path.basename(one.folder)}"
+                text = f"{plural(one.count, 'entry', 'entries')} removed from {os.path.basename(one.folder)}"
                 return self._doubt(text, "others may remove them too", self._attempts.retries)
             case m.Passed() if not self._attempts.explains_bytes(one.size):
                 return self._doubt(
@@ -138,7 +144,8 @@ class Judge:
             self._other = (other.pid, Judge())
         found = [seen for seen in self._other[1].judge(other.measured, when) if seen.verdict != "noise"]
         # A server that only answers the job's polls makes weak evidence of its own.
-        work = [seen for seen in found if seen.verdict == "progress" or seen.computing or not self._attempts.repeats]
+        own = [seen for seen in found if (seen.verdict == "progress" and seen.source != "network") or seen.computing]
+        work = own if self._attempts.repeats else found
         if not (best := best_of(work)):
             return None
         text, computing = f"{other.words}, is at work: {best.text}", any(seen.computing for seen in work)

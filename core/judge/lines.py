@@ -39,21 +39,21 @@ class Judged(NamedTuple):
 class _Form:
     """What is known of the lines that share their words."""
 
-    __slots__ = ("does", "fails", "fields", "fullest", "last", "retries", "waits")
+    __slots__ = ("does", "fails", "fields", "fullest", "last", "retries", "shares", "waits")
 
     def __init__(self, tokens: Tokens, when: When, news: int) -> None:
         self.fields = [Field(number.value, when.mono, news) for number in tokens.numbers[:TRACKED_NUMBERS]]
-        self.last = tokens
+        self.last, self.shares = tokens, {*shares_in(tokens)}
         self.fullest: dict[str, int] = {}
         # "2 failed" and "errors=0" are tallies, and tell of no failure now.
         counts = [one for one in tokens.numbers if one.kind == "count" and not wording.names_a_try(one.label)]
-        tallies = {one.noun for one in counts} | {one.label for one in tokens.numbers if one.gap.strip() in ("=", ":")}
-        words = {word.lower() for word in tokens.words} - tallies
-        self.fails = any(wording.has(word, wording.FAILURES) for word in words)
+        tallies = {one.noun for one in counts} | {one.label for one in tokens.numbers if _is_tally(one)}
+        words = {word.lower() for word in tokens.words if word not in tokens.names} - tallies
+        self.fails = wording.tell_of_a_failure(words)
         self.fails |= any(one.text in wording.FAILED_STATUSES and "/" not in one.gap for one in counts)
         self.waits, self.retries = any(map(wording.names_a_wait, words)), any(map(wording.names_a_try, words))
         is_idle = self.fails or self.waits or self.retries or any(not one.value for one in counts)
-        self.does = not (wording.DEEDS.isdisjoint(words) or is_idle or shares_in(tokens))
+        self.does = not (wording.DEEDS.isdisjoint(words) or is_idle or self.shares)
 
 
 class Lines:
@@ -113,12 +113,12 @@ class Lines:
         self, form: _Form, line: Tokens, times: dict[int, tuple[Move | None, bool]], new: bool, when: When, again: bool
     ) -> list[_Change]:
         numbers = line.numbers[:TRACKED_NUMBERS]
-        moves: list[Move | None] = [self._move(*pair, when) for pair in zip(form.fields, numbers, strict=True)]
+        moves: list[Move | None] = [self._move(form, at, number, when) for at, number in enumerate(numbers)]
         if any(midnight for _, midnight in times.values()):
             return [("noise", "the clock")]
         moved = {at for at, move in enumerate(moves) if move}
         # Beside an amount that stands still, what else moves is mostly worked out from that amount and the time.
-        amounts = {at for at, field in enumerate(form.fields) if field.has_risen} | {*shares_in(line)}
+        amounts = {at for at, field in enumerate(form.fields) if field.has_risen} | form.shares
         is_table = len(line.words) == len(line.numbers) and line.words.count("<time>") > 1
         stands = is_table or bool(amounts - moved)
         changes: list[_Change] = []
@@ -143,7 +143,7 @@ class Lines:
                 changes.append(("noise", "a gauge"))
             else:
                 changes.append(_worded_change(form, line, at, field, move, again, self._is_failing))
-                if new and changes[-1][0] == "progress":
+                if field.is_record and changes[-1][0] == "progress":
                     self._news += 1
                     field.own_news += 1
         if _TRIES in changes:  # such as the number of the line, which moves with it
@@ -151,8 +151,13 @@ class Lines:
         is_untracked = new and len(line.numbers) > TRACKED_NUMBERS
         return [*changes, ("weak", "one of many numbers")] if is_untracked else changes
 
-    def _move(self, field: Field, number: Number, when: When) -> Move | None:
-        return None if number.kind in ("time", "rate", "id") else field.move(number, when, self._news)
+    def _move(self, form: _Form, at: int, number: Number, when: When) -> Move | None:
+        if number.kind in ("time", "rate", "id"):
+            return None
+        # Many jobs do one item a second, so a count that says what it counts is no clock.
+        is_unnamed = form.fails or form.waits or (_is_bare(number) and at not in form.shares)
+        may_be_time = number.kind == "decimal" or (number.kind == "count" and not number.noun and is_unnamed)
+        return form.fields[at].move(number, when, self._news, may_be_time=may_be_time)
 
 
 def _time_change(form: _Form, line: Tokens, number: Number, move: Move, stands: bool) -> _Change:
@@ -175,8 +180,8 @@ def _worded_change(
         signs = setback + any(wording.has(one.label, wording.PASSING_IDS) for one in twins)
         what = "an id" if twins else "a number that is no counter"
         return "noise" if signs and signs + again > 1 else "weak", what
-    noun = line.numbers[at + 1].noun if at in shares_in(line) and number.kind == "count" else number.noun
-    is_bare = not noun and (not number.label or any(mark in number.gap for mark in "([#.…"))
+    noun = line.numbers[at + 1].noun if at in form.shares and number.kind == "count" else number.noun
+    is_bare = not noun and _is_bare(number)
     signs = 0
     if number.kind == "count" and wording.counts_tries(number.label, noun):
         signs = 1 + (setback or is_failing or wording.has(number.label, wording.KEEP_ALIVES))
@@ -187,6 +192,15 @@ def _worded_change(
     if signs:
         return _TRIES if signs + again > 1 else _MAYBE_TRIES
     return "progress", "a counter"
+
+
+def _is_tally(number: Number) -> bool:
+    return number.gap.strip() in ("=", ":") or (number.label in ("failed", *wording.TALLIES) and not number.noun)
+
+
+def _is_bare(number: Number) -> bool:
+    """Whether no word before it says what it is."""
+    return not number.label or any(mark in number.gap for mark in "([#.…")
 
 
 def _fills(form: _Form, marks: str) -> bool:

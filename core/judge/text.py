@@ -26,14 +26,14 @@ def excerpt(line: str) -> str:
 
 
 class TextStream:
-    def __init__(self, source: str, lines: Lines | None = None, *, mid_line: bool = False) -> None:
+    def __init__(self, source: str, lines: Lines | None = None) -> None:
         self._source, self._lines, self._totals = source, lines or Lines(), Totals()
         self._flowing = False
         # Of the last piece:
         self.redrawn = False  # it wrote over earlier text, and finished no line
         self.fails = False  # a line told of a failure
         self.does = False  # none did, and one told of something done
-        self.restart(mid_line=mid_line)
+        self.restart()
 
     def restart(self, *, mid_line: bool = False) -> None:
         """What comes next does not continue what came before. With `mid_line`, it has lost its beginning."""
@@ -96,7 +96,10 @@ class TextStream:
         return self._seen(row, best.verdict, best.reason).replace(count=count + skipped, amount=amount)
 
     def _amount(self, judged: list[Judged]) -> Amount | None:
-        amounts = [self._totals.take([*shares_in(one.tokens).values()]) for one in judged]
+        amounts = [
+            self._totals.take([*shares_in(one.tokens).values()], is_progress=one.verdict == "progress")
+            for one in judged
+        ]
         return next(filter(None, reversed(amounts)), None)
 
     def _grown_line(self, added: str, when: When) -> Observation | None:

@@ -6,6 +6,7 @@ A steady flow one way is a transfer, and requests whose sizes differ are work. L
 from __future__ import annotations
 
 from collections import deque
+from typing import Any
 
 from ..base.lru import remember
 from ..model import Observation, Verdict
@@ -25,9 +26,9 @@ _Sizes = tuple[float, float]  # received, and sent
 
 
 class _Connection:
-    def __init__(self, peer: str) -> None:
+    def __init__(self, peer: str, one_way: int = 0) -> None:
         self.peer, self.total = peer, (0.0, 0.0)
-        self.one_way = 0  # samples in a row
+        self.one_way = one_way  # samples in a row
         self.shapes: deque[_Sizes] = deque(maxlen=4)
         self.differed: deque[bool] = deque(maxlen=6)
 
@@ -37,6 +38,13 @@ class Traffic:
         self._attempts = attempts
         self._connections: dict[int, _Connection] = {}
         self._closed: dict[str, deque[_Sizes]] = {}  # by peer: the totals of its last two connections
+
+    def baseline(self) -> Any:
+        return [[inode, one.peer, one.one_way] for inode, one in self._connections.items() if one.one_way]
+
+    def restore(self, baseline: Any) -> None:
+        for inode, peer, one_way in baseline:
+            self._connections[inode] = _Connection(peer, int(one_way))
 
     def close(self, closed: Closed) -> None:
         if one := self._connections.pop(closed.connection, None):

@@ -36,17 +36,25 @@ def observe(job: Job, observation: Observation, now: Moment) -> Decision:
     after = reset_clock(job, observation.verdict, now)
     if (held_until := _held_until(after, observation)) < now.mono + after.timeout_seconds:
         # The clock is reset only so far that it runs out at the bound.
-        last_reset = max(job.reset_mono, held_until - job.window_seconds)
-        after = job if job.state == "stalled" else job.replace(reset_mono=last_reset, last_verdict="weak")
+        if now.mono < held_until:
+            after = after.replace(reset_mono=max(job.reset_mono, held_until - after.window_seconds))
+        else:
+            after = job if job.state == "stalled" else job.replace(last_verdict="weak")
     return _restored(job, after, observation, now)
 
 
-def for_outer_job(decision: Decision) -> Observation | None:
-    """What a job reports is also the progress of the job that it runs in."""
-    for seen in decision.evidence if decision.job.within else ():
+def for_outer_job(inner: Decision, outer: Job, now: Moment) -> Decision:
+    """What a job reports is also the progress of the job that it runs in, and a block's count measures both."""
+    job, ids = inner.job, {*outer.counting_within}
+    ids = ids | {job.id} if job.id and job.live and job.api == "watch" and _is_counting(job) else ids - {job.id}
+    if outer.live and ids != {*outer.counting_within}:
+        outer = outer.replace(counting_within=sorted(ids))
+    for seen in inner.evidence:
         if (seen.source, seen.verdict) == ("reports", "progress"):
-            return Observation(source="reports", verdict="progress", text=f"{decision.job.tag}: {seen.text}")
-    return None
+            return observe(
+                outer, Observation(source="reports", verdict="progress", text=f"{job.tag}: {seen.text}"), now
+            )
+    return Decision(job=outer)
 
 
 def with_items(job: Job, observation: Observation) -> Job:
@@ -136,7 +144,7 @@ def excuse(job: Job, seconds: float, now: Moment) -> Decision:
 
 
 def _is_counting(job: Job) -> bool:
-    return job.count is not None and (job.total is None or job.count < job.total)
+    return bool(job.counting_within) or (job.count is not None and (job.total is None or job.count < job.total))
 
 
 def _held_until(job: Job, observation: Observation) -> float:

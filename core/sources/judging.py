@@ -34,8 +34,8 @@ class Judging(Source):
 
     def baseline(self) -> Any:
         with self._lock:
-            return {"marks": self.judge.baseline(), "mono": self.sampled_at}
+            return {**self.judge.baseline(), "mono": self.sampled_at}
 
     def restore(self, baseline: Any) -> None:
-        self.judge.restore(baseline["marks"])
+        self.judge.restore(baseline)
         self.sampled_at = baseline["mono"]

@@ -22,7 +22,7 @@ _TIME_UNIT = (
 _TOKEN = rf"""(?x)
   (?P<stamp>20\d{{6}}[T_-]?[0-2]\d[0-5]\d[0-5]\d(?:\.\d++)?+(?!\d))
 | (?P<clock>\d{{1,3}}:\d\d(?::\d\d)?+(?:[.,]\d++)?+(?!\d))
-| (?P<id>(?<![^\W_])(?!(?:[\d.]++(?:ms|[ywdhms]))++\b(?<!d)|\d+B\b)(?:
+| (?P<id>(?<![^\W_])(?=[^\W_])(?!(?:\d++(?:\.\d++)?+(?:ms|[ywdhms])){{1,7}}+\b(?<!d)|\d+B\b)(?:
     \w{{8}}(?:-\w{{4}}){{3}}-\w{{12}}
   | 0x[\da-f]{{6,}}+ | (?=\d*+[a-fA-F])(?=[a-fA-F]*+\d)[\da-fA-F]{{6,}}+
   | (?=\d++[A-Za-z]++\d++[A-Za-z]|[A-Za-z]++\d++[A-Za-z]++\d)[A-Za-z\d]{{5,}}+
@@ -54,15 +54,20 @@ class Number:
 class Tokens:
     """`words` has a placeholder for each number, so it is equal for lines of one form."""
 
-    __slots__ = ("marks", "numbers", "words")
+    __slots__ = ("marks", "names", "numbers", "words")
 
     def __init__(self, line: str, wall: float) -> None:
         self.words: list[str] = []
         self.numbers: list[Number] = []
+        self.names: set[str] = set()  # the words that are parts of an identifier or a path
         marks, end, label, last = [], 0, "", None
         for match in _pattern().finditer(line):
             marks.append(gap := line[end : match.start()])
             end = match.end()
+            if gap in ("_", "/", ".", "::"):
+                self.names.update((*self.words[-1:], match[0]))
+            elif gap.startswith((", ", "; ")):
+                label = ""
             if word := match["word"]:
                 if last and not gap and word in wording.ORDINALS:
                     continue
@@ -96,7 +101,7 @@ def gist(text: str, wall: float) -> str:
     """Equal for texts that differ only in case, spacing, punctuation, times, rates and a count of tries."""
     tokens = Tokens(text, wall)
     kept = [one for one in tokens.numbers if one.kind not in ("time", "rate")]
-    facts = [one.text for one in kept if not wording.counts_tries(one.label, one.noun)]
+    facts = [one.text for one in kept if one.noun in wording.TALLIES or not wording.counts_tries(one.label, one.noun)]
     letters = "".join(word for word in tokens.words if word[0] != "<" and not wording.names_a_try(word.lower()))
     return " ".join([letters, *facts]).casefold()
 

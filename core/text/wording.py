@@ -28,17 +28,20 @@ SCORES = frozenset(("acc", "accuracy", "cov", "coverage"))
 # Stems, found anywhere in a word.
 PASSING_IDS = ("pid", "port", "req", "trace", "span", "sess", "conn", "corr")
 KEEP_ALIVES = ("heartbeat", "keepalive", "alive", "icmp")
-FAILURES = (
-    *("fail", "error", "refus", "unavail", "unreach", "unable", "cannot", "timeout", "timed", "denied", "reset"),
-    *("could", "crash", "backoff", "retrying", "reconnecting", "restarting"),
-    *("fehl", "erreur", "échec", "falló", "falha", "ошиб", "удалось", "失败", "失敗"),
+_FAILURE_STARTS = (
+    *("fail", "error", "refus", "unavail", "unreach", "unable", "cannot", "timeout", "denied", "could", "crash"),
+    *("backoff", "retrying", "reconnecting", "restarting", "econn", "etimedout"),
+    *("fehl", "erreur", "échec", "falló", "falha", "ошиб", "удалось"),
 )
+_FAILURE_STEMS = ("error", "backoff", "fehler", "失败", "失敗")  # as in ConnectionError
+_FAILURE_PAIRS = ({"timed", "out"}, {"connection", "reset"})
+TALLIES = frozenset(("failures", "errors", "timeouts"))
 FAILED_STATUSES = frozenset(("429", "502", "503", "504"))  # of HTTP
 _WAITS = frozenset(("waiting", "still", "sleeping", "pending", "not", "yet", "warte", "attente", "esperando"))
 _TRIES = frozenset(
     (
         *("attempt", "attempts", "try", "tries", "trying", "retry", "retries", "retrying", "times", "poll", "ping"),
-        *("reconnect", "reconnecting", "restart", "restarts", "restarting", "failures", "errors", "timeouts"),
+        *("reconnect", "reconnecting", "restart", "restarts", "restarting", *TALLIES),
         *("tentative", "essai", "intento", "reintento", "tentativo", "tentativa", "poging"),
     )
 )
@@ -47,6 +50,11 @@ _TRY_STEMS = ("versuch", "попыт", "重试", "尝试", "試行", "リトラ�
 
 def has(word: str, stems: Iterable[str]) -> bool:
     return any(stem in word for stem in stems)
+
+
+def tell_of_a_failure(words: set[str]) -> bool:
+    found = any(word.startswith(_FAILURE_STARTS) or has(word, _FAILURE_STEMS) for word in words)
+    return "passed" not in words and (found or any(pair <= words for pair in _FAILURE_PAIRS))
 
 
 def names_a_try(word: str) -> bool:

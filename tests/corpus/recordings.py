@@ -8,6 +8,7 @@ from pathlib import Path
 
 from headway.core.clock import Moment
 from headway.core.judge import measurements
+from headway.core.judge.files import RECALLED_BYTES
 from headway.core.judge.job import Judge
 from headway.core.model import Job, Look
 from headway.core.policy import progress
@@ -22,6 +23,8 @@ def encode(one):
     def plain(name, value):
         if name == "measured":
             return [encode(each) for each in value]
+        if name == "earlier" and isinstance(one, measurements.FileChange):
+            value = value[-RECALLED_BYTES - 1 :]  # the judge reads no more
         if isinstance(value, float):
             return round(value, 4)
         return value.decode("latin-1") if isinstance(value, bytes) else value

@@ -15,7 +15,7 @@ from .ignored import Ignored
 from .walk import WalkResult, find_changes
 
 MOST_ENTRIES = 2000
-MOST_FOLDERS = 4
+MOST_FOLDERS, MOST_MEMBERS = 4, 16
 
 
 class WorkingFolder:
@@ -23,7 +23,7 @@ class WorkingFolder:
         self._tree, self._ignored = tree, ignored.and_below(KERNEL_FOLDERS)
         self._changes = FileChanges(source, is_own=False)
         self._walks: dict[str, WalkResult] = {}
-        self.cut_short: str | None = None  # a folder in which nothing was found, and that was too large to search
+        self.cut_short: str | None = None  # all that was searched, where that was not everything
 
     def forget(self) -> None:
         self._walks, self.cut_short = {}, None
@@ -31,7 +31,9 @@ class WorkingFolder:
     def look(self, sampling: Sampling, since: float, *, writes: bool) -> Iterator[Measurement]:
         ignored = self._ignored.and_below(os.path.join(os.path.realpath(root), "") for root in sampling.job.watch)
         self.cut_short = None
-        for folder in self._folders():
+        if len(folders := self._folders()) > MOST_FOLDERS and writes:
+            self.cut_short = f"{MOST_FOLDERS} of the folders that it works in"
+        for folder in folders[:MOST_FOLDERS]:
             if folder == "/" or folder + "/" in ignored:
                 continue
             # Against the last walk where there is one, since the file system's clock may lag.
@@ -45,18 +47,20 @@ class WorkingFolder:
                 measured = self._changes.measure(path, path, facts, created=created)
                 yield from (one for one in measured if not isinstance(one, FileChange) or self._may_be_ours(path))
             if writes and not walk.changed and walk.entries == MOST_ENTRIES:
-                self.cut_short = folder
+                self.cut_short = f"{MOST_ENTRIES:,} entries of {folder}"
 
     def _folders(self) -> list[str]:
-        """Those that its busy processes are in, or have open."""
+        """Those that its busy processes are in, have open, or were given as arguments."""
         system, folders = self._tree.system, []
-        for member in self._tree.moved[:MOST_FOLDERS]:
+        for member in self._tree.moved[:MOST_MEMBERS]:
             try:
-                folders.append(os.path.realpath(system.path_of(member.pid, None)))
+                folders.append(here := os.path.realpath(system.path_of(member.pid, None)))
+                given = (os.path.join(here, word) for word in member.command[1:][-MOST_FOLDERS:])
+                folders += [os.path.realpath(path) for path in given if os.path.isdir(path)]
                 folders += [one.path for one in member.descriptors(system).values() if os.path.isdir(one.path)]
-            except Blind:
+            except (Blind, OSError):  # it may have just exited
                 continue
-        return list(dict.fromkeys(folders))[:MOST_FOLDERS]
+        return list(dict.fromkeys(folders))
 
     def _may_be_ours(self, path: str) -> bool:
         writer = self._tree.system.writer_of(path)

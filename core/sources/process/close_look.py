@@ -1,7 +1,7 @@
 """Looks between samples for commands and connections that last only milliseconds.
 
 It is kept for a job that wakes but shows nothing. A thread reads the CPU clocks of the processes that woke, and looks
-at one only when its clock has moved. The number of looks in a threshold is fixed, so a long threshold costs no more.
+at one only when its clock has moved. Its looks and its CPU time in a threshold are fixed, so a long one costs no more.
 """
 
 from __future__ import annotations
@@ -19,6 +19,9 @@ from .brief_connections import TICK_SECONDS, Span, servers_met
 from .polling import started
 
 LOOKS_A_THRESHOLD = 6000
+CPU_SECONDS_A_THRESHOLD = 0.4
+MOST_SHARE = 0.1  # of a core
+MOST_DESCRIPTORS = 64  # of a process whose new sockets are looked for
 SHORTEST_STEP = 0.0007
 ANSWER_SECONDS = 0.0003  # a connection that is refused is over sooner
 MOST_MEMBERS = 6
@@ -31,17 +34,17 @@ class CloseLook:
         self._tree = tree
         self._found: deque[Measurement] = deque(maxlen=64)
         self._members: list[Member] = []
-        self._until = self._step = 0.0
+        self._until = self._step = self._share = 0.0
         self._thread: threading.Thread | None = None
         self._awake: dict[int, deque[Span]] = {}  # by process
         self._last_closing = 0.0
-        self.server: str | None = None  # the address of the last that it made brief connections to
 
     def keep_up(self, sampling: Sampling, driver: Member | None) -> None:
         """Go on, or begin, for long enough to see a job that wakes only a few times in a threshold."""
         woke = [member for member in self._tree.members.values() if member.wakes and member.age]
         self._members = sorted(woke, key=lambda one: (one is not driver, not one.used))[:MOST_MEMBERS]
         self._step = max(SHORTEST_STEP, sampling.job.window_seconds / LOOKS_A_THRESHOLD)
+        self._share = min(MOST_SHARE, CPU_SECONDS_A_THRESHOLD / sampling.job.window_seconds)
         self._until = time.monotonic() + sampling.job.window_seconds / 2
         if self._members and not (self._thread and self._thread.is_alive()):
             self._thread = threading.Thread(target=self._look, daemon=True)
@@ -59,9 +62,9 @@ class CloseLook:
             if not awake or awake[-1][1] <= self._last_closing or not self._tree.system.shares_network(member.pid):
                 continue
             with suppress(OSError):
-                for server, at in servers_met(self._tree.system.closings(), awake).items():
+                for at in servers_met(self._tree.system.closings(), awake).values():
                     if at > self._last_closing + TICK_SECONDS:
-                        self._last_closing, self.server = at, server
+                        self._last_closing = at
                         return [BriefConnection(who=str(member), connection=0)]
         return []
 
@@ -72,7 +75,7 @@ class CloseLook:
         if not _threads.acquire(blocking=False):
             return
         try:
-            self._awake, looked_at = {}, time.monotonic()
+            self._awake, began = {}, (looked_at := time.monotonic())
             while (now := time.monotonic()) < self._until:
                 for member in self._members:
                     if clocks.get(member.pid) != (cpu := system.cpu(member.pid)):
@@ -85,7 +88,8 @@ class CloseLook:
                             self._note_sockets(member, sockets)
                 self._note_commands(children)
                 looked_at = now
-                time.sleep(self._step)
+                overspent = (time.thread_time() - CPU_SECONDS_A_THRESHOLD / 20) / self._share - (now - began)
+                time.sleep(max(self._step, overspent))
         finally:
             _threads.release()
 
@@ -110,6 +114,8 @@ class CloseLook:
 
     def _note_sockets(self, member: Member, known: dict[int, set[int]]) -> None:
         system, before = self._tree.system, known.get(member.pid)
+        if len(member.descriptors(system)) > MOST_DESCRIPTORS:
+            return
         now = {one.inode: fd for fd, one in system.descriptors(member.pid).items() if one.kind == "socket"}
         known[member.pid] = set(now)
         for inode in now.keys() - before if before is not None else ():

@@ -39,7 +39,7 @@ class Cpu(Source):
         is_lost = job.silent_seconds(sampling.now) > CLOSELY_WATCHED_THRESHOLDS * job.window_seconds
         if not is_lost and tree.interval and (sampling.is_idle or (polls and lacks_progress)):
             self._close_look.keep_up(sampling, loop.driver)
-        elif not lacks_progress:
+        elif is_lost or not lacks_progress:
             self._close_look.stop()
         starved = self._starved(sampling)
         if not tree.interval or not (tree.moved or tree.reaped or starved):

@@ -9,9 +9,9 @@ from ...processes.tree import Member, Tree
 from ...system.values import OTHER, Blind, Io
 from ..base import IDLE_SHARE, Sampling, Source
 from ..files.ignored import Ignored
-from ..files.working_folder import MOST_ENTRIES, WorkingFolder
+from ..files.open_files import MEMBERS_A_SAMPLE
+from ..files.working_folder import WorkingFolder
 
-MEMBERS_A_SAMPLE = 64
 WAKE_UP_BYTES = 8  # event loops wake their threads with writes of up to this size
 
 
@@ -39,7 +39,7 @@ class OtherIo(Source):
             self._walked_at = sampling.now.mono
             found += self._folder.look(sampling, since, writes=writes)
         cut = writes_files and self._folder.cut_short
-        self.blind = f"it writes files, and only {MOST_ENTRIES:,} entries of {cut} are searched" if cut else None
+        self.blind = f"it writes files, and only {cut} are searched" if cut else None
         return found
 
     def _needs_a_walk(self, sampling: Sampling, writes: bool) -> bool:
@@ -56,7 +56,7 @@ class OtherIo(Source):
         tree, total, own = self._tree, Io(), []
         for pid in self._counters.keys() - tree.members.keys():
             total = _less(total, self._counters.pop(pid)[0])  # it passes into its parent's counters
-        for member in tree.moved[:MEMBERS_A_SAMPLE]:
+        for member in tree.moved[:MEMBERS_A_SAMPLE]:  # OpenFiles lists the rest as blind
             try:
                 now = tree.system.io(member.pid), tree.system.io(member.pid, own=True)
             except Blind:

@@ -27,6 +27,7 @@ def at(second):
 
 
 def verdicts(piece, warm_up=12, samples=40):
+    CHANCE.seed(4)
     stream = TextStream("output")
     seen = [stream.feed(piece(n).encode(), at(n)) for n in range(1, samples)]
     return {one.verdict for one in seen[warm_up:] if one}
@@ -63,7 +64,7 @@ NOISE = {
     "a line written in two pieces": lambda n: "gave up after a long while\n"[
         slice(n // 2, None) if n % 2 else slice(n // 2)
     ],
-    "ephemeral ports": lambda n: f"read tcp 10.0.0.2:{40000 + n}->10.0.0.3:5432: reset\n",
+    "ephemeral ports": lambda n: f"read tcp 10.0.0.2:{40000 + n}->10.0.0.3:5432: connection reset\n",
     "braille spinner": lambda n: f"\r\x1b[36m{'⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏'[n % 10]}\x1b[0m resolving",
     "spinner by backspace": lambda n: "\b" + "|/-\\"[n % 4],
     "bouncing bar": lambda n: f"\r[{' ' * n}<=>{' ' * (40 - n)}] 12 MB",
@@ -81,6 +82,10 @@ NOISE = {
 PROGRESS = {
     "old stamps as items": lambda n: f"replayed up to {stamp('%F %T', (n - 400) * 86400)}\n",
     "hosts that are restarted": lambda n: f"Restarted {n}/500 hosts\n",
+    "a tally after its word": lambda n: f"processed {n}, failed 0\n",
+    "several tallies": lambda n: f"imported {n} rows (0 errors, 0 waiting)\n",
+    "a failure in a name": lambda n: (f"test_error_paths[{n // 2}] ok\n", f"copied error_{n // 2}.log\n")[n % 2],
+    "a failure within a word": lambda n: (f"Encoded preset #{n // 2}\n", f"Password reset ({n // 2})\n")[n % 2],
     "a tally of failures": lambda n: f"{n} passed, 2 failed, errors=0\n",
     "a line that looks like Headway's own": lambda n: f"headway: built module {n}\n",
     "counter beside a stamp": lambda n: f"{stamp('%T', n)} row {n}\n",
@@ -107,8 +112,8 @@ PROGRESS = {
 }
 DOUBTFUL = {
     "Russian attempts": lambda n: f"нет связи, попытка {n} из 99\n",
-    "short request ids": lambda n: f'{{"reqId":"{CHANCE.getrandbits(40):010x}z","msg":"no work"}}\n',
-    "ids in brackets": lambda n: f"[req={CHANCE.getrandbits(24):06x}] GET /healthz 200\n",
+    "short request ids": lambda n: f'{{"reqId":"{CHANCE.getrandbits(64):016x}z","msg":"no work"}}\n',
+    "ids in brackets": lambda n: f"[req={CHANCE.getrandbits(64):016x}] GET /healthz 200\n",
     "a PID said twice": lambda n: f"[{900 + n}] Booting worker with pid: {900 + n}\n",
     "a count of checks": lambda n: f"waiting for the pod, {n}/300 checks, PT{n}S\n",
     "restarts with new PIDs": lambda n: f"worker started, pid {900 + n}\n",
@@ -140,6 +145,20 @@ def test_progress(kind):
 @pytest.mark.parametrize("kind", DOUBTFUL)
 def test_doubt_is_weak(kind):
     assert verdicts(DOUBTFUL[kind]) == {"weak"}
+
+
+@pytest.mark.parametrize("line", ["0%| | {}/50000 [1.00it/s]", "page 1, fetched {} rows", "row {}"])
+def test_one_item_a_second_is_no_clock(line):
+    stream, when = TextStream("output"), lambda n: at(n).replace(step=2)
+    assert {stream.feed(f"\r{line.format(n)}".encode(), when(n)).verdict for n in range(0, 200, 2)} == {"progress"}
+
+
+def test_two_counters_that_start_over_are_no_news_to_each_other():
+    assert "progress" not in verdicts(lambda n: f"{n % 8 * 50}K ... {n % 8 * 2}% id {CHANCE.getrandbits(64):016x}\n", 24, 80)
+
+
+def test_a_note_that_counts_errors_down_is_news():
+    assert gist("down to 5 errors", WALL) != gist("down to 3 errors", WALL)
 
 
 @pytest.mark.parametrize("start", range(20))

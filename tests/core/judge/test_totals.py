@@ -36,6 +36,8 @@ OUTPUTS = {
     "an epoch above its bar": (lambda n: f"\r{n % 20}/20" if n % 20 else f"\nEpoch {1 + n // 20}/5\n", []),
     "many epochs": (lambda n: f"\rEpoch {1 + n // 12}/50: {n % 12}/12", [50]),
     "stages": (lambda n: f"step {1 + n // 15}/5: file {n}\n", []),
+    "memory in use": (lambda n: f"row {n}, mem {1000 + n * 70}/16384 MB\n", []),
+    "a budget of tries": (lambda n: f"attempt {n}/100\n", []),
     "a share that stands": (lambda n: f"web 0/1 Ready, log line {n}\n", []),
     "a bar that starts over": (lambda n: f"\rfile {n // 20}: {n % 20 * 5}%", [100, None]),
     "one bar after another": (lambda n: f"\r{n + 1}/30" if n < 30 else f"\rnext {n}/70", [30, None]),
@@ -49,3 +51,12 @@ def test_the_total(kind):
     seen = [stream.feed(line(n).encode(), When(mono=n, wall=n, step=1, threshold=300)) for n in range(60)]
     amounts = [one.amount for one in seen if one and one.amount]
     assert list(dict.fromkeys(None if one == NO_AMOUNT else one.total for one in amounts)) == expected
+
+
+def test_many_passing_shares_are_survived():
+    stream, when = TextStream("output"), When(mono=1, wall=1, step=1, threshold=300)
+    for n in range(1, 60):
+        seen = stream.feed(
+            f"passed {n}/{n} tests, {n + 99}/{n + 99} asserts\nsuite {n}/1000\n".encode(), when.replace(mono=n)
+        )
+        assert seen.verdict == "progress"

@@ -113,7 +113,7 @@ def test_a_warning_that_passed_unheard_is_no_news(engine, clock, agent_incident,
 
 
 def test_weak_evidence_is_told_exactly_once(engine, clock, agent_incident, told):
-    incident = agent_incident("info", "weak_evidence")
+    incident = agent_incident("warning", "weak_evidence")
     assert told() == ["opened codex-1"]
     clock.advance(10_000)
     assert told() == []

@@ -23,7 +23,7 @@ def test_a_snooze_holds_back_reminders_but_not_the_first_telling():
 
 
 @pytest.mark.parametrize(
-    "changes,told", [({"kind": "weak_evidence", "severity": "info"}, [0]), ({"resolved_at": 5.0}, [])]
+    "changes,told", [({"kind": "weak_evidence", "severity": "warning"}, [0]), ({"resolved_at": 5.0}, [])]
 )
 def test_what_gets_no_reminder(changes, told):
     assert tellings(STALL.replace(**changes), 5000) == told

@@ -86,3 +86,19 @@ def test_reports_reach_the_jobs_that_a_job_was_armed_in(run, engine, clock, monk
     engine.report("inner", count=7)
     assert engine.job("job").reset_mono == clock.mono and engine.job("job").count is None
     assert engine.store.evidence.of_job(1)[-1].text == "middle: inner: 7"
+
+
+def test_a_block_s_count_measures_the_job_that_it_runs_in_until_it_ends(run, engine, monkeypatch):
+    monkeypatch.setenv("HEADWAY_TAG", "job")
+    engine.arm(ArmRequest(tag="block", api="watch"))
+    engine.report("block", count=7)
+    assert run(GROWTH, 4) == {"no_progress": 3}
+    engine.disarm("block", "completed")
+    assert run(GROWTH, 4) == {}
+
+
+def test_weak_evidence_restores_a_job_until_its_bound(run, engine, clock):
+    engine.report("job", count=3)
+    clock.advance(240)
+    assert engine.record_look(1, [], Look(), final=True, baselines=None).state == "stalled"
+    assert run(COMPUTING, 1) == {"no_progress": 0.6}

@@ -57,7 +57,12 @@ WORK = {
     ),
     "files being removed": (
         py(every("os.remove(f'old/{n}')")),
-        "left",
+        "removed from",
+        {"beside": "mkdir old; cd old; touch $(seq 0 999) ../ready"},
+    ),
+    "files being removed from a folder that an argument names": (
+        "old=$PWD/old; cd /; exec " + py(every("os.remove(f'{sys.argv[1]}/{n}')")) + " $old",
+        "removed from old",
         {"beside": "mkdir old; cd old; touch $(seq 0 999) ../ready"},
     ),
     "a new connection for each request": (
