@@ -93,6 +93,9 @@ class Judge:
             case m.Removed() if self._is_second("removed", when):
                 text = f"{plural(one.count, 'entry', 'entries')} removed from {os.path.basename(one.folder)}"
                 return self._doubt(text, "others may remove them too", self._attempts.retries)
+            case m.Relabelled() if self._is_second("relabelled", when):
+                text = f"{plural(one.count, 'file')} in {os.path.basename(one.folder)} got a new mode, owner or name"
+                return self._doubt(text, "others may change them too", self._attempts.retries)
             case m.Passed() if not self._attempts.explains_bytes(one.size):
                 return self._doubt(
                     f"{one.words} {size(one.size)}", "Headway cannot read it", self._attempts.fails_again

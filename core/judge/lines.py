@@ -22,6 +22,7 @@ from .totals import shares_in
 REMEMBERED_LINES = 2048
 REMEMBERED_FORMS = 256
 TRACKED_NUMBERS = 32
+SERIAL_STEP = 1024
 _Change = tuple[Verdict, str]
 _NO_CHANGE: _Change = ("noise", "")
 _TRIES: _Change = ("noise", "a count of tries")
@@ -128,6 +129,8 @@ class Lines:
                     changes.append(_time_change(form, line, number, time_move, stands))
             elif number.text == form.last.numbers[at].text and not move:
                 continue
+            elif _is_serial(form, form.last.numbers[at], number):
+                changes.append(("progress", "a serial number"))
             elif number.kind == "rate":
                 changes.append(("noise", "the rate"))
             elif number.label in wording.GAUGES and number.kind != "id":
@@ -192,6 +195,12 @@ def _worded_change(
     if signs:
         return _TRIES if signs + again > 1 else _MAYBE_TRIES
     return "progress", "a counter"
+
+
+def _is_serial(form: _Form, last: Number, number: Number) -> bool:
+    """A random id does not land just above the one before."""
+    is_next = number.kind == "id" and 0 < number.value - last.value <= SERIAL_STEP and len(number.text) > 8
+    return is_next and not (form.fails or form.waits or wording.has(number.label, wording.PASSING_IDS))
 
 
 def _is_tally(number: Number) -> bool:

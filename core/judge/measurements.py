@@ -94,6 +94,13 @@ class Removed(Measurement):
     count: int
 
 
+class Relabelled(Measurement):
+    """Files there whose mode, owner or name has changed for the first time."""
+
+    folder: str
+    count: int
+
+
 class Transfer(Measurement):
     """What one TCP connection has carried since it last moved, or since its start."""
 

@@ -13,6 +13,7 @@ from . import wording
 
 Kind = Literal["count", "decimal", "size", "percent", "time", "rate", "id"]
 DAY = 86400
+SHORTEST_PLAIN_ID = 16  # digits; no count is so large, and a float cannot follow it
 
 _DIGITS = r"[0-9]++(?:[.,][0-9]++)*+"
 _TIME_UNIT = (
@@ -118,7 +119,7 @@ def _read(match: re.Match[str], wall: float) -> tuple[Kind, float]:
     if clock := match["clock"]:
         return "time", sum(float(part) * 60**at for at, part in enumerate(clock.replace(",", ".").split(":")[::-1]))
     if not (digits := match["digits"]):
-        return "id", 0.0
+        return "id", _end_of_id(match[0])
     value = _value(digits)
     if match["rate"]:
         return "rate", value
@@ -131,7 +132,17 @@ def _read(match: re.Match[str], wall: float) -> tuple[Kind, float]:
     # Seconds since 1970, or their thousandths and so on.
     if len(digits) >= 10 and digits[:10].isdecimal() and abs(int(digits[:10]) - wall) < 2 * DAY:
         return "time", float(f"{digits[:10]}.{digits[10:].replace('.', '').replace(',', '')}")
+    if len(digits) >= SHORTEST_PLAIN_ID and digits.isdecimal():
+        return "id", _end_of_id(digits)
     return "count" if digits.isdecimal() or _is_grouped(digits) else "decimal", value
+
+
+def _end_of_id(text: str) -> float:
+    """The value of its last hexadecimal digits, which is where a serial number moves."""
+    try:
+        return int(text[-8:], 16)
+    except ValueError:
+        return 0
 
 
 def _kind_in_context(number: Number, before: Number | None, after: str) -> Kind | None:

@@ -1,4 +1,4 @@
-"""Files that a job opens only for a moment, or removes, looked for in the folders that it works in."""
+"""Files that a job opens only for a moment, removes or relabels, looked for in the folders that it works in."""
 
 from __future__ import annotations
 
@@ -6,13 +6,13 @@ import os
 from collections.abc import Iterator
 
 from ...base.lru import remember
-from ...judge.measurements import FileChange, Measurement, Removed
+from ...judge.measurements import FileChange, Measurement, Relabelled, Removed
 from ...processes.tree import Tree
 from ...system.values import KERNEL_FOLDERS, Blind
 from ..base import Sampling
 from .changes import FileChanges
 from .ignored import Ignored
-from .walk import WalkResult, find_changes
+from .walk import CLOCK_LAG, WalkResult, find_changes
 
 MOST_ENTRIES = 2000
 MOST_FOLDERS, MOST_MEMBERS = 4, 16
@@ -23,6 +23,7 @@ class WorkingFolder:
         self._tree, self._ignored = tree, ignored.and_below(KERNEL_FOLDERS)
         self._changes = FileChanges(source, is_own=False)
         self._walks: dict[str, WalkResult] = {}
+        self._relabelled: dict[str, None] = {}
         self.cut_short: str | None = None  # all that was searched, where that was not everything
 
     def forget(self) -> None:
@@ -42,6 +43,8 @@ class WorkingFolder:
             remember(self._walks, folder, walk, MOST_FOLDERS)
             if removed := _count_removed(last, walk):
                 yield Removed(folder=folder, count=removed)
+            if relabelled := sum(self._is_relabelled(*changed) for changed in walk.changed):
+                yield Relabelled(folder=folder, count=relabelled)
             for path, facts in walk.changed if writes else ():
                 created = os.path.dirname(path) in walk.changed_folders
                 measured = self._changes.measure(path, path, facts, created=created)
@@ -61,6 +64,12 @@ class WorkingFolder:
             except (Blind, OSError):  # it may have just exited
                 continue
         return list(dict.fromkeys(folders))
+
+    def _is_relabelled(self, path: str, facts: os.stat_result) -> bool:
+        if facts.st_ctime - facts.st_mtime < CLOCK_LAG or path in self._relabelled:
+            return False
+        remember(self._relabelled, path, None, MOST_ENTRIES)
+        return True
 
     def _may_be_ours(self, path: str) -> bool:
         writer = self._tree.system.writer_of(path)

@@ -83,6 +83,7 @@ PROGRESS = {
     "old stamps as items": lambda n: f"replayed up to {stamp('%F %T', (n - 400) * 86400)}\n",
     "hosts that are restarted": lambda n: f"Restarted {n}/500 hosts\n",
     "a tally after its word": lambda n: f"processed {n}, failed 0\n",
+    "serial numbers in hexadecimal": lambda n: f"restored 00000002000000A4{n + 140:08X}\n",
     "several tallies": lambda n: f"imported {n} rows (0 errors, 0 waiting)\n",
     "a failure in a name": lambda n: (f"test_error_paths[{n // 2}] ok\n", f"copied error_{n // 2}.log\n")[n % 2],
     "a failure within a word": lambda n: (f"Encoded preset #{n // 2}\n", f"Password reset ({n // 2})\n")[n % 2],
@@ -154,7 +155,9 @@ def test_one_item_a_second_is_no_clock(line):
 
 
 def test_two_counters_that_start_over_are_no_news_to_each_other():
-    assert "progress" not in verdicts(lambda n: f"{n % 8 * 50}K ... {n % 8 * 2}% id {CHANCE.getrandbits(64):016x}\n", 24, 80)
+    assert "progress" not in verdicts(
+        lambda n: f"{n % 8 * 50}K ... {n % 8 * 2}% id {CHANCE.getrandbits(64):016x}\n", 24, 80
+    )
 
 
 def test_a_note_that_counts_errors_down_is_news():

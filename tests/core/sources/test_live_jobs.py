@@ -65,6 +65,11 @@ WORK = {
         "removed from old",
         {"beside": "mkdir old; cd old; touch $(seq 0 999) ../ready"},
     ),
+    "modes being changed": (
+        py(every("os.chmod(f'old/{n}', 0o600)")),
+        "new mode",
+        {"beside": "mkdir old; cd old; touch $(seq 0 999) ../ready"},
+    ),
     "a new connection for each request": (
         py(every("exec(" + repr(CONNECT) + "); link.recv(1); link.close()")),
         "connection|received",
