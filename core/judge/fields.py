@@ -9,11 +9,13 @@ from collections import deque
 from itertools import pairwise
 from typing import Literal
 
+from ..base.lru import remember
 from ..text.tokens import DAY, Number
 from .measurements import When
 
 Move = Literal["follows", "rose", "fell", "wandered", "moved"]
 RECENT_VALUES = 16
+RISES_FOR_A_KEY, REMEMBERED_KEYS = 3, 64
 # How far a time may stray from the clock's pace. Timers that count their own ticks run slow under load.
 TIME_PACE = 2.5
 # A plain number must keep much closer to it, since many jobs do about one item a second.
@@ -26,6 +28,7 @@ class Field:
         self._values = deque([value], maxlen=RECENT_VALUES)
         self._highest = self._lowest = value  # in this run of the counter
         self._ever = (value, value)
+        self._by_key: dict[tuple[int, str], tuple[float, int]] = {}
         self._anchor = (value, mono)
         self._news_at_start, self.own_news = news, 0
         self.by_one = self.is_record = self.has_risen = self._wanders = self._was_gauge = self.has_turned = False
@@ -51,8 +54,11 @@ class Field:
             return "follows", midnight
         return "wandered" if turned or min(self._steps()) > 1 else "moved", False
 
-    def move(self, number: Number, when: When, news: int, *, may_be_time: bool) -> Move | None:
-        """A counter that starts over counts again only after something else was new: the next epoch, not a restart."""
+    def move(self, number: Number, when: When, news: int, *, may_be_time: bool, ticks: bool) -> Move | None:
+        """A counter that starts over counts again only after something else was new: the next epoch, not a restart.
+
+        A number that `may_be_time` is held against the clock; one that rises by one, only if it `ticks` too.
+        """
         last, value = self.value, number.value
         if value == last:
             return None
@@ -64,7 +70,7 @@ class Field:
         self.is_record = not self._ever[0] <= value <= self._ever[1]
         self._ever = (min(self._ever[0], value), max(self._ever[1], value))
         self.by_one = abs(value - last) == 1 and number.kind == "count"
-        may_be_time = may_be_time and not self.by_one and value > last
+        may_be_time = (ticks or (may_be_time and not self.by_one)) and value > last
         if may_be_time and self._keeps_pace(value - self._anchor[0], when, NUMBER_PACE):
             self._highest = max(self._highest, value)
             return "follows"
@@ -88,6 +94,17 @@ class Field:
         if sank and steady and downs > ups:
             return "fell"
         return "wandered" if self._wanders else "moved"
+
+    def rises_for(self, keys: list[tuple[int, str]]) -> bool:
+        """Whether it is several counters in turn: for one of the keys, such as a partition, it has only ever risen."""
+        found = False
+        for key in keys:
+            last, rises = self._by_key.get(key, (None, 0))
+            if last is not None and rises >= 0 and self.value != last:
+                rises = rises + 1 if self.value > last else -1
+                found |= rises >= RISES_FOR_A_KEY
+            remember(self._by_key, key, (self.value, rises), REMEMBERED_KEYS)
+        return found
 
     def _keeps_pace(self, gained: float, when: When, pace: float) -> bool:
         """A line is read up to one sample after it was written, and a time may be cut to whole seconds."""

@@ -22,6 +22,7 @@ from .totals import shares_in
 REMEMBERED_LINES = 2048
 REMEMBERED_FORMS = 256
 TRACKED_NUMBERS = 32
+KEYED_NUMBERS = 8
 SERIAL_STEP = 1024
 _Change = tuple[Verdict, str]
 _NO_CHANGE: _Change = ("noise", "")
@@ -40,12 +41,13 @@ class Judged(NamedTuple):
 class _Form:
     """What is known of the lines that share their words."""
 
-    __slots__ = ("does", "fails", "fields", "fullest", "last", "retries", "shares", "waits")
+    __slots__ = ("does", "fails", "fields", "fullest", "last", "retries", "shares", "spins", "waits")
 
     def __init__(self, tokens: Tokens, when: When, news: int) -> None:
         self.fields = [Field(number.value, when.mono, news) for number in tokens.numbers[:TRACKED_NUMBERS]]
         self.last, self.shares = tokens, {*shares_in(tokens)}
         self.fullest: dict[str, int] = {}
+        self.spins = False
         # "2 failed" and "errors=0" are tallies, and tell of no failure now.
         counts = [one for one in tokens.numbers if one.kind == "count" and not wording.names_a_try(one.label)]
         tallies = {one.noun for one in counts} | {one.label for one in tokens.numbers if _is_tally(one)}
@@ -104,6 +106,7 @@ class Lines:
         changes = self._changes(form, line, times, is_new, when, again)
         if line.marks != form.last.marks:
             changes.append(("weak", "a bar") if _fills(form, line.marks) else ("noise", "the spinner"))
+            form.spins |= redrawn and changes[-1][0] == "noise"
         form.last = line
         verdict, _ = max(changes, key=lambda change: RANK[change[0]], default=_NO_CHANGE)
         named = " and ".join(dict.fromkeys(what for one, what in changes if one == verdict))
@@ -114,7 +117,7 @@ class Lines:
         self, form: _Form, line: Tokens, times: dict[int, tuple[Move | None, bool]], new: bool, when: When, again: bool
     ) -> list[_Change]:
         numbers = line.numbers[:TRACKED_NUMBERS]
-        moves: list[Move | None] = [self._move(form, at, number, when) for at, number in enumerate(numbers)]
+        moves: list[Move | None] = [self._move(form, at, numbers, when) for at in range(len(numbers))]
         if any(midnight for _, midnight in times.values()):
             return [("noise", "the clock")]
         moved = {at for at, move in enumerate(moves) if move}
@@ -154,13 +157,20 @@ class Lines:
         is_untracked = new and len(line.numbers) > TRACKED_NUMBERS
         return [*changes, ("weak", "one of many numbers")] if is_untracked else changes
 
-    def _move(self, form: _Form, at: int, number: Number, when: When) -> Move | None:
-        if number.kind in ("time", "rate", "id"):
+    def _move(self, form: _Form, at: int, numbers: list[Number], when: When) -> Move | None:
+        if (number := numbers[at]).kind in ("time", "rate", "id"):
             return None
         # Many jobs do one item a second, so a count that says what it counts is no clock.
+        is_count, field = number.kind == "count", form.fields[at]
         is_unnamed = form.fails or form.waits or (_is_bare(number) and at not in form.shares)
-        may_be_time = number.kind == "decimal" or (number.kind == "count" and not number.noun and is_unnamed)
-        return form.fields[at].move(number, when, self._news, may_be_time=may_be_time)
+        may_be_time = number.kind == "decimal" or (is_count and not number.noun and is_unnamed)
+        # But beside a spinner and the job's real count it is a timer, in whatever language its unit is.
+        ticks = is_count and form.spins and bool(form.shares) and at not in form.shares
+        move = field.move(number, when, self._news, may_be_time=may_be_time, ticks=ticks)
+        if is_count and move in ("moved", "wandered") and len(numbers) <= KEYED_NUMBERS:
+            keys = [(other, one.text) for other, one in enumerate(numbers) if other != at and one.kind == "count"]
+            return "rose" if field.rises_for(keys) and number.label not in wording.GAUGES else move
+        return move
 
 
 def _time_change(form: _Form, line: Tokens, number: Number, move: Move, stands: bool) -> _Change:
@@ -168,7 +178,7 @@ def _time_change(form: _Form, line: Tokens, number: Number, move: Move, stands: 
         return "noise", "the clock"
     has_stamp = line.words[0] == "<time>" and len(line.words) > len(line.numbers)
     is_meter = stands and sum(one.kind in ("time", "rate") for one in line.numbers) - has_stamp > 1
-    if move == "wandered" or is_meter or number.label == "eta" or form.fails or form.waits:
+    if move == "wandered" or is_meter or number.label == "eta" or form.fails or form.waits or form.retries:
         return "noise", "a duration"
     return "weak", "a time that does not follow the clock"
 
@@ -188,8 +198,8 @@ def _worded_change(
     signs = 0
     if number.kind == "count" and wording.counts_tries(number.label, noun):
         signs = 1 + (setback or is_failing or wording.has(number.label, wording.KEEP_ALIVES))
-    elif field.by_one and move == "fell" and form.retries and not noun:
-        signs = 1 + setback
+    elif field.by_one and form.retries and (is_bare or (move == "fell" and not noun)):
+        signs = 1 + (setback or is_failing)
     elif field.by_one and (move == "rose" or is_bare):
         signs = setback + (is_bare and form.fails)
     if signs:

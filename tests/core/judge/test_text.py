@@ -77,6 +77,8 @@ NOISE = {
     "clock drawn in place": lambda n: "\x1b[2J\x1b[Hjobs: 4   up 00:00" if n == 1 else f"\x1b[1;17H{n:02}",
     "gauges": lambda n: f"cpu={CHANCE.random() * 9:.1f}% mem={CHANCE.randint(100, 900)}MB done=4\n",
     "a script that starts over": lambda n: ("connecting\n", "step 1\n", "step 2\n", "crashed\n")[n % 4],
+    "a timer in Turkish, beside a spinner": lambda n: f"\r{'⠋⠙⠹'[n % 3]} 0/38 dosya (geçen süre: {n} sn)",
+    "a back-off under its failure": lambda n: f"Cannot connect.\nTrying again in {2 * n}.00 seconds... ({n}/100)\n",
     "a buffer cut mid-line": lambda n: ("the broker is away, so nothing moves\n" * 999)[n * 90 : n * 90 + 90],
 }
 PROGRESS = {
@@ -158,6 +160,10 @@ def test_two_counters_that_start_over_are_no_news_to_each_other():
     assert "progress" not in verdicts(
         lambda n: f"{n % 8 * 50}K ... {n % 8 * 2}% id {CHANCE.getrandbits(64):016x}\n", 24, 80
     )
+
+
+def test_counters_that_take_turns_are_progress():
+    assert verdicts(lambda n: f"offset {(9000, 40, 700)[n % 3] + n * 3} of partition {n % 3}\n", 20, 60) == {"progress"}
 
 
 def test_a_note_that_counts_errors_down_is_news():
