@@ -20,6 +20,7 @@ COMMANDS = {
     "wait": ("wait until jobs end or one needs review", "wait make-3f2a --for forever"),
     "incidents": ("list incidents", "incidents --all"),
     "status": ("show the home, the watcher and job counts", "status --json"),
+    "doctor": ("say what Headway can see and do on this machine", "doctor"),
     "audit": ("print, follow or verify the audit log", "audit make-3f2a"),
     "suggest": ("suggest a class from a command's earlier runs", "suggest -- make -j8"),
     "export": ("print a Markdown review bundle, with secrets masked", "export make-3f2a > review.md"),

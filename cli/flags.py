@@ -41,6 +41,8 @@ def add_arming(parser: ArgumentParser) -> None:
         parser.add_argument(
             flag, dest=name, action="append", default=[], metavar=metavar, help=f"{purpose} (repeatable)"
         )
+    parser.add_argument("--container", metavar="NAME", help="a running container that does the work; may appear later")
+    parser.add_argument("--cgroup", metavar="PATH", help="a cgroup whose processes do the work; may appear later")
     for flag in ("--kind", "--thread", "--turn"):
         parser.add_argument(flag, metavar="TEXT", help="for grouping")
     parser.add_argument("--generation", type=whole_number, default=1, metavar="N", help="for grouping (default: 1)")
@@ -53,7 +55,7 @@ def arm_request(args: Namespace, **more: Any) -> ArmRequest:
 def add_relaying(parser: ArgumentParser) -> None:
     parser.add_argument("--quiet", action="store_true", help="print no incident notices")
     parser.add_argument(
-        "--pulse", type=number, metavar="SECONDS", help="print a line this often while a silent job is seen to progress"
+        "--pulse", type=number, metavar="SECONDS", help="print a line this often while a silent job has no incident"
     )
     parser.add_argument("--sd-notify", action="store_true", help="set NOTIFY_SOCKET, and take its messages as reports")
     parser.add_argument(

@@ -43,6 +43,8 @@ class Options(TypedDict, total=False):
     logs: Path | Iterable[Path]
     expect: Path | Iterable[Path]
     fail_on: str | Iterable[str]
+    cgroup: str | None
+    container: str | None
     kind: str | None
     thread: str | None
     turn: str | None

@@ -43,6 +43,8 @@ class JobOptions(Record):
     logs: Sequence[str] = ()
     expect: Sequence[str] = ()
     fail_on: Sequence[str] = ()
+    cgroup: str | None = None
+    container: str | None = None
     kind: str | None = None
     thread: str | None = None
     turn: str | None = None
@@ -184,6 +186,7 @@ SEVERITIES: Mapping[str, Severity] = {
     "hard_limit": "review",
     "failure": "review",
     "needs_input": "warning",
+    "blocked": "warning",
     "weak_evidence": "warning",
 }
 
@@ -297,6 +300,11 @@ class Diagnosis(Record):
     pid: int | None = None
     holder_pid: int | None = None
     next_step: str | None = None
+    thread: int | None = None  # the one that waits
+    where: str | None = None  # in the user's own code
+    stacks: Sequence[Mapping[str, Any]] = ()  # pid, thread, count, pids, and frames of function, file and line
+    last_line: str | None = None  # of its output, where that may be quoted
+    endless_since: float | None = None  # on the monotonic clock, if the wait cannot end by itself
 
 
 class ProcessRow(Record):

@@ -11,7 +11,16 @@ from ...core.model import Job
 from ...core.queries.json_views import detail_view
 from ...core.queries.last_output import output_tail
 from ...core.queries.stored import Stored
-from ...core.queries.text_views import evidence_lines, facts, headline, incident_cells, left_out, look_lines, table
+from ...core.queries.text_views import (
+    evidence_lines,
+    facts,
+    headline,
+    incident_cells,
+    last_diagnosis,
+    left_out,
+    look_lines,
+    table,
+)
 from ..call import Call
 
 EVIDENCE_ROWS, INCIDENT_ROWS, OUTPUT_ROWS, MISSING_ROWS = 15, 5, 5, 10
@@ -32,6 +41,9 @@ def _lines(engine: Engine, job: Job) -> Iterator[str]:
     yield from table(facts(engine, job), "  ")
     if job.live:
         yield from look_lines(stored.look(job.id))
+    elif (last := last_diagnosis(engine, job)).diagnosis:
+        yield "At its last incident:"
+        yield from (f"  {line}" for line in look_lines(last))
     if job.missing:
         yield f"Missing ({len(job.missing)} of {len(job.expect)}):"
         yield from (f"  {path}" for path in job.missing[:MISSING_ROWS])

@@ -21,8 +21,8 @@ def execute(call: Call) -> int:
     look = _look(call, call.args.tag)
     if look.diagnosis is None:
         raise HeadwayError(f"{call.args.tag} has just exited, so it waits for nothing")
-    diagnosis = look.diagnosis.as_dict()
-    return call.answer(lambda: diagnosis | look_view(look), lambda: look_lines(look))
+    view = look_view(look)
+    return call.answer(lambda: view["diagnosis"] | view, lambda: look_lines(look))
 
 
 def _look(call: Call, subject: str) -> Look:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ...core.config.settings import Settings
 from ...core.engine.engine import Engine
@@ -12,9 +12,12 @@ from ...core.launcher.start import ensure_watcher, watcher_problem
 from ...core.model import Incident, Job
 from ...core.policy.telling import HEADLINES, PULSE, RESOLUTIONS, REVIEW, TOLD_ONCE, Tellings
 from ...core.queries.stored import Stored
-from ...core.system.own_process import adopt_orphans
+from ...core.system.own_process import not_adopting
+from ...core.text.printable import shorten
 from .spooler import Spooler
 from .stderr_writer import StderrWriter
+
+QUOTED_CHARACTERS = 160
 
 
 class IncidentLines:
@@ -54,10 +57,21 @@ class IncidentLines:
         for incident in incidents:
             if event := self._tellings.take(incident, time.time()):
                 headline = f"{incident.tag} {'still ' * (event == 'reminder')}{HEADLINES.get(incident.kind, REVIEW)}"
-                detail = "" if event == "reminder" else f": {incident.summary.rstrip('.')}"
+                detail = "." if event == "reminder" else f": {' '.join(self._details(incident))}"
                 rings = self._notify["terminal"] and incident.kind not in TOLD_ONCE
-                text = f"{headline}{detail}. Look: headway show {incident.tag}"
+                text = f"{headline}{detail} Look: headway show {incident.tag}"
                 self._stderr.notice(text, headline if rings else None, about_a_prompt=incident.cause == "input")
+
+    def _details(self, incident: Incident) -> Iterator[str]:
+        yield incident.summary.rstrip(".") + "."
+        if incident.kind in ("failure", "needs_input") or not (diagnosis := self._stored.diagnosis_of(incident.id)):
+            return
+        if diagnosis.where:
+            yield f"Where: {diagnosis.where}."
+        if diagnosis.last_line and diagnosis.last_line not in incident.summary:
+            yield f'Last line: "{shorten(diagnosis.last_line, QUOTED_CHARACTERS)}".'
+        if diagnosis.next_step:
+            yield f"Next: {diagnosis.next_step}" + ("" if diagnosis.next_step.endswith(".") else ";")
 
     def _tell_resolved(self, still_open: list[Incident]) -> None:
         for incident_id in self._tellings.take_resolved(still_open):
@@ -71,10 +85,8 @@ class IncidentLines:
                 self._stderr.unwatched(f"its output cannot be kept in {self._home.path}: {spool.error}")
         if not watcher_state(self._home).running:
             self._engine.check_store()
-            # The watcher must not become one of the job's orphans.
-            adopt_orphans(False)
-            ensure_watcher(self._home)
-            adopt_orphans(True)
+            with not_adopting():
+                ensure_watcher(self._home)
         # One reading is not enough: after a pause of the whole container, the watcher may only be the later to wake.
         before, self._problem = self._problem, watcher_problem(self._home)
         if before and self._problem:

@@ -6,7 +6,8 @@ Nothing else in the relay waits for the store, and no error here reaches the com
 from __future__ import annotations
 
 import time
-from threading import Event
+from contextlib import suppress
+from threading import Event, Thread
 from typing import TYPE_CHECKING
 
 from ...core.config import settings
@@ -121,6 +122,7 @@ class Recorder:
                         self._engine, job, self._stderr, self._spoolers, self._settings, self._options.pulse
                     )
                     rest = notices.interval
+                    _read_for_others()
                 self._engine.check_store_exists()
                 self._job = notices.step()
                 if not self._job.live:
@@ -179,3 +181,14 @@ class Recorder:
             from ...core.queries.json_views import job_view
 
             self._stderr.write(json.dumps(job_view(job, self._engine.clock())).encode() + b"\n")
+
+
+def _read_for_others() -> None:
+    """Where Yama keeps the watcher out, the relay answers for its descendants. Without that, their waits are blind."""
+    from ...core.system import yama
+
+    with suppress(OSError, RuntimeError):
+        if yama.admits_only_ancestors():
+            from ...core.system import ancestor
+
+            Thread(target=ancestor.serve, args=(ancestor.listen(),), daemon=True).start()

@@ -1,24 +1,24 @@
 """Waits on terminals, sockets and pipes.
 
-Where the kernel names the descriptor, that one is explained. Where it does not (poll, select, or under Yama), each
+Where the kernel names the descriptor, that one is explained. Where it does not, as under Yama, each
 descriptor that could be meant is, and only what they agree on, or what stands out, is claimed.
 """
 
 from __future__ import annotations
 
 import stat
-from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
 from ..base.files import stat_or_none
 from ..judge.text import excerpt
 from ..processes.tree import Member, Tree
-from ..system.values import OTHER, Descriptor, Socket, Wait
+from ..system.values import OTHER, Descriptor, Wait
 from .findings import Flow, Rank, WaitFinding, finding_about
 from .peers import Peers
+from .socket_waits import SocketWaits
 
 MOST_CANDIDATES = 64
+UNANSWERED_SECONDS = 3.0
 
 
 class DescriptorWaits:
@@ -27,6 +27,13 @@ class DescriptorWaits:
         self._member, self._prompt, self._has_children = member, prompt, has_children
         self._finding = partial(finding_about, member)
         self._descriptors = member.descriptors(tree.system)
+        self._sockets = SocketWaits(tree, peers, member, has_children)
+
+    def unanswered(self) -> WaitFinding | None:
+        """For a process that keeps waking, as to draw a spinner: a request of its own that has had no answer."""
+        asked = (one for one in self._sockets.own() if one.spoke_last and one.sent_ago >= UNANSWERED_SECONDS)
+        found = (self._sockets.explain(one, Wait(self._member.pid, "", "poll"), True) for one in asked)
+        return next(filter(None, found), None)
 
     def explain(self, wait: Wait) -> WaitFinding | None:
         fds, exact = self._candidates(wait)
@@ -48,7 +55,7 @@ class DescriptorWaits:
             return False
         if reads:
             return not others or bool(self._prompt)
-        watches_only_stdin = wait.below == 1
+        watches_only_stdin = wait.below == 1 or wait.fds == (0,)
         if watches_only_stdin or (exact and self._prompt):
             return True
         if others or self._has_children:
@@ -64,6 +71,8 @@ class DescriptorWaits:
             pollers = [fd for fd, target in self._descriptors.items() if target.kind == "epoll"]
             files = [self._system.open_file(self._member.pid, fd) for fd in pollers if wait.fd in (fd, None)]
             return [fd for file in files if file for fd in file.polled], True
+        if wait.fds is not None:
+            return [*wait.fds], True
         if wait.fd is not None and wait.kind != "poll":
             return [wait.fd], True
         fds = [fd for fd in self._descriptors if wait.below is None or fd < wait.below]
@@ -80,60 +89,44 @@ class DescriptorWaits:
         if target.kind == "terminal":
             if wait.writing:
                 return self._finding(Rank.FULL_PIPE, "pipe", "cannot write to its terminal; Ctrl-S may have paused it")
+            named = f" {target.path}" if target.path != "/dev/tty" and not self._tree.adopter else ""
             asking = f' after "{excerpt(self._prompt)}"' if self._prompt else ""
-            return self._finding(Rank.INPUT, "input", f"waits for someone to type in its terminal{asking}")
+            return self._finding(Rank.INPUT, "input", f"waits for someone to type in its terminal{named}{asking}")
         one = self._system.socket(target)
-        return self._socket(one, wait, exact) if one else None
-
-    def _socket(self, one: Socket, wait: Wait, exact: bool) -> WaitFinding | None:
-        if one.state == "listening":
-            if one.family == "udp" and wait.kind != "stream":
-                return None
-            return self._finding(Rank.LISTENING, "listening", f"listens on {one.local}, and nobody asks for anything")
-        if one.state == "connecting":
-            return self._finding(Rank.NETWORK, "network", f"tries to connect to {one.remote}, which does not answer")
-        if one.state == "closed" or Descriptor("socket", one.peer or 0) in self._descriptors.values():
-            return None
-        if wait.kind != "stream" and any(_accepted_by(one, other) for other in self._own_sockets()):
-            return None  # an idle client of this server
-        peer = self._peers.socket_peer(one)
-        server = self._system.sockets("unix").get(one.peer or 0) if one.family == "unix" else None
-        place = one.remote or (server and server.local) or "a local socket"
-        whom = f"{place}, served by {self._peers.describe(peer)}" if peer else place
-        blocked = wait.writing or one.unsent
-        what = f"waits to send to {whom}, which takes nothing more" if blocked else f"waits for data from {whom}"
-        if one.family == "unix" and (peer in self._tree.members or not (exact or (server and server.local))):
-            return self._finding(Rank.INNER_PIPE, "pipe", what, peer)  # a socket pair, used as a pipe
-        found = self._finding(Rank.NETWORK, "network", what, peer)
-        if one.family != "unix":
-            return found
-        # An event loop wakes for its timers too, so only its reads say anything.
-        io = self._system.io(self._member.pid, own=True)
-        runs = wait.runs if wait.kind == "stream" else 0
-        return replace(found, flow=Flow(wait.thread, runs, io.read))
+        return self._sockets.explain(one, wait, exact) if one else None
 
     def _pipe(self, fd: int, target: Descriptor, wait: Wait) -> WaitFinding | None:
-        member, writing = self._member, wait.kind == "pipe_write"
+        member, writing = self._member, wait.kind == "pipe_write" or (wait.kind == "poll" and bool(wait.writing))
         file = self._system.open_file(member.pid, fd)
         if file is None or not (file.writable if writing else file.readable):
             return None
-        if wait.kind in ("poll", "epoll") and list(self._descriptors.values()).count(target) > 1:
-            return None  # a pipe by which an event loop wakes itself
         ends = self._peers.pipe_ends(target, writing=not writing)
+        if wait.kind in ("poll", "epoll") and member.pid in ends and not target.path:
+            return None  # a pipe by which an event loop wakes itself
         other = next((pid for pid in reversed(ends) if pid != member.pid), ends[0] if ends else None)
         if writing:
             return self._full_pipe(other, wait)
         source = "its standard input" if fd == 0 else target.path or "a pipe"
-        writer = self._tree.members.get(other or 0)
-        if writer and (writer.pid == self._tree.root or writer.stat.parent in self._tree.members):
+        writer, step = self._tree.members.get(other or 0), None
+        held = f", which {self._peers.describe(other)} holds open but does not write to" if other else ""
+        if writer and not self._tree.is_left_behind(writer):
             rank = Rank.INNER_PIPE
+        elif writer:
+            rank, held = Rank.FOREIGN_PIPE, f", which {writer} was left in the background with, and keeps open"
+            step = f"Start that process with its output elsewhere (>/dev/null 2>&1), or end it: kill {other}"
         else:
             # An event loop, or a poll that may be about something else, merely has its input open.
-            rank = Rank.FOREIGN_PIPE if wait.kind == "pipe_read" or wait.below == 1 or writer else Rank.IDLE
-        if rank == Rank.IDLE and wait.kind == "poll":
-            return None
-        held = f", which {self._peers.describe(other)} holds open but does not write to" if other else ""
-        return self._finding(rank, "pipe", f"waits to read {source}{held}", other)
+            is_awaited = wait.kind == "pipe_read" or wait.below == 1 or wait.fds == (fd,)
+            if not is_awaited and wait.kind == "poll" and wait.fds is None:
+                return None
+            rank = Rank.FOREIGN_PIPE if is_awaited else Rank.IDLE if self._has_children else Rank.OPEN_INPUT
+            step = (
+                "If it needs no input, run it with </dev/null; otherwise send it, and close the pipe."
+                if fd == 0
+                else None
+            )
+        what = f"waits to read {source}{held}"
+        return self._finding(rank, "pipe", what, other, next_step=step, is_sure=wait.kind == "pipe_read")
 
     def _full_pipe(self, reader: int | None, wait: Wait) -> WaitFinding:
         flow, what = Flow(wait.thread, wait.runs), "to a full pipe"
@@ -145,15 +138,9 @@ class DescriptorWaits:
             reader = next(iter(self._peers.pipe_ends(target, writing=False)), None)
             flow, what = Flow(relaying.thread, relaying.runs), "its output"
         held = f", which {self._peers.describe(reader)} does not read" if reader else ", which nobody reads"
-        return replace(self._finding(Rank.FULL_PIPE, "pipe", f"waits to write {what}{held}", reader), flow=flow)
-
-    def _own_sockets(self) -> Iterator[Socket]:
-        return filter(None, map(self._system.socket, self._descriptors.values()))
+        is_sure = wait.kind == "pipe_write"
+        return self._finding(Rank.FULL_PIPE, "pipe", f"waits to write {what}{held}", reader, flow=flow, is_sure=is_sure)
 
     def _is_fifo(self, fd: int) -> bool:
         found = stat_or_none(self._system.path_of(self._member.pid, fd))
         return found is not None and stat.S_ISFIFO(found.st_mode)
-
-
-def _accepted_by(one: Socket, listener: Socket) -> bool:
-    return listener.state == "listening" and listener.local.rpartition(":")[2] == one.local.rpartition(":")[2]

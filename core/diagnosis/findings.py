@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..model import Diagnosis
 from ..processes.tree import Member
@@ -26,23 +26,25 @@ class Rank(IntEnum):
     UNREADABLE = auto()
     POLLING = auto()
     SLEEPING = auto()
+    OPEN_INPUT = auto()  # an event loop listens to it, among other things
     INNER_PIPE = auto()  # fed by a member, whose own wait says more
     INNER_LOCK = auto()
     IDLE = auto()
+    SPARE_SOCKET = auto()  # a parent's, on which no answer is due
     UNKNOWN = auto()
     CHILD = auto()
 
 
 NEXT_STEPS = {
     "input": "Answer it in its terminal, or run it so that it does not ask.",
-    "lock": "Look at the holder: headway why {holder}",
-    "network": "Check the other end and the connection to it.",
-    "pipe": "Look at the other end of the pipe: headway why {holder}",
-    "threads": "Take a dump of its threads; a deadlock does not end by itself.",
+    "lock": "Let the holder finish, or end it: kill {holder}",
+    "network": "Check the other end and the connection to it, and give the request a timeout.",
+    "pipe": "Have pid {holder} use or close its end of the pipe.",
+    "threads": "Find the lock that is never released, or the event that never comes.",
     "stopped": "Continue it with fg, or: kill -CONT {pid}",
     "sleeping": "Check whether so long a sleep is meant.",
     "polling": "Check that what it polls for can still happen.",
-    "listening": "A server does not exit by itself; if it is up, disarm the job.",
+    "listening": "If it should exit, close the server that it has left open; if it should serve, disarm the job.",
     "disk": "Check the disk or network mount that it uses.",
     "working": "Give it time, unless it has been like this for too long.",
     "idle": "Check what should wake it.",
@@ -63,24 +65,45 @@ class WaitFinding:
     rank: Rank
     cause: str
     pid: int
-    summary: str
+    who: str
+    what: str  # completes a sentence that begins with `who`
     holder: int | None = None
     next_step: str | None = None  # where the cause's usual one is not the best
+    thread: int | None = None
+    notes: tuple[str, ...] = ()  # further sentences
     flow: Flow | None = None
+    is_sure: bool = False  # nothing but the holder, or its children's exit, can end the wait
+    is_endless: bool = False
+    for_workers: bool = False  # its main thread waits on a lock or condition, while it has children
+    polled_file: str | None = None
+    chain: tuple[int, ...] = ()  # the processes that it waits for in turn
+
+    def but(self, **changes: Any) -> WaitFinding:
+        return replace(self, **changes)
+
+    def noting(self, sentence: str, **changes: Any) -> WaitFinding:
+        return replace(self, notes=(*self.notes, sentence), **changes)
+
+    @property
+    def step(self) -> str:
+        if self.next_step:
+            return self.next_step
+        if self.holder is None and "{holder}" in NEXT_STEPS[self.cause]:
+            return "Find the process at the other end; it may be another user's, or in another container."
+        return NEXT_STEPS[self.cause].format(pid=self.pid, holder=self.holder)
 
     def diagnosis(self) -> Diagnosis:
-        step = self.next_step or NEXT_STEPS[self.cause]
-        if self.holder is None and "{holder}" in step:
-            step = "Find the process at the other end; it may be another user's, or in another container."
         return Diagnosis(
             cause=self.cause,
-            summary=self.summary,
+            summary=" ".join((f"{self.who} {self.what}.", *self.notes)),
             pid=self.pid,
             holder_pid=self.holder,
-            next_step=step.format(pid=self.pid, holder=self.holder),
+            next_step=self.step,
+            thread=self.thread,
         )
 
 
-def finding_about(member: Member, rank: Rank, cause: str, what: str, holder: int | None = None) -> WaitFinding:
-    """`what` completes a sentence that begins with the process."""
-    return WaitFinding(rank, cause, member.pid, f"{member} {what}.", holder)
+def finding_about(
+    member: Member, rank: Rank, cause: str, what: str, holder: int | None = None, **more: Any
+) -> WaitFinding:
+    return WaitFinding(rank, cause, member.pid, str(member), what, holder, **more)

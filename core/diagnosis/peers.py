@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from contextlib import suppress
 
 from ..base.files import stat_or_none
@@ -33,8 +32,10 @@ class Peers:
 
     def socket_peer(self, one: Socket) -> int | None:
         """The local process that answers this socket; the newest, as a server's worker is younger than the server."""
-        holders = self._holding(Descriptor("socket", one.peer)) if one.peer else []
-        return max((pid for pid, _ in holders), default=None)
+        return self.holder_of_socket(one.peer) if one.peer else None
+
+    def holder_of_socket(self, inode: int) -> int | None:
+        return max((pid for pid, _ in self._holding(Descriptor("socket", inode))), default=None)
 
     def lock(self, member: Member, fd: int | None) -> tuple[str | None, int | None]:
         """The file whose lock the member waits for, and who holds it."""
@@ -43,25 +44,28 @@ class Peers:
         inodes = {int(file.rpartition(":")[2]) for file in waited}
         for candidate, target in member.descriptors(system).items():
             if candidate == fd or (fd is None and target.path and self._inode(member.pid, candidate) in inodes):
-                return target.path, self._lock_holder(member, target, candidate)
+                return target.path, self._lock_holder(
+                    target, self._inode(member.pid, candidate), (member.pid, candidate)
+                )
         return None, None
 
-    def locks_held_by(self, pids: set[int]) -> Iterator[tuple[int, str]]:
-        """Each of these processes with each file that it holds a lock on."""
-        system = self._system
+    def holder_of_lock(self, path: str) -> int | None:
+        """Of an exclusive one; every idle reader of a database keeps a shared one."""
         with suppress(Blind):
-            for pid in pids & {lock.pid for lock in system.locks() if not lock.waiting}:
-                for fd, target in system.descriptors(pid).items():
-                    if target.path and (file := system.open_file(pid, fd)) and file.locks:
-                        yield pid, target.path
+            locks, found = self._system.locks(), stat_or_none(path)
+            if found and any(not lock.is_shared and lock.file.endswith(f":{found.st_ino}") for lock in locks):
+                return self._lock_holder(Descriptor("file", path=path), found.st_ino, None, exclusive=True)
+        return None
 
-    def _lock_holder(self, member: Member, target: Descriptor, own_fd: int) -> int | None:
+    def _lock_holder(
+        self, target: Descriptor, inode: int | None, own: tuple[int, int] | None, *, exclusive: bool = False
+    ) -> int | None:
         # The table of locks names whoever took the lock, who may be gone; an open file's own record names who keeps it.
         system = self._system
-        ends = [end for end in system.holders(target) if end != (member.pid, own_fd)]
+        ends = [end for end in system.holders(target) if end != own]
         keepers = [pid for pid, fd in ends if (file := system.open_file(pid, fd)) and file.locks]
-        suffix = f":{self._inode(member.pid, own_fd)}"
-        taken = [lock for lock in system.locks() if not lock.waiting and lock.file.endswith(suffix) and lock.pid > 0]
+        held = [lock for lock in system.locks() if not lock.waiting and lock.file.endswith(f":{inode}")]
+        taken = [lock for lock in held if lock.pid > 0 and not (exclusive and lock.is_shared)]
         takers = [lock.pid for lock in taken if system.stat(lock.pid) and (lock.pid in keepers or not keepers)]
         # Of a family that shares the lock, one that is stopped is the reason that it is not let go.
         stopped = [pid for pid in keepers if (stat := system.stat(pid)) and stat.state == "stopped"]

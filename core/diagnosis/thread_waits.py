@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+import signal
+import time
 from functools import partial
 
 from ..processes.tree import Member, Tree
 from ..system.values import Blind, Wait
+from . import futex_waits
 from .descriptor_waits import DescriptorWaits
 from .findings import Rank, WaitFinding, finding_about
 from .peers import Peers
@@ -25,24 +27,45 @@ class ThreadWaits:
     def explain(self) -> WaitFinding:
         facts = self._member.stat
         if facts.state == "stopped":
-            return self._finding(Rank.STOPPED, "stopped", "is stopped by a signal")
+            return self._stopped()
         try:
             waits = self._tree.system.waits(self._member.pid)
             self._note_runs(waits)
             descriptors = DescriptorWaits(self._tree, self._peers, self._member, self._prompt, self._has_children)
             # A thousand pool threads in the same wait are explained once.
             distinct = {wait._replace(thread=0, name="", runs=0): wait for wait in reversed(waits)}.values()
-            found = [one for wait in distinct if (one := self._thread(wait, descriptors))]
+            found = [one.but(thread=wait.thread) for wait in distinct if (one := self._thread(wait, descriptors))]
         except Blind as blind:
             if facts.state == "disk":
                 return self._finding(Rank.DISK, "disk", "waits for the disk")
             reason = str(blind).removeprefix(f"{facts.name}: ")
             rank = Rank.CHILD if self._has_children else Rank.UNREADABLE
             return self._finding(rank, "unknown", f"waits for something that cannot be seen ({reason})")
-        if locked := self._among_threads(waits):
-            found.append(locked)
+        found += filter(None, (futex_waits.mutex_wait(self._member, waits), self._among_threads(waits)))
+        if any(one.cause == "network" for one in found):
+            # A client keeps a thread that forwards whatever is typed.
+            found = [one for one in found if one.cause != "input" or one.thread == self._member.pid]
         unknown = self._finding(Rank.UNKNOWN, "unknown", "waits for something that the kernel does not name")
-        return min(found, key=lambda finding: finding.rank, default=unknown)
+        best = min(found, key=lambda finding: finding.rank, default=unknown)
+        if best.rank == Rank.POLLING:
+            best = descriptors.unanswered() or best
+        for_workers = self._has_children and waits[:1] and waits[0].kind == "futex" and not waits[0].timed
+        return best.but(is_sure=best.is_sure and len(waits) == 1, for_workers=bool(for_workers))
+
+    def _stopped(self) -> WaitFinding:
+        facts, finding = self._member.stat, partial(self._finding, Rank.STOPPED, "stopped")
+        if facts.is_traced:
+            return finding("is held by a debugger", next_step="Continue it in the debugger, or detach that.")
+        # Whoever stops a whole job, as with Ctrl-Z, knows of it.
+        finding = partial(finding, is_endless=any(one.stat.state != "stopped" for one in self._tree.living()))
+        if facts.code in (signal.SIGTTIN, signal.SIGTTOU):
+            what = f"was stopped by {signal.Signals(facts.code).name} for using its terminal from the background"
+            step = "Continued, it would stop again. Run it in the foreground, as timeout --foreground does."
+            return finding(what, next_step=step)
+        if facts.terminal and not facts.foreground:
+            step = f"Continue it with fg or, if it leaves the terminal alone: kill -CONT {self._member.pid}"
+            return finding("is stopped by a signal, in the background of its terminal", next_step=step)
+        return finding("is stopped by a signal")
 
     def _thread(self, wait: Wait, descriptors: DescriptorWaits) -> WaitFinding | None:
         if wait.kind in ON_DESCRIPTORS and (finding := descriptors.explain(wait)):
@@ -54,42 +77,47 @@ class ThreadWaits:
         if wait.kind == "lock":
             name, holder = self._peers.lock(self._member, wait.fd)
             held = f"held by {self._peers.describe(holder)}" if holder else "whose holder cannot be seen"
-            found = self._finding(Rank.LOCK, "lock", f"waits for a lock on {name or 'a file'}, {held}", holder)
-            is_stopped = holder and (facts := self._tree.system.stat(holder)) and facts.state == "stopped"
-            return replace(found, next_step="Resume the holder: kill -CONT {holder}") if is_stopped else found
+            step = "It holds the lock itself: take it only once." if holder == self._member.pid else None
+            what = f"waits for a lock on {name or 'a file'}, {held}"
+            return self._finding(Rank.LOCK, "lock", what, holder, next_step=step, is_sure=True)
         if wait.kind == "fifo":
-            return self._finding(Rank.FULL_PIPE, "pipe", "waits for someone to open the other end of a named pipe")
+            what, step = "waits for someone to open the other end of a named pipe", "Start what should open that end."
+            return self._finding(Rank.FULL_PIPE, "pipe", what, next_step=step)
         if wait.kind == "sleep":
             return self._asleep([wait])
         if wait.kind in ("child", "signal", "poll", "epoll") and self._has_children:
-            return self._finding(Rank.CHILD, "idle", "waits for its children")
+            return self._finding(Rank.CHILD, "idle", "waits for its children", is_sure=wait.kind == "child")
         if wait.kind in ("poll", "epoll") and (wait.timed or self._wakes_often([wait])):
             return self._asleep([wait])
         if wait.kind in ("signal", "poll", "epoll"):
-            return self._finding(Rank.IDLE, "idle", "waits for an event, with nothing to do")
+            what = "waits for an event, with no timer and no connection that could bring one"
+            return self._finding(Rank.IDLE, "idle", what if wait.timed is False else "waits for an event")
         return None
 
     def _among_threads(self, waits: list[Wait]) -> WaitFinding | None:
-        """Futex waits, which only mean something taken together."""
-        # Runtimes give their housekeeping threads names of their own; those say nothing about the program.
-        own = [wait for wait in waits if wait.kind == "futex" and wait.name == self._member.stat.name]
-        if not own or waits[0].kind != "futex":
+        if not waits or waits[0].kind != "futex":
+            return None
+        threads = futex_waits.own_threads(self._tree.system, self._member, waits)
+        if not (own := [wait for wait in threads if wait.kind == "futex"]):
             return None
         if self._has_children:
             return self._finding(Rank.CHILD, "idle", "waits for its children")
-        if any(wait.timed for wait in own) or self._wakes_often(own):
-            return self._asleep(own)
-        stuck = [wait for wait in waits if wait.kind == "futex" and not wait.timed]
-        busy_with_events = any(wait.kind in ("epoll", "poll") for wait in waits)
-        others = [wait for wait in waits if wait.kind != "futex"]
-        if busy_with_events or (others and len(stuck) < 2):
-            return None  # it joins a thread, whose own wait is the reason
-        alone = len(self._tree.living()) == 1 or len(stuck) > 1
-        several = f"has {len(stuck)} threads that wait for each other"
-        count = several if len(stuck) > 1 else "waits for a lock or condition"
-        return self._finding(
-            Rank.DEADLOCK if alone else Rank.INNER_LOCK, "threads", f"{count}, with no timeout in sight"
-        )
+        timed = [wait for wait in own if wait.timed]
+        if timed and self._retries_a_monitor():
+            what = "has threads that are blocked on monitors, as in a deadlock"
+            return self._finding(Rank.DEADLOCK, "threads", what)
+        if timed or self._wakes_often(own):
+            return self._asleep(own).but(thread=(timed or own)[0].thread)
+        return futex_waits.stuck_threads(self._member, waits, own, is_alone=len(self._tree.living()) == 1)
+
+    def _retries_a_monitor(self) -> bool:
+        """In a JVM, a thread that is blocked on a monitor wakes every second to try it, and so looks like a poll."""
+        member = self._member
+        if member.stat.threads < 8 or (count := self._tree.system.futile_wakes(member.pid)) is None:
+            return False
+        known, rose_at = member.futile_wakes or (0, 0.0)
+        member.futile_wakes = (count, time.monotonic() if count > known else rose_at)
+        return time.monotonic() - member.futile_wakes[1] < 2.5
 
     def _note_runs(self, waits: list[Wait]) -> None:
         member, before = self._member, self._member.threads

@@ -1,146 +1,147 @@
-"""Diagnoses what a job waits for, and samples the process that holds it up. It is the last of a job's sources."""
+"""Keeps a job's diagnosis up to date, and measures what holds it up. It is the last of a job's sources."""
 
 from __future__ import annotations
 
-import os
-import re
 from collections.abc import Iterable
 
-from ..judge.measurements import Elsewhere, Measurement, Paced
+from ..judge.measurements import Measurement
 from ..judge.output import Output
 from ..judge.ranking import best_of
 from ..model import Diagnosis, Observation
 from ..processes.tree import Tree
-from ..sources.base import Sampling, Source, sample_all
+from ..sources.base import IDLE_SHARE, Sampling, Source
+from ..sources.delegated import Delegated
 from ..sources.files.ignored import Ignored
-from ..sources.process.network import Network
-from ..sources.registry import ProcessSources, process_sources
+from ..sources.registry import ProcessSources
+from .cgroup_limits import CgroupLimits
+from .explainer import Explainer
 from .findings import Rank, WaitFinding, finding_about
-from .peers import Peers
-from .thread_waits import ThreadWaits
+from .hints import with_hints
+from .stack_taker import StackTaker
+from .stacks import Dumps, with_stacks
 
-MEMBERS_EXPLAINED = 200
-REFRESH_SECONDS = 10.0
-PASSING_RATE = 2048  # bytes a second; pings stay below it
-BRISK_WAKES = 8  # a second; keep-alives come less often
+REFRESH_SECONDS = 5.0
 # A job that has just shown life is still "working" for this long, whatever it is blocked in at the instant.
 SETTLING_SECONDS = 1.0
+HUNG_COLLECTIVE = "Compare the stacks of all ranks: one that has not reached the collective holds up the rest."
 
 
 class Waiting(Source):
     name = "process"
 
-    def __init__(self, tree: Tree, sources: ProcessSources, output: Output, ignored: Ignored) -> None:
-        self._tree, self._sources, self._output, self._ignored = tree, sources, output, ignored
-        self._prompt: str | None = None
-        self._peers = Peers(tree.system)
-        self._finding: WaitFinding | None = None
-        self._explained = (-1, None, 0.0)  # the tree's changes, the prompt and the time
-        self._holder: _Holder | None = None
+    def __init__(self, own: ProcessSources | None, delegated: Delegated, output: Output, ignored: Ignored) -> None:
+        self._own = own and Explainer(own.refresher.tree, own, output, ignored)
+        self._delegated, self._output, self._ignored = delegated, output, ignored
+        self._explainer = self._own
+        self._limits, self._stacks = CgroupLimits(delegated.system), StackTaker()
+        self._finding: WaitFinding | None = None  # None while it works
+        self._told: WaitFinding | None = None  # the same, with all that is added to it
+        self._explained: tuple[object, float] = (None, 0.0)  # the tree's changes with the prompt, and the time
+        self._endless_since: float | None = None
+        self._published: object = None
         self.diagnosis: Diagnosis | None = None
 
     def sample(self, sampling: Sampling) -> Iterable[Measurement]:
-        if sampling.found and (
-            best := best_of(seen for seen in sampling.found if seen.verdict in ("progress", "weak"))
-        ):
-            self._working(best)
+        if (explainer := self._choose()) is None:
+            self.diagnosis = None
             return ()
-        self._prompt = None if sampling.text_bytes else self._output.open_line
-        before, mono = self._finding, sampling.now.mono
-        changes, prompt, at = self._explained
-        if before is None and mono - sampling.job.reset_mono < min(SETTLING_SECONDS, sampling.job.window_seconds / 8):
-            return ()
-        watchful = before is not None and (before.holder is not None or before.cause in ("polling", "working", "disk"))
-        unchanged = (changes, prompt) == (self._tree.changes, self._prompt) and before is not None
-        stale = watchful and mono - at > min(REFRESH_SECONDS, sampling.job.timeout_seconds / 2)
-        draining = before is not None and before.flow is not None and before.cause == "pipe"
-        if not unchanged or stale or sampling.final or draining:
-            self._explained = (self._tree.changes, self._prompt, mono)
-            self._finding = self._explain(sampling)
-            self.diagnosis = self._finding and self._finding.diagnosis()
-        seen = self._helped(sampling, before, self._finding) if self._finding else None
+        job, mono, tree, seen = sampling.job, sampling.now.mono, explainer.tree, None
+        self._limits.begin(tree.root)
+        lacks_progress = mono - job.strong_mono > IDLE_SHARE * job.window_seconds
+        work = best_of(one for one in sampling.found if _shows_work(one, sampling)) if sampling.found else None
+        if work:
+            self._finding, self._told = None, _working(tree, work)
+            if self._told and work.verdict == "weak" and lacks_progress:
+                self._told = self._amended(self._told, tree, mono)
+        elif self._finding or mono - job.reset_mono >= min(SETTLING_SECONDS, job.window_seconds / 8) or sampling.found:
+            before = self._finding
+            self._refresh(explainer, sampling)
+            seen = explainer.holder.measure(sampling, before, self._finding) if self._finding else None
+        is_endless = self._told is not None and self._told.is_endless
+        self._endless_since = (self._endless_since or mono) if is_endless else None
+        self._publish(tree, self._stacks.update(sampling, tree, self._told))
         return [seen] if seen else ()
 
-    def _working(self, best: Observation) -> None:
-        self._finding = None
-        if member := max(self._tree.moved or self._tree.living(), key=lambda one: one.used, default=None):
-            how = (
-                "is making progress" if best.verdict == "progress" else f"is at work, to no visible result: {best.text}"
+    def completed(self, diagnosis: Diagnosis, seconds: float) -> Diagnosis:
+        """With the stacks that are being taken."""
+        dumps = self._stacks.wait(seconds)
+        return self._placed(diagnosis, self._explainer.tree, dumps) if self._explainer else diagnosis
+
+    def close(self) -> None:
+        for explainer in filter(None, (self._own, self._explainer)):
+            explainer.holder.close()
+
+    def _choose(self) -> Explainer | None:
+        """A client only waits for its container, so that is what is explained while it runs."""
+        sources, chosen = self._delegated.sources, self._own
+        if sources and sources.refresher.tree.living():
+            is_same = self._explainer and self._explainer.tree is sources.refresher.tree
+            chosen = (
+                self._explainer if is_same else Explainer(sources.refresher.tree, sources, self._output, self._ignored)
             )
-            self.diagnosis = WaitFinding(Rank.RUNNING, "working", member.pid, f"{member} {how}.").diagnosis()
+        if chosen is not self._explainer:
+            self._explainer, self._finding, self._told = chosen, None, None
+            self._limits = CgroupLimits(self._delegated.system)
+        return chosen
 
-    def _explain(self, sampling: Sampling) -> WaitFinding | None:
-        members = self._tree.living()
-        parents = {member.stat.parent for member in members}
-        members.sort(key=lambda member: (member.stat.state == "sleeping", member.pid in parents, -member.pid))
-        found = [
-            ThreadWaits(self._tree, self._peers, member, self._prompt, member.pid in parents).explain()
-            for member in members[:MEMBERS_EXPLAINED]
-        ]
-        loop = self._sources.cpu.loop
-        if loop.driver and loop.is_polling(sampling):
-            # Whatever one of the loop's commands does at this instant, it is over in a moment.
-            lasting = {member.pid for member in members if member.age > 1}
-            found = [finding for finding in found if finding.pid in lasting and finding.rank != Rank.RUNNING]
-            what = f"runs {loop.repeated} again and again" if loop.repeated else "checks something again and again"
-            found.insert(
-                0, WaitFinding(Rank.POLLING, "polling", loop.driver.pid, f"{loop.driver} {what}, sleeping in between.")
-            )
-        if held := self._lock_named_in_output():
-            found.append(held)
-        best = min(found, key=lambda finding: finding.rank, default=None)
-        if best and best.rank in (Rank.RUNNING, Rank.DISK) and self._finding and self._is_a_moment(best):
-            return self._finding
-        return best
-
-    def _lock_named_in_output(self) -> WaitFinding | None:
-        """A job that polls for a lock is never seen to wait for it, but it may name the holder, as apt does."""
-        members = self._tree.members
-        named = {int(digits) for digits in re.findall(r"\b\d{2,7}\b", self._output.last_line)} - members.keys()
-        if not named or not (waiter := next((one for one in members.values() if one.wakes), None)):
-            return None
-        for holder, name in self._peers.locks_held_by(named):
-            if os.path.basename(name) in self._output.last_line:
-                what = f"polls for a lock on {name}, held by {self._peers.describe(holder)}"
-                return finding_about(waiter, Rank.LOCK, "lock", what, holder)
-        return None
-
-    def _is_a_moment(self, finding: WaitFinding) -> bool:
-        """Whether it was only caught between two waits."""
-        stat = self._tree.system.stat(finding.pid)
-        member = self._tree.members.get(finding.pid)
-        return finding.rank == Rank.RUNNING or not (stat and member and stat.state == member.stat.state == "disk")
-
-    def _helped(self, sampling: Sampling, before: WaitFinding | None, finding: WaitFinding) -> Measurement | None:
-        if before and before.flow and finding.flow and before.flow.thread == finding.flow.thread:
-            wakes, seconds = finding.flow.runs - before.flow.runs, self._tree.interval
-            if wakes and finding.cause == "pipe":
-                return Paced(words="the pipe that it writes to is being read, slowly", by_reader=True)
-            read = finding.flow.read - before.flow.read
-            if wakes >= max(3, BRISK_WAKES * seconds) or read > PASSING_RATE * seconds:
-                return Paced(words="data keeps moving on a local socket", by_reader=False, size=read)
-        if finding.holder is None or finding.holder in self._tree.members:
-            return None
-        if self._holder is None or self._holder.pid != finding.holder:
-            self._holder = _Holder(self._tree, finding.holder, self._ignored, self._sources.network)
-        if not (work := self._holder.work(sampling)):
-            return None
-        role = {"lock": "holds the lock", "network": "serves it"}.get(finding.cause, "is at the other end of its pipe")
-        return Elsewhere(
-            pid=finding.holder, words=f"{self._peers.describe(finding.holder)}, which {role}", measured=work
+    def _refresh(self, explainer: Explainer, sampling: Sampling) -> None:
+        job, mono, before = sampling.job, sampling.now.mono, self._finding
+        prompt = None if sampling.text_bytes else self._output.open_line
+        state, (last_state, at) = (explainer.tree.changes, prompt), self._explained
+        # What lies outside the tree changes with no sign in it.
+        is_watchful = before is not None and (
+            before.holder is not None or before.cause in ("polling", "working", "disk", "stopped", "network")
         )
+        is_stale = is_watchful and mono - at > min(REFRESH_SECONDS, job.timeout_seconds / 2)
+        is_draining = before is not None and before.flow is not None and before.cause == "pipe"
+        if before is None or state != last_state or is_stale or sampling.final or is_draining:
+            self._explained, self._finding = (state, mono), explainer.explain(sampling, prompt, before)
+            is_notable = sampling.is_idle or self._explainer is not self._own or job.open_incidents
+            self._told = self._finding and (
+                self._amended(self._finding, explainer.tree, mono) if is_notable else self._finding
+            )
+        elif before and self._told is before and sampling.is_idle:
+            self._told = self._amended(before, explainer.tree, mono)
+
+    def _amended(self, found: WaitFinding, tree: Tree, mono: float) -> WaitFinding:
+        found = self._limits.amend(found, tree.root, mono)
+        if member := tree.members.get(found.pid):
+            found = with_hints(found, tree.system, member, has_printed=bool(self._output.last_line))
+        return found.but()  # a copy, by which it is known to have been amended
+
+    def _publish(self, tree: Tree, dumps: Dumps | None) -> None:
+        found, is_waiting = self._told, self._finding is not None
+        last_line = self._output.quoted_line if is_waiting or dumps is not None else None
+        state = (found, dumps, self._stacks.problem, last_line, self._endless_since)
+        if state == self._published:
+            return
+        self._published = state
+        if found and self._explainer is not self._own:
+            found = found.but(who=f"In {self._delegated.words}, {found.who}")
+        diagnosis = found and found.diagnosis().replace(last_line=last_line, endless_since=self._endless_since)
+        self.diagnosis = diagnosis and self._placed(diagnosis, tree, dumps)
+
+    def _placed(self, diagnosis: Diagnosis, tree: Tree, dumps: Dumps | None) -> Diagnosis:
+        if (problem := self._stacks.problem) and problem not in (diagnosis.next_step or ""):
+            return diagnosis.replace(next_step=f"{diagnosis.next_step} It has no Python stacks, since {problem}.")
+        member = tree.members.get(diagnosis.pid or 0)
+        line = [one.pid for one in tree.line_of(member)] if member else []
+        return with_stacks(diagnosis, dumps, line) if dumps else diagnosis
 
 
-class _Holder:
-    """The process that the job waits for, watched with the same sources as a job."""
+def _shows_work(seen: Observation, sampling: Sampling) -> bool:
+    """Output that has long been only weak, such as a spinner's changing words, says nothing against a wait."""
+    job = sampling.job
+    if seen.verdict != "weak" or seen.computing:
+        return seen.verdict in ("progress", "weak")
+    is_stale = seen.source == "output" and sampling.now.mono - job.strong_mono > job.window_seconds
+    return not is_stale and job.state != "stalled"
 
-    def __init__(self, waiter: Tree, pid: int, ignored: Ignored, network: Network) -> None:
-        self.pid = pid
-        self._sources: Iterable[Source] = ()
-        # Whoever started the job is busy with many things, and is waiting for the job rather than working for it.
-        if (stat := waiter.system.stat(pid)) and pid not in waiter.system.ancestors(waiter.root):
-            self._sources = process_sources(Tree(waiter.system, (pid, stat.started), None), ignored, network)
 
-    def work(self, waiting: Sampling) -> list[Measurement]:
-        found, _ = sample_all(self._sources, Sampling(waiting.job.replace(watch=()), waiting.now, False, waiting.step))
-        return [one for one in found if isinstance(one, Measurement)]
+def _working(tree: Tree, best: Observation) -> WaitFinding | None:
+    candidates = tree.moved or tree.living()
+    if not (member := max(candidates, key=lambda one: (one.stat.name != "sleep", one.used), default=None)):
+        return None
+    how = "is making progress" if best.verdict == "progress" else f"is at work, to no visible result: {best.text}"
+    step = HUNG_COLLECTIVE if best.source == "gpu" and "collective" in best.text else None
+    return finding_about(member, Rank.RUNNING, "working", how, next_step=step)

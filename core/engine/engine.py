@@ -16,7 +16,7 @@ from ..config import settings
 from ..config.home import Home
 from ..config.place import place
 from ..errors import HeadwayError, Refusal, StoreError, UsageError
-from ..model import ArmRequest, Evidence, Item, Job, Look, Observation, Reading
+from ..model import ArmRequest, Diagnosis, Evidence, Item, Job, Look, Observation, Reading
 from ..policy import arming, ending, operator, progress, unsampled
 from ..policy.decision import Decision, Rule
 from ..policy.ending import Grounds
@@ -246,13 +246,13 @@ class Engine:
         self, job_id: int, found: Sequence[Observation], look: Look, *, final: bool, baselines: Mapping[str, Any] | None
     ) -> Job | None:
         """What a sample of all its sources has found. After a `final` one that found no progress, the job expires."""
-        rules = [*unsampled.observing(found), lambda job, now: progress.note_input_wait(job, look, now)]
-        if final:
-            rules.append(lambda job, now: progress.expire(job, look, now))
+        with_look = (*progress.WAIT_RULES, progress.expire) if final else progress.WAIT_RULES
+        rules = [*unsampled.observing(found), *(lambda job, now, rule=rule: rule(job, look, now) for rule in with_look)]
         with self.store.database:
             job = self._apply(job_id, rules)
             if job and job.live:
                 self.store.looks.save(job.id, look)
+                self._keep_diagnosis(job, look.diagnosis)
                 if baselines is not None:
                     self.store.looks.save_baselines(job.id, baselines)
         return job
@@ -297,7 +297,17 @@ class Engine:
         """Remove up to `limit` jobs that ended before that time. Returns whether more may be left."""
         with self.store.database:
             self.store.incidents.delete_agents_resolved_before(before)
-            return len(self.store.jobs.delete_ended_before(before, limit)) == limit
+            deleted = self.store.jobs.delete_ended_before(before, limit)
+            if deleted:
+                self.store.incidents.delete_lone_diagnoses()
+            return len(deleted) == limit
+
+    def _keep_diagnosis(self, job: Job, diagnosis: Diagnosis | None) -> None:
+        """Each incident keeps the one that it opened with, and takes the stacks that follow it."""
+        for incident in self.store.incidents.open_of_job(job.id) if diagnosis and job.open_incidents else ():
+            kept = self.store.incidents.diagnosis(incident.id)
+            if diagnosis and (kept is None or (diagnosis.stacks and not kept.stacks and diagnosis.pid == kept.pid)):
+                self.store.incidents.save_diagnosis(incident.id, diagnosis)
 
     def _apply(self, job_id: int, rules: Sequence[Rule]) -> Job | None:
         """Apply rules that cannot refuse, such as those for evidence and time, in order."""

@@ -65,6 +65,8 @@ def draft_job(request: ArmRequest) -> Job:
         outputs=[file.path for file in request.output_files],
         output_facts={file.path: file.as_dict() for file in request.output_files},
         fail_on=list(request.fail_on),
+        cgroup=_cgroup(request.cgroup),
+        container=_container(request.container),
         kind=text(request.kind, "--kind", LONGEST_LABEL),
         thread=text(request.thread, "--thread", LONGEST_LABEL),
         turn=text(request.turn, "--turn", LONGEST_LABEL),
@@ -115,6 +117,19 @@ def _paths(paths: Sequence[str], flag: str) -> list[str]:
     if any(not path or "\0" in path for path in paths):
         raise UsageError(f"{flag} needs a path")
     return list(dict.fromkeys(os.path.abspath(os.path.expanduser(path)) for path in paths))
+
+
+def _cgroup(path: str | None) -> str | None:
+    """It may be a folder, or a group as the kernel names it, which only the watcher's mounts resolve."""
+    if path is not None and (not isinstance(path, str) or not path.strip("/") or "\0" in path):
+        raise UsageError("--cgroup needs the path of a cgroup other than the root")
+    return os.path.abspath(path) if path and os.path.isdir(path) else path
+
+
+def _container(name: str | None) -> str | None:
+    if name is not None and not (isinstance(name, str) and is_tag(name) and name[0].isalnum()):
+        raise UsageError(f"--container needs a container's name or id, unlike {shorten(str(name), 60)!r}")
+    return name
 
 
 def _check_patterns(patterns: Sequence[str]) -> None:

@@ -1,4 +1,4 @@
-"""What the job's CPU use and the commands that it starts show. At best they are weak: work and spinning look alike."""
+"""What the job's CPU and GPU use and the commands that it starts show. At best weak: work and spinning look alike."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from ..base.lru import remember
 from ..model import Observation, Verdict
 from .attempts import Attempts
 from .lines import Lines
-from .measurements import CpuUse, Started, When
+from .measurements import CpuUse, GpuUse, Started, When
 
 # Shares of one core. Timers, idle runtimes and polling stay below the first, and drawing a spinner below the second.
 WORKING_SHARE = 0.03
@@ -17,8 +17,9 @@ WORKING_SHARE_BESIDE_NOISE = 0.10
 AVERAGED_SECONDS = 100.0
 # A loop may well run one program in two fixed ways, and sampling may catch the second one late.
 VARIED_AT = 3
+SPINNING_GPU, IDLE_GPU_MEMORY = 95, 1  # percent; NCCL waits for the other ranks in a kernel that spins
 REMEMBERED = 512
-_INCIDENTAL = ("sleep", "date")  # every shell loop runs these, whether it gets anywhere or not
+INCIDENTAL = ("sleep", "date")  # every shell loop runs these, whether it gets anywhere or not
 
 
 class Effort:
@@ -30,7 +31,7 @@ class Effort:
         self._bursts: deque[tuple[float, float]] = deque(maxlen=64)
 
     def start(self, command: Started, when: When) -> Observation | None:
-        if (program := command.program) in _INCIDENTAL:
+        if (program := command.program) in INCIDENTAL:
             return None
         # Bare numbers are a script's arithmetic.
         arguments = command.arguments if any(map(str.isalpha, command.arguments)) else ""
@@ -66,6 +67,14 @@ class Effort:
             what = f"it runs {self._rerun} again" if attempts.reruns else "it sleeps again and again"
             return _seen("noise", what, "the same command between sleeps")
         return None
+
+    def gpu(self, use: GpuUse) -> Observation | None:
+        if use.busy < 100 * WORKING_SHARE:
+            return None
+        text = f"GPU {use.card}{', as a whole,' * use.is_whole_card} is {use.busy}% busy"
+        if use.busy >= SPINNING_GPU and use.memory_busy <= IDLE_GPU_MEMORY:
+            text += " with no memory traffic, which looks like a hung collective"
+        return Observation(source="gpu", verdict="weak", text=text, reason="GPU use shows no result", computing=True)
 
     def _is_sustained(self, used: float, when: When) -> bool:
         floor = WORKING_SHARE_BESIDE_NOISE if self._attempts.makes_noise else WORKING_SHARE

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from ..base.lru import remember
 from ..model import Observation
 from ..policy.progress import OWN_WORD
 from ..text.units import plural, size
@@ -29,7 +30,7 @@ class Judge:
         self.output = Output(attempts)
         self._last_at: dict[str, float] = {}
         self._writes = False  # in this sample, and to no file or stream that is known
-        self._other: tuple[int, Judge] | None = None  # of the process that the job waits for
+        self._others: dict[int, Judge] = {}  # of its container, and of the process that it waits for
 
     def baseline(self) -> Any:
         return {"marks": self._files.baseline(), "flows": self._traffic.baseline()}
@@ -88,6 +89,10 @@ class Judge:
                 return self._effort.start(one, when)
             case m.CpuUse():
                 return self._effort.cpu(one, when)
+            case m.GpuUse():
+                return self._effort.gpu(one)
+            case m.Ran() if self._is_second("ran", when):
+                return Observation(source="process", verdict="weak", text="it keeps running")
             case m.Written():
                 return self._disk(one, when)
             case m.Removed() if self._is_second("removed", when):
@@ -143,15 +148,20 @@ class Judge:
         return seen if seen.verdict == "noise" else seen.replace(verdict="weak", reason=doubt)
 
     def _elsewhere(self, other: m.Elsewhere, when: m.When) -> Observation | None:
-        if self._other is None or self._other[0] != other.pid:
-            self._other = (other.pid, Judge())
-        found = [seen for seen in self._other[1].judge(other.measured, when) if seen.verdict != "noise"]
+        remember(self._others, other.pid, judge := self._others.get(other.pid) or Judge(), 2)
+        found = judge.judge(other.measured, when)
+        if other.is_own:
+            best = best_of(found)
+            return best and best.replace(source="elsewhere", text=f"in {other.words}: {best.text}")
+        found = [seen for seen in found if seen.verdict != "noise"]
         # A server that only answers the job's polls makes weak evidence of its own.
         own = [seen for seen in found if (seen.verdict == "progress" and seen.source != "network") or seen.computing]
-        work = own if self._attempts.repeats else found
-        if not (best := best_of(work)):
+        if not (best := best_of(work := own if self._attempts.repeats else found)):
             return None
-        text, computing = f"{other.words}, is at work: {best.text}", any(seen.computing for seen in work)
+        text, computing = (
+            f"{other.words}{',' * (',' in other.words)} is at work: {best.text}",
+            any(seen.computing for seen in work),
+        )
         return Observation(source="process", verdict="weak", text=text, reason="it waits its turn", computing=computing)
 
     def _is_second(self, what: str, when: m.When) -> bool:
@@ -169,4 +179,6 @@ def _turn(one: m.Measurement) -> int:
         return len(_ORDER) + 1
     if isinstance(one, m.Passed | m.CpuUse):
         return len(_ORDER) + 2
+    if isinstance(one, m.GpuUse):
+        return len(_ORDER) + 3
     return _ORDER.index(type(one)) if type(one) in _ORDER else len(_ORDER)

@@ -163,9 +163,21 @@ class CpuUse(Measurement):
     starved: str | None = None
 
 
+class GpuUse(Measurement):
+    card: int
+    busy: int  # percent of the time, as is the next
+    memory_busy: int
+    is_whole_card: bool = False  # the driver does not say whose work it is
+
+
+class Ran(Measurement):
+    """By a process that has no timers, and so runs only to do what it was asked."""
+
+
 class Elsewhere(Measurement):
     """The measurements of a process that the job waits for."""
 
     pid: int
     words: str
     measured: Sequence[Measurement]
+    is_own: bool = False  # it does the job's own work, as its container does

@@ -17,6 +17,7 @@ class Output:
         self._quotable: dict[str, TextStream] = {}
         self._counted = 0
         self.last_line = ""
+        self.quoted_line: str | None = None  # the last that may be quoted
 
     @property
     def has_counted(self) -> bool:
@@ -51,6 +52,8 @@ class Output:
             seen = seen.replace(verdict="weak", reason="the same line, which may stand for another batch each time")
         self._counted += seen.verdict == "progress" and any(map(str.isdigit, seen.text))
         self.last_line = seen.text
-        if text.is_data:
+        if not text.is_data:
+            self.quoted_line = seen.text
+        else:
             return seen.replace(text=f"{'new' if seen.verdict == 'progress' else 'more'} data on its standard output")
         return seen

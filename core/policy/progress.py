@@ -11,7 +11,7 @@ from .decision import Decision, Entry, with_incident, without_incidents
 WEAK_THRESHOLDS, LAST_WEAK_THRESHOLD = 3, 12
 # The sources that can be progress for a job that reports a count.
 OWN_WORD = ("reports", "output", "logs", "paths", "items")
-INPUT_SECONDS = 2.0
+INPUT_SECONDS, BLOCKED_SECONDS = 2.0, 10.0
 LIMIT_SOURCE = "limit"
 
 
@@ -130,6 +130,21 @@ def note_input_wait(job: Job, look: Look, now: Moment) -> Decision:
     elif diagnosis and job.silent_seconds(now) >= INPUT_SECONDS:
         return _opened(job, "needs_input", diagnosis.summary).replace(cause="input")
     return Decision(job=job)
+
+
+def note_endless_wait(job: Job, look: Look, now: Moment) -> Decision:
+    """Open or resolve `blocked`."""
+    since = look.diagnosis.endless_since if look.diagnosis else None
+    if "blocked" in job.open_incidents:
+        if since is None:
+            entry = Entry(action="resolve", detail="it is no longer blocked")
+            return Decision(job=without_incidents(job, "blocked"), entry=entry, resolution="unblocked")
+    elif look.diagnosis and since is not None and min(now.mono - since, job.silent_seconds(now)) >= BLOCKED_SECONDS:
+        return _opened(job, "blocked", look.diagnosis.summary).replace(cause=look.diagnosis.cause)
+    return Decision(job=job)
+
+
+WAIT_RULES = (note_input_wait, note_endless_wait)
 
 
 def excuse(job: Job, seconds: float, now: Moment) -> Decision:

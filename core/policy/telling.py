@@ -21,6 +21,7 @@ TROUBLES = {
     "hard_limit": "past its hard limit",
     "failure": "failure evidence",
     "needs_input": "waiting for input",
+    "blocked": "in a wait that cannot end by itself",
     "weak_evidence": "only weak evidence, so it may be spinning",
     "post_tool": "no new request after a tool result",
     "response": "no response to a request",
@@ -29,11 +30,15 @@ TROUBLES = {
     "tool": "long in one tool call",
     "loop": "repeating one call",
 }
-HEADLINES = {"needs_input": "needs input", "weak_evidence": "may be spinning"}  # by kind
+HEADLINES = {"needs_input": "needs input", "blocked": "is blocked", "weak_evidence": "may be spinning"}  # by kind
 REVIEW = "needs review"
 TOLD_ONCE = ("weak_evidence",)
 # Whoever answers a prompt knows that they have.
-RESOLUTIONS = {"progress": "is making progress again", "heartbeat": "was answered with a heartbeat"}
+RESOLUTIONS = {
+    "progress": "is making progress again",
+    "heartbeat": "was answered with a heartbeat",
+    "unblocked": "is no longer blocked",
+}
 PULSE, FINISHED_AFTER_ALL, ENDED_AS = "is silent", "finished after all", "ended as"
 # All that `run` says after a job's tag.
 RUN_WORDS = (REVIEW, *HEADLINES.values(), *RESOLUTIONS.values(), PULSE, FINISHED_AFTER_ALL, ENDED_AS)

@@ -6,7 +6,8 @@ clock reading a sample. A process stays a member once it has been seen, wherever
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ..model import Job, ProcessRow
@@ -24,7 +25,19 @@ _UNSETTLED = ("running", "disk")
 
 
 class Member:
-    __slots__ = ("_descriptors", "_descriptors_at", "age", "command", "cpu", "pid", "stat", "threads", "used", "wakes")
+    __slots__ = (
+        "_descriptors",
+        "_descriptors_at",
+        "age",
+        "command",
+        "cpu",
+        "futile_wakes",
+        "pid",
+        "stat",
+        "threads",
+        "used",
+        "wakes",
+    )
 
     def __init__(self, pid: int, stat: Stat, cpu: float, command: list[str]) -> None:
         self.pid, self.stat, self.cpu, self.command = pid, stat, cpu, command
@@ -32,6 +45,7 @@ class Member:
         self.used = 0.0  # CPU seconds since the last sample
         self.wakes = 0  # one bit for each recent sample in which it ran, the newest lowest
         self.threads: dict[int, tuple[int, int | None]] = {}  # how often each has run, and the age at which it last did
+        self.futile_wakes: tuple[int, float] | None = None  # a JVM's count of them, and when it last rose
         self._descriptors: dict[int, Descriptor] | Blind = {}
         self._descriptors_at: float | None = None
 
@@ -72,6 +86,9 @@ class Tree:
         self._known: dict[int, tuple[int | None, float | None, float]] = {root[0]: (root[1], None, 0.0)}
         self._adopter_started, self._adopter_reaped = adopter[1] if adopter else None, None
         self._outsiders: set[int] = set()
+        self.tops = {root[0]}  # the members that belong to it by themselves, and not as descendants
+        self._offered: list[int] = []
+        self.departed: deque[tuple[float, Member]] = deque(maxlen=16)  # when each lasting member was found gone
 
     def refresh(self, mono: float, *, thorough: bool = False) -> None:
         first = self._sampled is None
@@ -93,8 +110,24 @@ class Tree:
                 changed.append((member, cpu))
         self.moved, self.reaped, self.quiet = [], 0.0, not (changed or any_woke)
         self.missed = False
-        if changed or thorough:
+        if changed or thorough or self._offered:
             self._update(changed, first, thorough)
+
+    def offer(self, pids: Iterable[int]) -> None:
+        """From the next refresh, these are members too."""
+        self.tops = {self.root, *pids}
+        self._offered = [pid for pid in self.tops - {self.root} if pid not in self.members]
+
+    def line_of(self, member: Member) -> list[Member]:
+        """It and its ancestors among the members, from the nearest on."""
+        line = [member]
+        while (parent := self.members.get(line[-1].stat.parent)) and len(line) < len(self.members):
+            line.append(parent)
+        return line
+
+    def is_left_behind(self, member: Member) -> bool:
+        """Whether whoever started it has ended, so that nothing waits for its exit."""
+        return self.line_of(member)[-1].pid not in self.tops
 
     def has_lost_root(self) -> bool:
         """False until the first refresh has finished, however long a slow system makes that."""
@@ -153,13 +186,16 @@ class Tree:
 
     def _update(self, changed: list[tuple[Member, float | None]], first: bool, thorough: bool) -> None:
         # Replaced and not changed, since a slow source may still be reading the old ones.
-        members, moved, reaped, candidates = dict(self.members), [], 0.0, []
+        members, moved, reaped, candidates = dict(self.members), [], 0.0, self._offered
+        self._offered = []
         for member, cpu in changed:
             stat = self.system.stat(member.pid) if cpu is not None else None
             if cpu is None or stat is None or stat.started != member.stat.started:
                 # Its time now passes into its parent's account, where it must not count again.
                 reaped -= member.cpu + member.stat.children_cpu
                 del members[member.pid]
+                if member.age > 1 and member.stat.name != "sleep":
+                    self.departed.append((self._sampled or 0.0, member))
                 continue
             if stat.name != member.stat.name:
                 member.command = self.system.command(member.pid)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from ..clock import Moment, iso
-from ..model import AuditEntry, Evidence, Incident, Job, Look
+from ..model import AuditEntry, Diagnosis, Evidence, Incident, Job, Look
 from ..policy.pace import pace
 
 if TYPE_CHECKING:
@@ -51,25 +51,38 @@ def decision_view(decision: Decision, now: Moment) -> Json:
 
 def detail_view(engine: Engine, job: Job, look: Look | None = None) -> Json:
     """What `show` prints."""
-    look = look or engine.store.looks.get(job.id)
+    look, incidents = look or engine.store.looks.get(job.id), engine.store.incidents
     return job_view(job, engine.clock()) | {
         "command": job.command,
         "watch": list(job.watch),
         "logs": list(job.logs),
         "expect": list(job.expect),
+        "cgroup": job.cgroup,
+        "container": job.container,
         "missing": job.missing,
         "evidence": [evidence_view(record) for record in engine.store.evidence.of_job(job.id)],
-        "incidents": [incident_view(incident) for incident in engine.store.incidents.of_job(job.id)],
+        "incidents": [
+            incident_view(one) | {"diagnosis": diagnosis_view(incidents.diagnosis(one.id))}
+            for one in incidents.of_job(job.id)
+        ],
         **look_view(look if job.live else look.replace(diagnosis=None)),
     }
 
 
 def look_view(look: Look) -> Json:
     return {
-        "diagnosis": look.diagnosis and look.diagnosis.as_dict(),
+        "diagnosis": diagnosis_view(look.diagnosis),
         "blind": [{"source": source, "reason": reason} for source, reason in look.blind],
         "processes": [row.as_dict() for row in look.processes],
     }
+
+
+def diagnosis_view(diagnosis: Diagnosis | None) -> Json | None:
+    if diagnosis is None:
+        return None
+    fields = diagnosis.as_dict()
+    blocked = fields.pop("endless_since") is not None
+    return fields | {"blocked": blocked}
 
 
 def evidence_view(record: Evidence) -> Json:

@@ -19,20 +19,26 @@ from ..text.printable import printable, shorten
 from ..text.secrets import mask_secrets
 from ..text.units import plural
 from .last_output import output_tail
-from .text_views import diagnosis_lines, facts, headline, process_lines
+from .text_views import diagnosis_lines, facts, headline, process_lines, stack_lines
 
 # Together these keep a usual bundle within what an issue tracker takes in one comment.
 MOST_LINES = 40
 MOST_PATHS = 10
+MOST_STACKS = 16
 LONGEST_LINE = 400
 
 
 def bundle(engine: Engine, job: Job, look: Look) -> str:
-    """`look` is empty for a job that has ended."""
+    """For a job that has ended, `look` holds only the diagnosis of its last incident."""
     store = engine.store
     sections = {
         "Job": _block(_facts(engine, job)),
         "Diagnosis": _block(diagnosis_lines(look)),
+        **(
+            {"Stacks": _block(stack_lines(look.diagnosis, MOST_STACKS))}
+            if look.diagnosis and look.diagnosis.stacks
+            else {}
+        ),
         "Process tree": _block(process_lines(look)),
         "Timeline": _block(_timeline(store, job)),
         "Last output": _block(output_tail(engine.home, job, MOST_LINES, with_data=False)),

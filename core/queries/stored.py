@@ -25,6 +25,7 @@ class Stored:
         self.evidence_of = store.evidence.of_job
         self.recent_evidence = store.evidence.recent
         self.incident = store.incidents.by_id
+        self.diagnosis_of = store.incidents.diagnosis
         self.incidents_of = store.incidents.of_job
         self.open_incidents_of = store.incidents.open_of_job
         self.open_incidents = store.incidents.open

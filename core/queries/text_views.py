@@ -6,13 +6,15 @@ from collections.abc import Iterator, Sequence
 
 from ..clock import Moment, time_of_day
 from ..engine.engine import Engine
-from ..model import Evidence, Incident, Job, Look, ProcessRow
+from ..model import Diagnosis, Evidence, Incident, Job, Look, ProcessRow
 from ..policy.pace import pace
+from ..text.frames import is_own_file, place_of
 from ..text.printable import shorten
 from ..text.units import ago, describe_pace, duration, plural, size
 from .history import earlier_runs_note
 
 LONGEST_CELL = 200
+SHOWN_STACKS, SHOWN_FRAMES = 4, 6
 
 
 def table(rows: Sequence[Sequence[str]], indent: str = "") -> Iterator[str]:
@@ -48,6 +50,8 @@ def facts(engine: Engine, job: Job) -> list[tuple[str, str]]:
         "label": job.label,
         "class": f"{job.job_class}, {duration(job.timeout_seconds)}{pending}{reason}",
         "command": job.command,
+        "container": job.container,
+        "cgroup": job.cgroup,
         "generation": job.generation != 1 and str(job.generation),
         "phase": job.phase,
         "done": speed and describe_pace(speed),
@@ -71,6 +75,9 @@ def incident_cells(incident: Incident, now: Moment) -> tuple[str, ...]:
 
 def look_lines(look: Look) -> Iterator[str]:
     yield from diagnosis_lines(look)
+    if look.diagnosis and look.diagnosis.stacks:
+        yield "Stacks, innermost first:"
+        yield from (f"  {line}" for line in stack_lines(look.diagnosis, SHOWN_STACKS))
     if look.processes:
         yield "Processes:"
         yield from (f"  {line}" for line in process_lines(look))
@@ -79,9 +86,30 @@ def look_lines(look: Look) -> Iterator[str]:
 def diagnosis_lines(look: Look) -> Iterator[str]:
     if diagnosis := look.diagnosis:
         yield f"Cause: {diagnosis.cause}. {diagnosis.summary}"
+        if diagnosis.where:
+            yield f"Where: {diagnosis.where}"
+        if diagnosis.last_line:
+            yield f"Said:  {diagnosis.last_line}"
         if diagnosis.next_step:
             yield f"Next:  {diagnosis.next_step}"
     yield from (f"Blind: {source}: {reason}" for source, reason in look.blind)
+
+
+def stack_lines(diagnosis: Diagnosis, most: int) -> Iterator[str]:
+    """Of each stack, where it waits and the user's own frames."""
+    for stack in diagnosis.stacks[:most]:
+        frames, pids = stack["frames"], stack["pids"]
+        threads = stack["thread"] if stack["count"] == 1 else f"{stack['count']} threads"
+        yield f"{threads} of pid {', '.join(map(str, pids[:4]))}{' and more' * (len(pids) > 4)}"
+        own = [frame for frame in frames[2:] if is_own_file(frame["file"])]
+        yield from (f"  {place_of(**frame)}" for frame in [*frames[:2], *own][:SHOWN_FRAMES])
+    yield from left_out(len(diagnosis.stacks) - most, "stack", "--json has them all")
+
+
+def last_diagnosis(engine: Engine, job: Job) -> Look:
+    """For a job that has ended: what it waited for at its last incident."""
+    kept = map(engine.store.incidents.diagnosis, (one.id for one in reversed(engine.store.incidents.of_job(job.id))))
+    return Look(diagnosis=next(filter(None, kept), None))
 
 
 def process_lines(look: Look) -> Iterator[str]:

@@ -17,6 +17,7 @@ from ..model import Diagnosis, Job, Look, Observation
 from ..processes.job_processes import JobProcesses
 from ..processes.tree import Tree
 from ..sources.base import Found, Sampling, Source
+from ..sources.delegated import Delegated
 from ..sources.judging import Judging
 from ..sources.registry import ignored_paths, named_sources, process_sources
 from ..system import identity
@@ -46,13 +47,23 @@ class _Assembly(Source):
 
 
 class JobWatch:
-    """`unlike` is the parts in which the job's place differs from that of this process; see `place.differences`."""
+    """`unlike` is the parts in which the job's place differs from that of this process; see `place.differences`.
+
+    `patience` is how long a sample may wait for a container's engine.
+    """
 
     def __init__(
-        self, job: Job, home: Home, system: System, baselines: Mapping[str, Any], unlike: Collection[str] = ()
+        self,
+        job: Job,
+        home: Home,
+        system: System,
+        baselines: Mapping[str, Any],
+        unlike: Collection[str] = (),
+        patience: float = 0.0,
     ) -> None:
         self.job, self.pid = job, job.pid  # `job` is kept up to date, and a `run` of 0.1.0 names its PID after arming
         self._home, self._system, self._unlike = home, system, unlike
+        self._patience = patience
         self.tree: Tree | None = None
         self.sources: list[Source] = [_Assembly(self._build)]
         self._waiting: Waiting | None = None
@@ -133,6 +144,12 @@ class JobWatch:
             process_count=len(self.tree.members) if self.tree else 0,
         )
 
+    def with_stacks(self, look: Look, seconds: float) -> Look:
+        """Waits for those that are being taken."""
+        if not (self._waiting and look.diagnosis):
+            return look
+        return look.replace(diagnosis=_masked(self._waiting.completed(look.diagnosis, seconds)))
+
     def baselines(self) -> dict[str, Any]:
         for source in self.sources:
             if source in self._busy or source in self._untried:
@@ -166,12 +183,15 @@ class JobWatch:
         while True:
             tree, waiting, judging = JobProcesses(self.job).tree(self._system), None, Judging()
             sources = named_sources(self.job, self._home, self._system, tree)
-            if tree:
-                ignored = ignored_paths(self.job, self._home)
-                refresher, *others = of_process = process_sources(tree, ignored)
-                waiting = Waiting(tree, of_process, judging.judge.output, ignored)
-                sources = [refresher, *sources, *others]
-            sources += [judging, waiting] if waiting else [judging]
+            ignored = ignored_paths(self.job, self._home)
+            own = tree and process_sources(tree, ignored)
+            sources = [own[0], *sources, *own[1:]] if own else sources
+            if tree or self.job.container or self.job.cgroup:
+                delegated = Delegated(self.job, self._system, tree, ignored, self._patience)
+                waiting = Waiting(own, delegated, judging.judge.output, ignored)
+                sources += [delegated, judging, waiting]
+            else:
+                sources.append(judging)
             # Built anew after a baseline that was dropped, since a part of it may have been taken up.
             dropped = [source for source in sources if not self._restore(source)]
             if not dropped:
@@ -206,9 +226,8 @@ class JobWatch:
         return blind
 
     def _diagnosis(self) -> Diagnosis | None:
-        if self._waiting:
-            diagnosis = self._waiting.diagnosis
-            return diagnosis and diagnosis.replace(summary=safe(diagnosis.summary))
+        if self._waiting and (self._waiting.diagnosis or self.tree):
+            return self._waiting.diagnosis and _masked(self._waiting.diagnosis)
         if self.job.pid:
             return Diagnosis(cause="unknown", summary="Its process cannot be seen from here.", pid=self.job.pid)
         if self.job.runner_pid:
@@ -230,6 +249,12 @@ class JobWatch:
             if source in self._untried and self._baselines.pop(source.key, None) is not None:
                 self._rebuild = True
         self._failed[source] = reason
+
+
+def _masked(diagnosis: Diagnosis) -> Diagnosis:
+    return diagnosis.replace(
+        summary=safe(diagnosis.summary), next_step=diagnosis.next_step and safe(diagnosis.next_step)
+    )
 
 
 def _close(sources: Iterable[Source]) -> None:

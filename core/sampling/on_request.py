@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import threading
 import time
+from collections.abc import Mapping
+from typing import Any
 
 from .. import clock
 from ..config.home import Home, locate
 from ..engine import intake
 from ..engine.engine import Engine
 from ..model import ArmRequest, Job, Look
+from ..sources.delegated import Delegated
 from ..system.current import this_system
 from ..system.interface import System
 from .job_sources import PATIENCE_SECONDS, JobWatch
 
 SAMPLES = 5
 STEP_SECONDS = 0.15
+HELPER_SECONDS = 30.0  # for py-spy, or a container's engine
 
 
 def inspect_process(pid: int, system: System | None = None) -> Look:
@@ -28,20 +32,27 @@ def inspect_job(engine: Engine, job: Job) -> Look:
     stored = engine.store.looks.get(job.id)
     if not job.live:
         return stored.replace(diagnosis=None)
-    fresh = _inspect(job.replace(watch=(), logs=(), expect=(), fail_on=()), engine.home, this_system())
+    found = {key: one for key, one in engine.store.looks.baselines(job.id).items() if key == Delegated.__name__}
+    fresh = _inspect(job.replace(watch=(), logs=(), expect=(), fail_on=()), engine.home, this_system(), found)
     fresh = fresh.replace(blind=list({pair[0]: pair for pair in (*stored.blind, *fresh.blind)}.values()))
     if fresh.diagnosis is None or stored.diagnosis is None:
         return fresh if fresh.diagnosis else stored
     # A slow poll or slow work looks like one long sleep in under a second; the watcher has seen more.
-    knows_better = fresh.diagnosis.cause == "sleeping" and stored.diagnosis.cause in ("polling", "working")
-    return fresh.replace(diagnosis=stored.diagnosis) if knows_better or not fresh.processes else fresh
+    # It has also seen what came and went, such as a worker.
+    now, seen = fresh.diagnosis, stored.diagnosis
+    knows_better = now.cause == "sleeping" and seen.cause in ("polling", "working", "lock")
+    is_same = (now.cause, now.pid, now.holder_pid) == (seen.cause, seen.pid, seen.holder_pid) and job.open_incidents
+    if knows_better or (is_same and now.cause != "working") or now.pid is None:
+        return fresh.replace(diagnosis=seen.replace(where=now.where, stacks=now.stacks) if now.stacks else seen)
+    return fresh.replace(diagnosis=now.replace(last_line=seen.last_line or now.last_line))
 
 
-def _inspect(job: Job, home: Home, system: System) -> Look:
+def _inspect(job: Job, home: Home, system: System, baselines: Mapping[str, Any] | None = None) -> Look:
     span = SAMPLES * STEP_SECONDS
     now = clock.now()
     job = job.replace(state="armed", timeout_seconds=span, window_seconds=span, reset_mono=now.mono - span)
-    watch = JobWatch(job, home, system, {})
+    job = job.replace(strong_mono=job.reset_mono)
+    watch = JobWatch(job, home, system, baselines or {}, patience=HELPER_SECONDS)
     looks = []
     for turn in range(SAMPLES):
         time.sleep(STEP_SECONDS if turn else 0)
@@ -50,11 +61,11 @@ def _inspect(job: Job, home: Home, system: System) -> Look:
         # On a thread, since a file of the process may be on a dead mount.
         sampler = threading.Thread(target=watch.sample, daemon=True)
         sampler.start()
-        sampler.join(PATIENCE_SECONDS)
+        sampler.join(PATIENCE_SECONDS + HELPER_SECONDS * bool(job.container and not turn))
         looks.append(watch.look())
-        if not watch.tree:
+        if not (watch.tree or job.container or job.cgroup):
             break
     watch.close()
     # The first sample takes all earlier output for new. After it, work at any sample means that it is working.
     working = [look for look in looks[1:] if look.diagnosis and look.diagnosis.cause == "working"]
-    return working[-1] if len(working) > 1 else looks[-1]
+    return watch.with_stacks(working[-1] if len(working) > 1 else looks[-1], HELPER_SECONDS)

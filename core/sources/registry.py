@@ -16,6 +16,7 @@ from .files.items import Items
 from .files.open_files import OpenFiles
 from .files.paths import Paths
 from .process.cpu import Cpu
+from .process.gpu import Gpu
 from .process.network import Network
 from .process.other_io import OtherIo
 from .process.tree_source import TreeSource
@@ -52,9 +53,12 @@ class ProcessSources(NamedTuple):
     network: Network
     other_io: OtherIo
     cpu: Cpu
+    gpu: Gpu
 
 
 def process_sources(tree: Tree, ignored: Ignored, waiter: Network | None = None) -> ProcessSources:
     """For a process that a job waits for, the connections to that `waiter` are left out."""
     network = Network(tree, waiter.holds) if waiter else Network(tree)
-    return ProcessSources(TreeSource(tree), OpenFiles(tree, ignored), network, OtherIo(tree, ignored), Cpu(tree))
+    return ProcessSources(
+        TreeSource(tree), OpenFiles(tree, ignored), network, OtherIo(tree, ignored), Cpu(tree), Gpu(tree)
+    )

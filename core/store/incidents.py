@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from ..model import Incident
+from ..model import Diagnosis, Incident
 from .database import Database
+from .state import StateTable
 
 _FIELDS = tuple(Incident.FIELDS)
+_DIAGNOSES = "incident.diagnosis"  # a scope of the state table, by the incident's id
 
 
 class IncidentTable:
     def __init__(self, database: Database) -> None:
-        self._database = database
+        self._database, self._state = database, StateTable(database)
 
     def save(self, incident: Incident) -> Incident:
         """An incident whose id is 0 is new."""
@@ -45,6 +47,17 @@ class IncidentTable:
 
     def delete_agents_resolved_before(self, wall: float) -> None:
         self._database.rows("DELETE FROM incidents WHERE job_id IS NULL AND resolved_at < ?", (wall,))
+
+    def diagnosis(self, incident_id: int) -> Diagnosis | None:
+        fields = self._state.get(_DIAGNOSES, str(incident_id))
+        return fields and Diagnosis.from_stored(fields)
+
+    def save_diagnosis(self, incident_id: int, diagnosis: Diagnosis) -> None:
+        self._state.put(_DIAGNOSES, str(incident_id), vars(diagnosis))
+
+    def delete_lone_diagnoses(self) -> None:
+        sql = "DELETE FROM state WHERE scope = ? AND CAST(key AS INTEGER) NOT IN (SELECT id FROM incidents)"
+        self._database.rows(sql, (_DIAGNOSES,))
 
     def _select(self, clause: str, *values: object) -> list[Incident]:
         rows = self._database.rows(f"SELECT {', '.join(_FIELDS)} FROM incidents {clause}", values)

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NoReturn, TypeVar
 
-from .values import Blind, Closing, Descriptor, Family, Io, Lock, OpenFile, Socket, Stat, Wait
+from .values import Blind, Closing, Descriptor, Family, Io, Limits, Lock, OpenFile, Runtime, Socket, Stat, Wait
 
 T = TypeVar("T")
 ORPHANS_SECONDS = 1.0
@@ -19,6 +19,7 @@ ORPHANS_SECONDS = 1.0
 class System:
     """Tables of the whole machine are read at most once between calls of `new_pass`."""
 
+    is_kept_out = False  # Yama lets it read no process's memory or system calls by itself
     exact_cpu = False  # whether `cpu` moves whenever a process runs at all, and not only in whole ticks
     counts_reaped_cpu = True  # whether `Stat.children_cpu` is known
 
@@ -147,6 +148,40 @@ class System:
     def waits(self, pid: int) -> list[Wait]:
         """Main thread first."""
         _linux_only()
+
+    def stacks(self, pids: list[int]) -> dict[int, list[dict[str, Any]]]:
+        """Of Python processes; see `py_spy.ThreadDump`. It is slow."""
+        _linux_only()
+
+    def runtime(self, pid: int) -> Runtime | None:
+        return None
+
+    def futile_wakes(self, pid: int) -> int | None:
+        """How often a JVM's threads have woken to find a monitor still taken."""
+        return None
+
+    def variable(self, pid: int, name: str) -> str | None:
+        """Of the environment that it started with."""
+        return None
+
+    def inner_pid(self, pid: int) -> int:
+        """As its own PID namespace knows it."""
+        return pid
+
+    def limits(self, pid: int) -> Limits:
+        return Limits()
+
+    def cgroup_members(self, name: str) -> list[int]:
+        _linux_only()
+
+    def own_cgroup(self, pid: int) -> str | None:
+        """One that its parent is not in."""
+        return None
+
+    def named(self, name: str) -> list[int]:
+        """The machine's processes of that name."""
+        names = self.table("names", lambda: {pid: stat.name for pid in self.pids() if (stat := self.stat(pid))})
+        return [pid for pid, its in names.items() if its == name]
 
     def locks(self) -> list[Lock]:
         _linux_only()

@@ -10,17 +10,37 @@ import termios
 import time
 from collections import defaultdict
 from contextlib import suppress
+from itertools import starmap
+from typing import Any, cast
 
 from ..base.lru import remember
-from . import procfs
+from . import ancestor, cgroups, jvm_counters, procfs, py_spy, threads, yama
 from .identity import HIDDEN, read_small, runs_hidden
 from .interface import System
 from .netlink import read_closings, read_sockets
-from .own_process import descriptor_link
-from .values import OTHER, Blind, Closing, Descriptor, Family, Io, Lock, OpenFile, Socket, Stat, Wait
+from .own_process import RELAY_NAME, descriptor_link
+from .procfs import numbers_in, read_all, read_or_empty
+from .py_spy import ThreadDump
+from .threads import MOST_THREADS
+from .values import (
+    KEPT_OUT,
+    OTHER,
+    Blind,
+    Closing,
+    Descriptor,
+    Family,
+    Io,
+    Limits,
+    Lock,
+    OpenFile,
+    Runtime,
+    Socket,
+    Stat,
+    Wait,
+)
 
 MOST_DESCRIPTORS = 1024
-MOST_THREADS = 512
+RELAY_SECONDS = 1.0
 _PTS_MAJOR = 136
 _DENIED = "permission denied; it is another user's process, or not dumpable"
 _HIDDEN = "/proc hides it (hidepid); it is another user's process, or not dumpable"
@@ -36,9 +56,7 @@ class Linux(System):
         super().__init__()
         self._writers: dict[str, tuple[int, int]] = {}
         self._lists_children = os.path.exists(f"/proc/self/task/{os.getpid()}/children")
-        # Each read that Yama refuses is logged by the kernel as an attempt to attach, so it is not even tried.
-        scope = _read("/proc/sys/kernel/yama/ptrace_scope").strip()
-        self.reads_syscalls = scope in (b"", b"0") or (scope != b"3" and os.geteuid() == 0)
+        self.is_kept_out = yama.keeps_out()
 
     def cpu(self, pid: int) -> float | None:
         try:
@@ -47,19 +65,19 @@ class Linux(System):
             return None
 
     def stat(self, pid: int) -> Stat | None:
-        return procfs.parse_stat(_read(f"/proc/{pid}/stat")) or (_HIDDEN_STAT if runs_hidden(pid) else None)
+        return procfs.parse_stat(read_or_empty(f"/proc/{pid}/stat")) or (_HIDDEN_STAT if runs_hidden(pid) else None)
 
     def children(self, pid: int, threads: int) -> list[int]:
         if not self._lists_children:
             return super().children(pid, threads)
-        tasks = [pid] if threads == 1 else _numbers(f"/proc/{pid}/task")
-        return [int(child) for task in tasks for child in _read_all(f"/proc/{pid}/task/{task}/children").split()]
+        tasks = [pid] if threads == 1 else numbers_in(f"/proc/{pid}/task")
+        return [int(child) for task in tasks for child in read_all(f"/proc/{pid}/task/{task}/children").split()]
 
     def pids(self) -> list[int]:
-        return _numbers("/proc")
+        return numbers_in("/proc")
 
     def command(self, pid: int) -> list[str]:
-        return _read(f"/proc/{pid}/cmdline")[:4096].decode(errors="replace").split("\0")[:-1]
+        return read_or_empty(f"/proc/{pid}/cmdline")[:4096].decode(errors="replace").split("\0")[:-1]
 
     def signal(self, pid: int, started: int, number: int) -> None:
         if self.stat(pid) is _HIDDEN_STAT:
@@ -90,14 +108,14 @@ class Linux(System):
 
     def runnable(self, pid: int) -> dict[int, int]:
         found = {}
-        for task in _numbers(f"/proc/{pid}/task")[:MOST_THREADS]:
-            status = _read(f"/proc/{pid}/task/{task}/status")
+        for task in numbers_in(f"/proc/{pid}/task")[:MOST_THREADS]:
+            status = read_or_empty(f"/proc/{pid}/task/{task}/status")
             if b"\nState:\tR" in status and (sleeps := re.search(rb"\nvoluntary_ctxt_switches:\s*(\d+)", status)):
                 found[task] = int(sleeps[1])
         return found
 
     def is_asleep(self, pid: int) -> bool:
-        return b"nanosleep" in _read(f"/proc/{pid}/wchan")
+        return b"nanosleep" in read_or_empty(f"/proc/{pid}/wchan")
 
     def is_raw_terminal(self, device: int) -> bool:
         if os.major(device) != _PTS_MAJOR:
@@ -120,7 +138,9 @@ class Linux(System):
 
     def written_by_reaped(self, pid: int) -> int:
         total = self.io(pid).written  # first, so that what a thread writes meanwhile is not taken for a child's
-        own = (procfs.parse_io(_read(f"/proc/{pid}/task/{task}/io")) for task in _numbers(f"/proc/{pid}/task"))
+        own = (
+            procfs.parse_io(read_or_empty(f"/proc/{pid}/task/{task}/io")) for task in numbers_in(f"/proc/{pid}/task")
+        )
         return max(0, total - sum(io.written for io in own if io))
 
     def descriptors(self, pid: int) -> dict[int, Descriptor]:
@@ -151,7 +171,7 @@ class Linux(System):
             return None
 
     def open_file(self, pid: int, fd: int) -> OpenFile | None:
-        return procfs.parse_fdinfo(_read(f"/proc/{pid}/fdinfo/{fd}"))
+        return procfs.parse_fdinfo(read_or_empty(f"/proc/{pid}/fdinfo/{fd}"))
 
     def path_of(self, pid: int, fd: int | None) -> str:
         return f"/proc/{pid}/cwd" if fd is None else descriptor_link(pid, fd)
@@ -174,29 +194,69 @@ class Linux(System):
         return True
 
     def waits(self, pid: int) -> list[Wait]:
-        found = []
-        for task in sorted(_numbers(f"/proc/{pid}/task"), key=lambda task: task != pid)[:MOST_THREADS]:
-            folder = f"/proc/{pid}/task/{task}"
-            if stat := procfs.parse_stat(_read(f"{folder}/stat")):
-                wchan = _read(f"{folder}/wchan")
-                wait = procfs.parse_wait(task, stat, wchan, self._syscall(folder), os.uname().machine)
-                if wait.kind in ("pipe_write", "pipe_read", "stream") or stat.threads > 1:
-                    wait = wait._replace(runs=int(_read(f"{folder}/schedstat").rpartition(b" ")[2] or 0))
-                found.append(wait)
-        return found
+        if self.is_kept_out and (answer := self._ask_relay("waits", [pid], RELAY_SECONDS)):
+            return [wait._replace(fds=wait.fds and tuple(wait.fds)) for wait in starmap(Wait, answer)]
+        return threads.read_waits(pid, with_calls=not self.is_kept_out)
+
+    def stacks(self, pids: list[int]) -> dict[int, list[ThreadDump]]:
+        if not self.is_kept_out:
+            return {pid: py_spy.dump(pid) for pid in pids}
+        if not py_spy.program():
+            raise Blind(py_spy.MISSING)
+        relay = self._relay_above(pids[0])
+        own = [pid for pid in pids if self._relay_above(pid) == relay]
+        if (answer := self._ask_relay("stacks", own, py_spy.TRIES * py_spy.SECONDS)) is None:
+            raise Blind(KEPT_OUT)
+        return dict(answer)
+
+    def runtime(self, pid: int) -> Runtime | None:
+        with suppress(OSError):
+            program = os.path.basename(os.readlink(f"/proc/{pid}/exe"))
+            if found := re.match(r"python|java$|node", program):
+                return cast(Runtime, found[0])
+            if b"Go\0\0" in read_small(f"/proc/{pid}/exe")[:4096]:  # the note that holds its build id
+                return "go"
+            if found := re.search(rb"/lib(python|jvm)[\d.]*\w?\.so", read_all(f"/proc/{pid}/maps")):
+                return "python" if found[1] == b"python" else "java"
+        return None
+
+    def futile_wakes(self, pid: int) -> int | None:
+        return jvm_counters.read_counter(pid, "sun.rt._sync_FutileWakeups")
+
+    def variable(self, pid: int, name: str) -> str | None:
+        entries = (entry.partition(b"=") for entry in read_all(f"/proc/{pid}/environ").split(b"\0"))
+        return next((os.fsdecode(value) for key, _, value in entries if key == name.encode()), None)
+
+    def inner_pid(self, pid: int) -> int:
+        return threads.inner_id(pid)
+
+    def limits(self, pid: int) -> Limits:
+        return cgroups.limits(pid)
+
+    def cgroup_members(self, name: str) -> list[int]:
+        return cgroups.members(cgroups.locate(name))
+
+    def own_cgroup(self, pid: int) -> str | None:
+        above = (stat := self.stat(pid)) and cgroups.folders_of(stat.parent).values()
+        return next((one for one in cgroups.folders_of(pid).values() if above and one not in above), None)
 
     def locks(self) -> list[Lock]:
-        return self.table("locks", lambda: procfs.parse_locks(_read_all("/proc/locks")))
+        return self.table("locks", lambda: procfs.parse_locks(read_all("/proc/locks")))
 
-    def _syscall(self, folder: str) -> bytes:
-        if not self.reads_syscalls:
-            return b""
-        try:
-            return read_small(f"{folder}/syscall")
-        except OSError as error:
-            if error.errno == errno.EPERM and os.path.exists("/proc/sys/kernel/yama") and os.geteuid() == 0:
-                self.reads_syscalls = False  # root without CAP_SYS_PTRACE, as in a container
-            return b""
+    def _relay_above(self, pid: int) -> int | None:
+        while (stat := self.stat(pid)) and stat.name != RELAY_NAME:
+            pid = stat.parent
+        return pid if stat else None
+
+    def _ask_relay(self, question: str, pids: list[int], seconds: float) -> Any:
+        """None if there is none, or it does not answer. One that is stopped costs one wait in a pass."""
+        silent = self.table("silent relays", set)
+        if (relay := self._relay_above(pids[0])) and relay not in silent:
+            try:
+                return ancestor.ask(relay, question, pids, seconds)
+            except (OSError, ValueError):
+                silent.add(relay)
+        return None
 
     def _holders_of_all(self) -> dict[Descriptor, list[tuple[int, int]]]:
         holders = defaultdict(list)
@@ -206,31 +266,6 @@ class Linux(System):
                     holders[target].append((pid, fd))
         holders.pop(OTHER, None)  # these have nothing in common
         return holders
-
-
-def _read(path: str) -> bytes:
-    try:
-        return read_small(path)
-    except OSError as error:
-        if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):
-            raise  # it is this process that is short of something, and not the other that is gone
-        return b""
-
-
-def _read_all(path: str) -> bytes:
-    """For files that the kernel hands out a page at a time."""
-    try:
-        with open(path, "rb", buffering=0) as file:
-            return file.readall()
-    except OSError:
-        return b""
-
-
-def _numbers(folder: str) -> list[int]:
-    try:
-        return [int(name) for name in os.listdir(folder) if name.isdecimal()]
-    except OSError:
-        return []
 
 
 def lock_holder(path: str) -> int | None:

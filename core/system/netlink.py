@@ -23,7 +23,7 @@ _UNIX_NAME, _UNIX_PEER, _SHOW_NAME_AND_PEER = 0, 2, 0x5
 _HEADER = struct.Struct("=IHHII")
 _INET = struct.Struct("=BBxx2s2s16s16s12xIII4xI")
 _UNIX = struct.Struct("=xxBxI8x")
-_TCP_COUNTS = struct.Struct("=120xQQ16xII")
+_TCP_INFO = struct.Struct("=2xBB40xI4xII60xQQ16xII")
 
 
 def read_sockets(family: Family) -> dict[int, Socket]:
@@ -57,16 +57,18 @@ def read_closings() -> list[Closing]:
 def parse_inet(message: bytes, family: Family) -> tuple[int, Socket] | None:
     if len(message) < _INET.size:
         return None
-    version, state, local_port, remote_port, local, remote, _, _, unsent, inode = _INET.unpack_from(message)
+    version, state, local_port, remote_port, local, remote, _, unread, unsent, inode = _INET.unpack_from(message)
     info = dict(_attributes(message[_INET.size :])).get(_INET_DIAG_INFO, b"")
-    sent, received, segments_in, segments_out = _TCP_COUNTS.unpack_from(info.ljust(_TCP_COUNTS.size, b"\0"))
+    resent, probes, *ago, sent, received, segments_in, segments_out = _TCP_INFO.unpack_from(
+        info.ljust(_TCP_INFO.size, b"\0")
+    )
     name = _STATES.get(state, "listening" if family == "udp" else "closed")
     if state == _CLOSE_WAIT and unsent:
         name = "connected"  # the other end has finished sending, but this one has not
     ends = _address(version, local, local_port), _address(version, remote, remote_port)
-    return (
-        (inode, Socket(family, name, *ends, None, received, sent, segments_in, segments_out, unsent)) if inode else None
-    )
+    counts = received, sent, segments_in, segments_out, unsent, unread, max(resent, probes)
+    times = ago[0] / 1000, ago[1] / 1000, ago[2] / 1000
+    return (inode, Socket(family, name, *ends, None, *counts, *times)) if inode else None
 
 
 def parse_unix(message: bytes) -> tuple[int, Socket] | None:

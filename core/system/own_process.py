@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import _thread
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 
@@ -13,6 +15,7 @@ from .identity import LINUX, read_small, split_stat
 RELAY_NAME, WITNESS_NAME = "hw-relay", "hw-witness"
 _PR_SET_CHILD_SUBREAPER = 36
 _PF_EXITING = 4
+_adoption = _thread.allocate_lock()
 
 
 @cache
@@ -30,6 +33,17 @@ def adopt_orphans(adopt: bool) -> None:
     """Have descendants whose parent exits reparented to this process."""
     if library := libc():
         library.prctl(_PR_SET_CHILD_SUBREAPER, int(adopt), 0, 0, 0)
+
+
+@contextmanager
+def not_adopting() -> Iterator[None]:
+    """For the relay, while it starts a process that must not become one of the job's orphans."""
+    with _adoption:
+        adopt_orphans(False)
+        try:
+            yield
+        finally:
+            adopt_orphans(True)
 
 
 def forks_into_another_namespace() -> bool:

@@ -1,18 +1,19 @@
-"""Parsers for the files in /proc. Each returns None, or leaves a line out, where the text is not as documented."""
+"""Reading the files in /proc. Each parser returns None, or leaves a line out, where the text is not as documented."""
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 from functools import lru_cache
 
-from .identity import has_exited, split_stat, start_of
+from .identity import has_exited, read_small, split_stat, start_of
 from .values import OTHER, Descriptor, Io, Lock, OpenFile, Stat, State, Wait, WaitKind
 
 _TICKS = os.sysconf("SC_CLK_TCK")
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 _STATES: dict[bytes, State] = {b"R": "running", b"T": "stopped", b"t": "stopped", b"D": "disk"}
-_LOCK = re.compile(rb"(->)? *(?:FLOCK|POSIX|OFDLCK) +\w+ +\w+ +(-?\d{1,10}) ([\da-f]+:[\da-f]+:\d+)")
+_LOCK = re.compile(rb"(->)? *(?:FLOCK|POSIX|OFDLCK) +\w+ +(\w+) +(-?\d{1,10}) ([\da-f]+:[\da-f]+:\d+)")
 
 # Kernel function names vary between versions, so they are matched loosely, in this order.
 _WCHANS: tuple[tuple[tuple[str, ...], WaitKind], ...] = (
@@ -45,6 +46,32 @@ _CALLS = {
 _KIND_OF_CALL: dict[str | None, WaitKind] = {"read": "stream", "write": "stream", "ppoll": "poll", "select": "poll"}
 _KIND_OF_CALL |= {kind: kind for kind in ("lock", "epoll", "poll", "futex", "sleep", "child")}
 _NO_TIMEOUT = 0xFFFFFFFF
+_FUTEX_PRIVATE = 128
+
+
+def read_or_empty(path: str) -> bytes:
+    try:
+        return read_small(path)
+    except OSError as error:
+        if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):
+            raise  # it is this process that is short of something, and not the other that is gone
+        return b""
+
+
+def read_all(path: str) -> bytes:
+    """For files that the kernel hands out a page at a time."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.readall()
+    except OSError:
+        return b""
+
+
+def numbers_in(folder: str) -> list[int]:
+    try:
+        return [int(name) for name in os.listdir(folder) if name.isdecimal()]
+    except OSError:
+        return []
 
 
 def parse_stat(raw: bytes) -> Stat | None:
@@ -62,6 +89,9 @@ def parse_stat(raw: bytes) -> Stat | None:
             session=int(fields[3]),
             terminal=int(fields[4]),
             foreground=fields[2] == fields[5],
+            has_reaped=int(fields[8]) > 0,
+            code=int(fields[49]) if len(fields) > 49 else 0,
+            is_traced=fields[0] == b"t",
         )
     except (IndexError, ValueError, OverflowError):
         return None
@@ -94,7 +124,9 @@ def parse_fdinfo(raw: bytes) -> OpenFile | None:
 
 
 def parse_locks(raw: bytes) -> list[Lock]:
-    return [Lock(file.decode(), int(pid), bool(arrow)) for arrow, pid, file in _LOCK.findall(raw)]
+    return [
+        Lock(file.decode(), int(pid), bool(arrow), mode == b"READ") for arrow, mode, pid, file in _LOCK.findall(raw)
+    ]
 
 
 def parse_wait(thread: int, stat: Stat, wchan: bytes, syscall: bytes, machine: str) -> Wait:
@@ -115,7 +147,7 @@ def parse_wait(thread: int, stat: Stat, wchan: bytes, syscall: bytes, machine: s
     if call == "epoll":
         return wait._replace(fd=arguments[0], timed=arguments[3] & _NO_TIMEOUT != _NO_TIMEOUT)
     if call == "futex":
-        return wait._replace(timed=arguments[3] != 0)
+        return wait._replace(timed=arguments[3] != 0, is_private=bool(arguments[1] & _FUTEX_PRIVATE))
     if call == "select":
         return wait._replace(kind="poll" if arguments[0] else "sleep", timed=arguments[4] != 0, below=arguments[0])
     if call in ("poll", "ppoll"):

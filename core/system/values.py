@@ -11,6 +11,8 @@ WaitKind = Literal[
     "running", "stopped", "disk", "pipe_read", "pipe_write", "fifo", "stream",
     "lock", "child", "sleep", "futex", "poll", "epoll", "signal", "unknown",
 ]  # fmt: skip
+Runtime = Literal["python", "java", "node", "go"]
+KEPT_OUT = "Yama (ptrace_scope) hides it; start the job with headway run, or ask as root"
 KERNEL_FOLDERS = ("/proc/", "/sys/", "/dev/pts/")
 
 
@@ -30,6 +32,9 @@ class Stat(NamedTuple):
     session: int = 0
     terminal: int = 0  # the device number of its controlling terminal
     foreground: bool = False
+    has_reaped: bool = False  # a child
+    code: int = 0  # its wait status once it has exited; while it is stopped, the signal, until its parent has asked
+    is_traced: bool = False
     blind: str | None = None  # why some of these, or its CPU time, cannot be read
 
 
@@ -71,6 +76,15 @@ class Socket(NamedTuple):
     segments_in: int = 0
     segments_out: int = 0
     unsent: int = 0
+    unread: int = 0  # of a listener, the connections that it has not accepted
+    unanswered: int = 0  # the times in a row that the other machine has not acknowledged a packet
+    sent_ago: float = 0.0  # seconds since it last sent data, received data, and had any acknowledgement
+    received_ago: float = 0.0
+    acknowledged_ago: float = 0.0
+
+    @property
+    def spoke_last(self) -> bool:
+        return self.sent > 1 and (not self.received or self.sent_ago < self.received_ago)
 
 
 class Closing(NamedTuple):
@@ -91,9 +105,22 @@ class Wait(NamedTuple):
     timed: bool | None = None
     below: int | None = None  # select(2) watches descriptors below this
     runs: int = 0  # how often it has been given the CPU
+    fds: tuple[int, ...] | None = None  # that poll(2) or select(2) watches
+    is_private: bool = False  # a futex that no other process can wake
+    owner: int | None = None  # the thread that holds the pthread mutex
 
 
 class Lock(NamedTuple):
     file: str  # "major:minor:inode"
     pid: int  # -1 where the lock belongs to an open file and not to a process
     waiting: bool
+    is_shared: bool = False
+
+
+class Limits(NamedTuple):
+    """What a process's control groups do to it. The numbers count events."""
+
+    frozen: bool = False
+    throttled: int = 0  # it has used up its CPU quota
+    squeezed: int = 0  # it is slowed for going over memory.high
+    killed: int = 0  # for want of memory

@@ -105,10 +105,9 @@ class Slot:
             return True
         if self._unsaved and time.monotonic() >= self._save_at:
             return True
-        # Waiting for input becomes an incident by time alone.
-        return self._look is not None and bool(
-            progress.note_input_wait(watch.job, self._look, watch.sampling.now).entry
-        )
+        # Some waits become incidents by time alone.
+        look, now = self._look, watch.sampling.now
+        return look is not None and any(rule(watch.job, look, now).entry for rule in progress.WAIT_RULES)
 
     def _end(self, engine: Engine, tasks: Tasks) -> None:
         if self._ending is None or self._ending.done:

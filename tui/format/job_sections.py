@@ -32,6 +32,7 @@ def headline(detail: Detail, incidents: Sequence[Incident], now: Moment, width: 
             "no_progress": f"No progress for {silence}.",
             "hard_limit": f"No finished item for {silence}, past the hard limit.",
             "needs_input": "It waits for someone to type.",
+            "blocked": "Its wait cannot end by itself.",
         }
         words = live_words.get(incident.kind, incident.summary[:1].upper() + incident.summary[1:])
         lines += paragraph(words, f"{tone} bold", width, most=3)
@@ -39,6 +40,8 @@ def headline(detail: Detail, incidents: Sequence[Incident], now: Moment, width: 
         lines += paragraph(describe_pace(speed) + (f" · {job.phase}" if job.phase else ""), "", width, most=2)
     if diagnosis:
         lines += paragraph(diagnosis.summary, "", width)
+        if diagnosis.where:
+            lines += paragraph(diagnosis.where, "", width, [("in ", "muted")], most=3)
         if diagnosis.next_step and incidents:
             lines += paragraph(diagnosis.next_step, "accent", width, [("→ ", "accent")])
     if detail.earlier_runs:

@@ -35,6 +35,8 @@ def state_of(job: Job) -> Span:
         return "! stalled" if job.state == "stalled" else "! failure", "bad bold"
     if "needs_input" in job.open_incidents:
         return "? input", "warn bold"
+    if "blocked" in job.open_incidents:
+        return "? blocked", "warn bold"
     return ("◐ weak", "warn") if job.last_verdict == "weak" else ("● armed", "good")
 
 
@@ -55,7 +57,7 @@ def news_of(job: Job, frame: Frame, width: int) -> Span:
         return CAUSES["input"], "warn"
     if job.expect:
         return f"{len(job.finished)} of {len(job.expect)} items", "bad" if job.needs_review else ""
-    if is_quiet(job, now):
+    if is_quiet(job, now) or "blocked" in job.open_incidents:
         return _why_quiet(look, job.id in frame.noisy), "bad" if job.needs_review else "warn"
     if "weak_evidence" in job.open_incidents:
         return "may be spinning", "warn"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ...core.clock import time_of_day
 from ...core.model import Incident
+from ...core.queries.text_views import SHOWN_STACKS, stack_lines
 from ..data.answers import retry_command
 from ..data.frame import Detail, Frame
 from ..format import job_sections
@@ -23,6 +24,7 @@ def briefing(frame: Frame, detail: Detail, incident: Incident | None, width: int
     else:
         incidents = [incident] if incident else [other for other in detail.incidents if other.resolved_at is None]
     lines += job_sections.headline(detail, incidents, now, width)
+    diagnosis = detail.look.diagnosis if job.live else None
     retriable = job.job_class == "image" and job.missing
     sections = {
         "Items": job_sections.missing_items(detail, room),
@@ -31,6 +33,7 @@ def briefing(frame: Frame, detail: Detail, incident: Incident | None, width: int
         "Since": job_sections.sources(detail, now, room, since_progress=True)
         or [[("no source has seen anything", "muted")]],
         "Output": job_sections.last_output(frame.output, 6 if roomy else 3),
+        "Stacks": [[(line, "muted")] for line in stack_lines(diagnosis, SHOWN_STACKS)] if diagnosis else [],
         "Processes": job_sections.processes(detail, room),
         "Watch": job_sections.watch_terms(detail, room),
     }

@@ -38,6 +38,7 @@ class CloseLook:
         self._thread: threading.Thread | None = None
         self._awake: dict[int, deque[Span]] = {}  # by process
         self._last_closing = 0.0
+        self.server: str | None = None  # the last that it made brief connections to
 
     def keep_up(self, sampling: Sampling, driver: Member | None) -> None:
         """Go on, or begin, for long enough to see a job that wakes only a few times in a threshold."""
@@ -62,9 +63,9 @@ class CloseLook:
             if not awake or awake[-1][1] <= self._last_closing or not self._tree.system.shares_network(member.pid):
                 continue
             with suppress(OSError):
-                for at in servers_met(self._tree.system.closings(), awake).values():
+                for server, at in servers_met(self._tree.system.closings(), awake).items():
                     if at > self._last_closing + TICK_SECONDS:
-                        self._last_closing = at
+                        self._last_closing, self.server = at, server
                         return [BriefConnection(who=str(member), connection=0)]
         return []
 

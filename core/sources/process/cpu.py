@@ -24,6 +24,10 @@ class Cpu(Source):
         self._runnable: dict[int, int] = {}
         self._tree_changes = -1
 
+    @property
+    def server(self) -> str | None:
+        return self._close_look.server
+
     def sample(self, sampling: Sampling) -> Iterable[Measurement]:
         tree, loop, job = self._tree, self.loop, sampling.job
         if self._tree_changes != tree.changes or sampling.final:

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 
 from ...base.lru import remember
+from ...judge.effort import INCIDENTAL
 from ...judge.measurements import Measurement, Started
 from ...processes.tree import Member, Tree
 from ..base import Sampling
@@ -28,6 +29,7 @@ class Loop:
         self._asleep: deque[bool] = deque(maxlen=24)
         self._turned_at: deque[float] = deque(maxlen=2)
         self.repeated: str | None = None  # the program last run again
+        self.arguments = ""  # of that run; never quoted
         self.driver: Member | None = None
 
     def update(self, sampling: Sampling, spotted: Iterable[Measurement]) -> Iterator[Measurement]:
@@ -39,8 +41,8 @@ class Loop:
             if isinstance(one, Started):
                 if one.pid in self._met:
                     continue
-                if one.program in self._met and one.program != "sleep":
-                    self.repeated = one.program
+                if one.program in self._met and one.program not in INCIDENTAL:
+                    self.repeated, self.arguments = one.program, one.arguments
                 for key in (one.pid, one.program):
                     remember(self._met, key, None, REMEMBERED_COMMANDS)
             yield one

@@ -11,13 +11,13 @@ class TreeSource(Source):
     name = "process"
 
     def __init__(self, tree: Tree) -> None:
-        self._tree, self.baseline, self.restore = tree, tree.baseline, tree.restore
+        self.tree, self.baseline, self.restore = tree, tree.baseline, tree.restore
 
     @property
     def key(self) -> str:
         return BASELINE_KEY
 
     def sample(self, sampling: Sampling) -> Iterable[Observation]:
-        self._tree.refresh(sampling.now.mono, thorough=sampling.final)
-        self.blind = self._tree.blind
+        self.tree.refresh(sampling.now.mono, thorough=sampling.final)
+        self.blind = self.tree.blind
         return ()

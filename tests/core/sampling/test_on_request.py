@@ -30,7 +30,7 @@ WAITS = {
 
 def under_yama():
     system = this_system()
-    system.reads_syscalls = False
+    system.is_kept_out = True
     return system
 
 
@@ -47,7 +47,9 @@ def blocked(spawn, code):
 def test_each_cause(spawn, cause, system):
     pid = blocked(spawn, WAITS[cause])
     diagnosis = inspect_process(pid, system()).diagnosis
-    assert (diagnosis.cause, diagnosis.pid) == (cause, pid)
+    is_hidden = (cause, system) == ("threads", under_yama)
+    assert (diagnosis.cause, diagnosis.pid) == ("unknown" if is_hidden else cause, pid)
+    assert ("headway run" in diagnosis.next_step) == (system is under_yama)
     assert f"pid {pid}" in diagnosis.summary and diagnosis.next_step
 
 
