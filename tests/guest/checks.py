@@ -155,6 +155,15 @@ def docker_sleeping(rig):
 
 
 @check
+def docker_own_user(rig):
+    """The kernel shows the wait channel of the user's own process, which it hides for a container's root."""
+    rig.run("docker", "run", "--rm", "--network", "none", "--user", f"{os.getuid()}:{os.getgid()}", image(), *SLEEP)
+    pid = rig.contained_pid(*SLEEP)
+    rig.await_stall()
+    rig.expect("show", cause("sleeping"), says("container"), says(pid))
+
+
+@check
 def docker_paused(rig):
     output("docker", "run", "--detach", "--name", "web", "--network", "none", image(), *SPIN)
     rig.contained_pid(*SPIN)

@@ -8,6 +8,7 @@ import tarfile
 import time
 from contextlib import ExitStack, suppress
 from functools import cache
+from itertools import count
 from pathlib import Path
 
 JOBS = Path(__file__).parent / "jobs"
@@ -83,6 +84,7 @@ def image():
 
     eventually(attempt, 3 * PATIENCE_SECONDS)
     with tarfile.open("image.tar", "w") as archive:
+        archive.add("/opt/debian/bin", "bin", recursive=False)
         archive.add("/opt/debian/bin/busybox", "bin/busybox")
         for name in ("sh", "sleep"):
             link = tarfile.TarInfo(f"bin/{name}")
@@ -142,11 +144,13 @@ class Rig(ExitStack):
 
     def expect(self, command, *conditions):
         """Asks `show` or `why` until the diagnosis meets every condition."""
+        tries = count(1)
 
         def attempt():
+            number = next(tries)
             diagnosis = headway(command, self.tag)["diagnosis"]
             unmet = [wanted for wanted, holds in conditions if not (diagnosis and holds(diagnosis))]
             assert not unmet, f"`{command}` lacks {', '.join(unmet)}:\n{json.dumps(diagnosis)}"
-            print(f"     {command}: {diagnosis['summary']}")
+            print(f"     {command}, try {number}: {diagnosis['summary']}")
 
         eventually(attempt)
