@@ -17,11 +17,13 @@ class Later(Generic[T]):
         self.begun_at = float("-inf")
         self._thread: threading.Thread | None = None
 
-    def begin(self, work: Callable[[], T], rest: float = 0.0) -> None:
-        """Nothing is begun while the last is under way, or within `rest` seconds of its beginning."""
-        if time.monotonic() - self.begun_at >= rest and not (self._thread and self._thread.is_alive()):
-            self.begun_at, self._thread = time.monotonic(), threading.Thread(target=self._do, args=(work,), daemon=True)
-            self._thread.start()
+    def begin(self, work: Callable[[], T], rest: float = 0.0) -> bool:
+        """False while the last is under way, or within `rest` seconds of its beginning."""
+        if time.monotonic() - self.begun_at < rest or (self._thread and self._thread.is_alive()):
+            return False
+        self.begun_at, self._thread = time.monotonic(), threading.Thread(target=self._do, args=(work,), daemon=True)
+        self._thread.start()
+        return True
 
     def wait(self, seconds: float) -> T:
         if self._thread:

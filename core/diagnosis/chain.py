@@ -46,7 +46,7 @@ def holding_up(tree: Tree, findings: Findings) -> WaitFinding | None:
     return _lowest([one for one in awaited if one.rank == Rank.SPARE_SOCKET]) or best
 
 
-class Chain:
+class Holders:
     def __init__(self, peers: Peers) -> None:
         self._peers = peers
         self._trees: dict[tuple[int, int], Tree] = {}  # of holders outside the job, kept to tell polling from sleep

@@ -109,7 +109,9 @@ class DescriptorWaits:
         source = "its standard input" if fd == 0 else target.path or "a pipe"
         writer, step = self._tree.members.get(other or 0), None
         held = f", which {self._peers.describe(other)} holds open but does not write to" if other else ""
-        if writer and not self._tree.is_left_behind(writer):
+        if other == member.pid:
+            rank, held = Rank.INNER_PIPE, ", whose other end only it holds"
+        elif writer and not self._tree.is_left_behind(writer):
             rank = Rank.INNER_PIPE
         elif writer:
             rank, held = Rank.FOREIGN_PIPE, f", which {writer} was left in the background with, and keeps open"

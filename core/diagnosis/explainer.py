@@ -8,7 +8,7 @@ from ..sources.base import Sampling
 from ..sources.files.ignored import Ignored
 from ..sources.registry import ProcessSources
 from . import polled
-from .chain import Chain, findings_of, holding_up
+from .chain import Holders, findings_of, holding_up
 from .findings import Rank, WaitFinding, finding_about
 from .holder import HolderWatch
 from .lost_workers import lost_worker
@@ -21,7 +21,7 @@ class Explainer:
     def __init__(self, tree: Tree, sources: ProcessSources, output: Output, ignored: Ignored) -> None:
         self.tree, self._cpu, self._output = tree, sources.cpu, output
         self._peers = Peers(tree.system)
-        self._chain = Chain(self._peers)
+        self._holders = Holders(self._peers)
         self.holder = HolderWatch(tree, self._peers, ignored, sources.network)
 
     def explain(self, sampling: Sampling, prompt: str | None, before: WaitFinding | None) -> WaitFinding | None:
@@ -40,7 +40,7 @@ class Explainer:
             return before
         if best.cause in ("polling", "sleeping"):
             best = polled.with_target(best, tree, self._peers, arguments, self._output.last_line, self._cpu.server)
-        best = self._chain.follow(best, tree, findings, mono)
+        best = self._holders.follow(best, tree, findings, mono)
         awaits_members = best.cause in ("threads", "idle", "polling") or best.rank == Rank.INNER_PIPE
         if awaits_members and not arguments and (loss := lost_worker(tree, mono)):
             return best.noting(loss, next_step=LOST_WORKER)

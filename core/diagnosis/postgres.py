@@ -52,7 +52,8 @@ def explain(system: System, client: Member, socket: Socket, place: str, peer: in
     doing = "is idle in a transaction" if first.activity.startswith(IN_TRANSACTION) else f"runs {first.activity}"
     what += f", and backend {first.pid} {doing}"
     what += f", as one of {len(suspects)} that may hold it" * (len(suspects) > 1)
-    step += f". Let the session that shows '{first.activity}' commit, or end it: SELECT pg_terminate_backend({system.inner_pid(first.pid)})"
+    step += f". Let the session that shows '{first.activity}' commit, or end it: "
+    step += f"SELECT pg_terminate_backend({system.inner_pid(first.pid)})"
     return finding_about(client, Rank.LOCK, "lock", what, first.pid, next_step=step)
 
 

@@ -11,7 +11,7 @@ from .stacks import Dumps
 
 LEAD_SECONDS = 6.0
 LAST_WAIT_SECONDS = 0.1
-MOST_PROCESSES = 64
+MOST_MEMBERS, MOST_PROCESSES = 1024, 64  # that are looked at, and that are dumped
 
 
 class StackTaker:
@@ -23,9 +23,6 @@ class StackTaker:
     def problem(self) -> str | None:
         return self._later and self._later.error
 
-    def wait(self, seconds: float) -> Dumps | None:
-        return self._later.wait(seconds) if self._later else None
-
     def update(self, sampling: Sampling, tree: Tree, found: WaitFinding | None) -> Dumps | None:
         job, mono = sampling.job, sampling.now.mono
         lead = min(LEAD_SECONDS, job.window_seconds / 3)
@@ -33,16 +30,29 @@ class StackTaker:
         if found is None or not (job.open_incidents or found.is_endless or mono >= due_at - lead):
             self._later = self._taken_of = None
             return None
+        self._begin(tree, found, 0 if sampling.final else min(30.0, max(2.0, job.window_seconds / 4)))
+        return self._wait(LAST_WAIT_SECONDS if sampling.final else 0)
+
+    def present(self, tree: Tree, found: WaitFinding, seconds: float) -> Dumps | None:
+        """Waits for stacks that are as new as the tree."""
+        self._wait(seconds)
+        self._begin(tree, found, 0)
+        return self._wait(seconds)
+
+    def _wait(self, seconds: float) -> Dumps | None:
+        return self._later.wait(seconds) if self._later else None
+
+    def _begin(self, tree: Tree, found: WaitFinding, rest: float) -> None:
         # The stacks of processes that have not run since are still exact.
-        if (state := (tree.changes, found.chain)) != self._taken_of:
-            later, system = self._later or Later({}), tree.system
+        if (state := (tree.changes, found.chain)) == self._taken_of:
+            return
+        self._later, system = self._later or Later({}), tree.system
+
+        def take() -> Dumps:
             members = sorted(tree.living(), key=lambda member: (member.pid != found.pid, member.pid))
-            pids, begun_at = [*dict.fromkeys([*(one.pid for one in members), *found.chain])], later.begun_at
+            pids = dict.fromkeys([*(member.pid for member in members[:MOST_MEMBERS]), *found.chain])
+            pythons = [pid for pid in pids if system.runtime(pid) == "python"]
+            return system.stacks(pythons[:MOST_PROCESSES]) if pythons else {}
 
-            def take() -> Dumps:
-                pythons = [pid for pid in pids[: 16 * MOST_PROCESSES] if system.runtime(pid) == "python"]
-                return system.stacks(pythons[:MOST_PROCESSES]) if pythons else {}
-
-            later.begin(take, rest=min(30.0, max(2.0, job.window_seconds / 4)))
-            self._later, self._taken_of = later, state if later.begun_at != begun_at else self._taken_of
-        return self.wait(LAST_WAIT_SECONDS if sampling.final else 0)
+        if self._later.begin(take, rest):
+            self._taken_of = state

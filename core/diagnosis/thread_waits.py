@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import signal
 import time
 from functools import partial
 
 from ..processes.tree import Member, Tree
+from ..system.identity import LINUX
 from ..system.values import Blind, Wait
 from . import futex_waits
 from .descriptor_waits import DescriptorWaits
@@ -40,7 +42,8 @@ class ThreadWaits:
                 return self._finding(Rank.DISK, "disk", "waits for the disk")
             reason = str(blind).removeprefix(f"{facts.name}: ")
             rank = Rank.CHILD if self._has_children else Rank.UNREADABLE
-            return self._finding(rank, "unknown", f"waits for something that cannot be seen ({reason})")
+            step = f"Ask as root: sudo headway why {self._member.pid}" if LINUX and os.geteuid() else None
+            return self._finding(rank, "unknown", f"waits for something that cannot be seen ({reason})", next_step=step)
         found += filter(None, (futex_waits.mutex_wait(self._member, waits), self._among_threads(waits)))
         if any(one.cause == "network" for one in found):
             # A client keeps a thread that forwards whatever is typed.

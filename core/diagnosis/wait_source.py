@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from ..judge.measurements import Measurement
 from ..judge.output import Output
 from ..judge.ranking import best_of
-from ..model import Diagnosis, Observation
+from ..model import Diagnosis, Job, Observation
 from ..processes.tree import Tree
 from ..sources.base import IDLE_SHARE, Sampling, Source
 from ..sources.delegated import Delegated
@@ -47,25 +47,31 @@ class Waiting(Source):
             return ()
         job, mono, tree, seen = sampling.job, sampling.now.mono, explainer.tree, None
         self._limits.begin(tree.root)
-        lacks_progress = mono - job.strong_mono > IDLE_SHARE * job.window_seconds
-        work = best_of(one for one in sampling.found if _shows_work(one, sampling)) if sampling.found else None
-        if work:
-            self._finding, self._told = None, _working(tree, work)
-            if self._told and work.verdict == "weak" and lacks_progress:
-                self._told = self._amended(self._told, tree, mono)
-        elif self._finding or mono - job.reset_mono >= min(SETTLING_SECONDS, job.window_seconds / 8) or sampling.found:
+        weak_for = mono - job.strong_mono
+        work = best_of(one for one in sampling.found if _shows_work(one, job)) if sampling.found else None
+        # Output that has long been only weak, such as a spinner's changing words, says nothing against a real wait.
+        is_idle_talk = work and (work.verdict, work.source) == ("weak", "output") and weak_for > job.window_seconds
+        has_settled = mono - job.reset_mono >= min(SETTLING_SECONDS, job.window_seconds / 8)
+        if is_idle_talk or (not work and (self._finding or has_settled)):
             before = self._finding
             self._refresh(explainer, sampling)
             seen = explainer.holder.measure(sampling, before, self._finding) if self._finding else None
+        if work and not (is_idle_talk and self._finding and self._finding.rank < Rank.RUNNING):
+            text = work.text.removeprefix(f"in {self._delegated.words}: ")
+            self._finding, self._told = None, _working(tree, work.replace(text=text))
+            if self._told and work.verdict == "weak" and weak_for > IDLE_SHARE * job.window_seconds:
+                self._told = self._amended(self._told, tree, mono)
         is_endless = self._told is not None and self._told.is_endless
         self._endless_since = (self._endless_since or mono) if is_endless else None
         self._publish(tree, self._stacks.update(sampling, tree, self._told))
         return [seen] if seen else ()
 
     def completed(self, diagnosis: Diagnosis, seconds: float) -> Diagnosis:
-        """With the stacks that are being taken."""
-        dumps = self._stacks.wait(seconds)
-        return self._placed(diagnosis, self._explainer.tree, dumps) if self._explainer else diagnosis
+        """With the present stacks."""
+        if not (self._explainer and self._told):
+            return diagnosis
+        tree = self._explainer.tree
+        return self._placed(diagnosis, tree, self._stacks.present(tree, self._told, seconds))
 
     def close(self) -> None:
         for explainer in filter(None, (self._own, self._explainer)):
@@ -129,13 +135,9 @@ class Waiting(Source):
         return with_stacks(diagnosis, dumps, line) if dumps else diagnosis
 
 
-def _shows_work(seen: Observation, sampling: Sampling) -> bool:
-    """Output that has long been only weak, such as a spinner's changing words, says nothing against a wait."""
-    job = sampling.job
-    if seen.verdict != "weak" or seen.computing:
-        return seen.verdict in ("progress", "weak")
-    is_stale = seen.source == "output" and sampling.now.mono - job.strong_mono > job.window_seconds
-    return not is_stale and job.state != "stalled"
+def _shows_work(seen: Observation, job: Job) -> bool:
+    """Weak evidence that no longer holds the job is what it is stuck in."""
+    return seen.verdict == "progress" or (seen.verdict == "weak" and (seen.computing or job.state != "stalled"))
 
 
 def _working(tree: Tree, best: Observation) -> WaitFinding | None:

@@ -35,7 +35,7 @@ class Attempts:
     def note_text(self, seen: Observation, *, redrawn: bool, fails: bool, does: bool) -> None:
         if seen.verdict == "progress" or does:
             self._repeated_at.clear()
-        elif seen.verdict == "noise" and not redrawn:
+        elif seen.verdict == "noise" and (fails or not redrawn):
             mono = self._when.mono
             if mono not in self._repeated_at:
                 self._repeated_at.append(mono)

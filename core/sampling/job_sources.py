@@ -145,7 +145,7 @@ class JobWatch:
         )
 
     def with_stacks(self, look: Look, seconds: float) -> Look:
-        """Waits for those that are being taken."""
+        """Waits that long for them."""
         if not (self._waiting and look.diagnosis):
             return look
         return look.replace(diagnosis=_masked(self._waiting.completed(look.diagnosis, seconds)))

@@ -104,11 +104,10 @@ class Delegated(Source):
         return [pid for pid in tasks if self.system.variable(pid, "SLURM_SRUN_COMM_PORT") in ports]
 
     def _search_container(self, sampling: Sampling) -> list[int]:
-        search, begun_at = partial(containers.by_name, self._job.container or ""), self._search.begun_at
+        search = partial(containers.by_name, self._job.container or "")
         if (client := self._client) and not self._job.container:
             search = partial(containers.started_by, client.stat.name, client.command, client.stat.started)
-        self._search.begin(search, rest=0 if sampling.final else self._rest)
-        if self._search.begun_at != begun_at:
+        if self._search.begin(search, rest=0 if sampling.final else self._rest):
             self._rest = min(self._rest * 1.3, LONGEST_REST_SECONDS)
         found, self._search.result = self._search.wait(self._patience), None
         if found is None:

@@ -14,13 +14,12 @@ from itertools import starmap
 from typing import Any, cast
 
 from ..base.lru import remember
-from . import ancestor, cgroups, jvm_counters, procfs, py_spy, threads, yama
+from . import cgroups, jvm_counters, procfs, threads, yama
 from .identity import HIDDEN, read_small, runs_hidden
 from .interface import System
 from .netlink import read_closings, read_sockets
 from .own_process import RELAY_NAME, descriptor_link
 from .procfs import numbers_in, read_all, read_or_empty
-from .py_spy import ThreadDump
 from .threads import MOST_THREADS
 from .values import (
     KEPT_OUT,
@@ -198,7 +197,9 @@ class Linux(System):
             return [wait._replace(fds=wait.fds and tuple(wait.fds)) for wait in starmap(Wait, answer)]
         return threads.read_waits(pid, with_calls=not self.is_kept_out)
 
-    def stacks(self, pids: list[int]) -> dict[int, list[ThreadDump]]:
+    def stacks(self, pids: list[int]) -> dict[int, list[dict[str, Any]]]:
+        from . import py_spy  # it loads subprocess, which a short command cannot afford
+
         if not self.is_kept_out:
             return {pid: py_spy.dump(pid) for pid in pids}
         if not py_spy.program():
@@ -250,6 +251,8 @@ class Linux(System):
 
     def _ask_relay(self, question: str, pids: list[int], seconds: float) -> Any:
         """None if there is none, or it does not answer. One that is stopped costs one wait in a pass."""
+        from . import ancestor
+
         silent = self.table("silent relays", set)
         if (relay := self._relay_above(pids[0])) and relay not in silent:
             try:

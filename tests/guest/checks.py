@@ -147,11 +147,11 @@ def docker_computing(rig):
 
 
 @check
-def docker_sleeping(rig):
+def docker_as_root(rig):
     rig.run("docker", "run", "--rm", "--network", "none", image(), *SLEEP)
     pid = rig.contained_pid(*SLEEP)
     rig.await_stall()
-    rig.expect("show", cause("sleeping"), says("container"), says(pid))
+    rig.expect("show", cause("unknown"), says("container"), says(pid))
 
 
 @check

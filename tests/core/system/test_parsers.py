@@ -23,7 +23,7 @@ def test_a_name_with_brackets_shifts_no_field(spawn, tmp_path):
 
 def test_locks():
     text = b"1: FLOCK  ADVISORY  WRITE 45 fe:00:71 0 EOF\n1: -> OFDLCK ADVISORY  READ -1 fe:00:71 0 EOF\n2: LEASE  ACTIVE\n"
-    assert procfs.parse_locks(text) == [Lock("fe:00:71", 45, False), Lock("fe:00:71", -1, True)]
+    assert procfs.parse_locks(text) == [Lock("fe:00:71", 45, False), Lock("fe:00:71", -1, True, is_shared=True)]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,99 @@
+"""Where a Python job stands, in every interface, and with no right but that of its ancestor."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from headway.core.diagnosis.stacks import with_stacks
+from headway.core.model import Diagnosis
+from headway.core.sampling.on_request import inspect_process
+from headway.core.system import py_spy
+from headway.core.system.current import this_system
+from headway.core.system.identity import LINUX
+from support import python, wait_until
+
+pytestmark = pytest.mark.skipif(not LINUX, reason="only Linux shows waits")
+LIBRARY = "/venv/lib/python3.12/site-packages"
+BANK = """import os, threading
+def transfer(token="walnut-orbit"):
+    lock = threading.Lock(); lock.acquire(); lock.acquire()
+def test_transfer(): transfer()
+print("collected 1 item", flush=True)
+os.fork(); os.fork(); test_transfer()
+"""
+
+
+def thread(*frames, id=1):
+    return {"id": id, "name": None, "frames": [*frames]}
+
+
+@pytest.mark.parametrize(
+    ("frames", "where"),
+    [
+        ([("recv", "/usr/lib/python3.11/socket.py", 1), ("get", f"{LIBRARY}/http.py", 2), ("main", "/a/job.py", 3)], "main (job.py:3)"),
+        ([("recv", "/usr/lib/python3.11/socket.py", 1), ("get", f"{LIBRARY}/http.py", 2), ("<module>", "/venv/bin/tool", 8)], "get (http.py:2)"),
+        ([("Suite.test_it", "/a/test_a.py", 4), ("pytest_pyfunc_call", f"{LIBRARY}/_pytest/python.py", 9)], "Suite.test_it (test_a.py:4)"),
+        ([("<module>", "<frozen runpy>", 1)], None),
+    ],
+)  # fmt: skip
+def test_where_is_the_users_own_innermost_frame(frames, where):
+    assert with_stacks(Diagnosis(cause="network", summary=""), {7: [thread(*frames)]}, [9, 7]).where == where
+
+
+def test_where_is_of_the_thread_that_waits():
+    dumps = {7: [thread(("tick", "a.py", 1)), thread(("fetch", "a.py", 2), id=2)]}
+    assert with_stacks(Diagnosis(cause="network", summary="", thread=2), dumps, [7]).where == "fetch (a.py:2)"
+
+
+def test_every_interface_has_them_and_they_outlive_the_job(headway, tmp_path):
+    (tmp_path / "test_bank.py").write_text(BANK)
+    with open(tmp_path / "err", "w") as err:
+        run = headway.start(
+            "run", "--tag=job", "--timeout-seconds=2", *python("")[:1], "test_bank.py", stdout=err, stderr=err
+        )
+    where = "transfer (test_bank.py:3), in test_transfer (test_bank.py:4)"
+    wait_until(lambda: "needs review" in (tmp_path / "err").read_text())
+    wait_until(lambda: headway.json("show", "job")["incidents"][0]["diagnosis"]["where"] == where)
+    assert 'Last line: "collected 1 item". Next: ' in (tmp_path / "err").read_text()
+    [stack] = headway.json("why", "job")["stacks"]
+    assert (stack["count"], len(stack["pids"]), stack["frames"][0]["line"]) == (4, 4, 3)
+    texts = [headway.ok(command, "job") for command in ("show", "why", "export")]
+    headway.ok("stop", "job", "--reason=cancelled: seen")
+    run.wait()
+    texts += [headway.ok(command, "job") for command in ("show", "export")]
+    assert all(where in text and "4 threads" in text and "walnut" not in text for text in texts)
+
+
+def test_data_is_not_quoted_as_the_last_line(headway):
+    headway.start(
+        "run", "--tag=job", "--timeout-seconds=0.5", "sh", "-c", "echo wal''nut; sleep 99", stdout=subprocess.PIPE
+    )
+    wait_until(lambda: headway("show", "job", "--json").stdout.count("no_progress"))
+    assert "walnut" not in json.dumps([headway.json("show", "job"), headway.json("why", "job")])
+
+
+def test_without_py_spy_the_next_step_says_so(spawn, monkeypatch):
+    monkeypatch.setattr(py_spy, "program", lambda: None)
+    look = inspect_process(spawn(python("import time; time.sleep(99)")).pid)
+    assert "extra `stacks`" in look.diagnosis.next_step and not look.blind
+
+
+def test_a_relay_reads_its_descendants_for_a_process_that_is_kept_out(spawn, tmp_path):
+    """This kernel may have no Yama; `.ci/guest` tries the same on one that has."""
+    (tmp_path / "test_bank.py").write_text(BANK.replace("os.fork(); os.fork()", "print(os.getpid(), flush=True)"))
+    relay = """
+        import subprocess, sys
+        from headway.core.system import ancestor, own_process
+        own_process.rename(own_process.RELAY_NAME)
+        server = ancestor.listen()
+        subprocess.Popen(["sh", "-c", f"{sys.executable} test_bank.py; :"])
+        ancestor.serve(server)
+    """
+    output = spawn(python(relay), stdout=subprocess.PIPE).stdout
+    pid, system = int([output.readline(), output.readline()][1]), this_system()
+    system.is_kept_out = True
+    wait_until(lambda: system.new_pass() or system.waits(pid)[0].timed is False)
+    assert system.stacks([pid])[pid][0]["frames"][0] == ["transfer", str(tmp_path / "test_bank.py"), 3]
+    assert system.waits(os.getppid())[0].timed is None
