@@ -102,9 +102,8 @@ class Judge:
                 text = f"{plural(one.count, 'file')} in {os.path.basename(one.folder)} got a new mode, owner or name"
                 return self._doubt(text, "others may change them too", self._attempts.retries)
             case m.Passed() if not self._attempts.explains_bytes(one.size):
-                return self._doubt(
-                    f"{one.words} {size(one.size)}", "Headway cannot read it", self._attempts.fails_again
-                )
+                is_attempt = self._attempts.retries and self._attempts.repeats
+                return self._doubt(f"{one.words} {size(one.size)}", "Headway cannot read it", is_attempt)
             case m.Paced() if one.by_reader or not self._is_relayed(one):
                 reason = "the reader sets the pace" if one.by_reader else "the kernel does not count its bytes"
                 return Observation(source="process", verdict="weak", text=one.words, reason=reason)

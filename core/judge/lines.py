@@ -189,6 +189,9 @@ def _worded_change(
     """For a new id or number. Each sign that it belongs to a try takes the verdict down, and two make it noise."""
     number, setback = line.numbers[at], form.fails or form.waits
     twins = [one for one in line.numbers if one.kind == "id" and one.text == number.text]
+    is_passing = setback or wording.has(number.label, (*wording.PASSING_IDS, "tmp", "temp"))
+    if number.kind == "count" and number.text in line.names and not (twins or is_passing or again):
+        return "progress", "a name"  # such as IMG_4182.jpg, in whatever order a folder lists them
     if twins or move not in ("rose", "fell"):
         signs = setback + any(wording.has(one.label, wording.PASSING_IDS) for one in twins)
         what = "an id" if twins else "a number that is no counter"

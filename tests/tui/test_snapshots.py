@@ -3,6 +3,8 @@
 import pytest
 
 from headway.core.config import preferences
+from headway.core.diagnosis.stacks import with_stacks
+from headway.core.model import Diagnosis
 from headway.tui.data import armable_processes
 from headway.tui.data.armable_processes import Candidate
 
@@ -97,6 +99,19 @@ def test_review_resolved_while_open(stage, picture):
         await user.sees("needs no answer")
 
     assert picture("n", then=resolve)
+
+
+def test_review_of_a_python_job(stage, picture):
+    stage.arm("pytest-3f2a", label="pytest")
+    frames = [("Condition.wait", "/usr/lib/python3.11/threading.py", 320), ("transfer", "/srv/bank.py", 7)]
+    dumps = {812: [{"id": 812, "name": "MainThread", "frames": [*frames, ("test_transfer", "/srv/test_bank.py", 11)]}]}
+    summary, step = "pytest (pid 812) waits for a lock or condition, with no timeout.", "Find the lock."
+    stage.wait(300)
+    stage.look(
+        "pytest-3f2a", diagnosis=with_stacks(Diagnosis(cause="threads", summary=summary, next_step=step), dumps, [812])
+    )
+    stage.expire("pytest-3f2a")
+    assert picture()
 
 
 def test_review_of_an_image_batch(stage, picture):

@@ -86,6 +86,7 @@ PROGRESS = {
     "hosts that are restarted": lambda n: f"Restarted {n}/500 hosts\n",
     "a tally after its word": lambda n: f"processed {n}, failed 0\n",
     "serial numbers in hexadecimal": lambda n: f"restored 00000002000000A4{n + 140:08X}\n",
+    "numbered files in no order": lambda n: f"adding: photos/IMG_{4100 + n * 37 % 101}.jpg\n",
     "several tallies": lambda n: f"imported {n} rows (0 errors, 0 waiting)\n",
     "a failure in a name": lambda n: (f"test_error_paths[{n // 2}] ok\n", f"copied error_{n // 2}.log\n")[n % 2],
     "a failure within a word": lambda n: (f"Encoded preset #{n // 2}\n", f"Password reset ({n // 2})\n")[n % 2],
