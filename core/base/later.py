@@ -14,7 +14,7 @@ class Later(Generic[T]):
     def __init__(self, result: T) -> None:
         self.result = result
         self.error: str | None = None  # why the last try gave none
-        self.begun_at = float("-inf")
+        self.begun_at = self.done_at = float("-inf")
         self._thread: threading.Thread | None = None
 
     def begin(self, work: Callable[[], T], rest: float = 0.0) -> bool:
@@ -32,6 +32,6 @@ class Later(Generic[T]):
 
     def _do(self, work: Callable[[], T]) -> None:
         try:
-            self.result, self.error = work(), None
+            self.result, self.error, self.done_at = work(), None, time.monotonic()
         except Exception as error:
             self.error = str(error) or type(error).__name__

@@ -31,7 +31,7 @@ def findings_of(tree: Tree, peers: Peers, prompt: str | None) -> Findings:
 
 def holding_up(tree: Tree, findings: Findings) -> WaitFinding | None:
     """Nothing waits for what was left behind, so that counts only where the rest explains nothing."""
-    awaited = [one for one in findings.values() if not tree.is_left_behind(tree.members[one.pid])]
+    awaited = [one for one in findings.values() if _is_awaited(tree, findings, one)]
     best = _lowest(awaited)
     if best is None or best.rank >= Rank.UNKNOWN:
         best = _lowest([*awaited, *findings.values()])
@@ -89,10 +89,19 @@ class Holders:
             return link
         if link.rank == Rank.CHILD and (link.is_sure or waiter.cause != "network"):
             below = [one for one in own.values() if _is_below(tree, tree.members[one.pid], holder)]
-            others = [one for one in below if one.pid not in seen and one.rank < Rank.INNER_PIPE]
+            # A neighbour in a pipeline only waits for the waiter; any other child may be what the holder waits for.
+            others = [one for one in below if one.pid not in seen and one.rank != Rank.CHILD and one.holder not in seen]
             return _lowest(others) or next((one for one in below if one.pid in seen), None)
         is_telling = link.rank in _HOLDS_UP_A_SERVER if waiter.cause == "network" else link.rank < Rank.UNKNOWN
         return link if is_telling and link.cause != "unknown" else None
+
+
+def _is_awaited(tree: Tree, findings: Findings, one: WaitFinding) -> bool:
+    """A parent in a plain sleep does not wait for its idle helper."""
+    if tree.is_left_behind(member := tree.members[one.pid]):
+        return False
+    above = filter(None, (findings.get(parent.pid) for parent in tree.line_of(member)[1:]))
+    return one.rank < Rank.DEADLOCK or not any((up.rank, up.thread) == (Rank.SLEEPING, up.pid) for up in above)
 
 
 def _as_cycle(links: list[WaitFinding], last_holder: WaitFinding) -> WaitFinding:

@@ -8,13 +8,15 @@ from ..sources.base import Sampling
 from ..sources.files.ignored import Ignored
 from ..sources.registry import ProcessSources
 from . import polled
+from .cgroup_limits import CgroupLimits
 from .chain import Holders, findings_of, holding_up
 from .findings import Rank, WaitFinding, finding_about
 from .holder import HolderWatch
 from .lost_workers import lost_worker
 from .peers import Peers
 
-LOST_WORKER = "Its task will never be finished. Find out why it died, such as for want of memory, and start again."
+LOST_WORKER = "If it had a task, that is never finished. Find out why it ended, as for want of memory."
+_AWAKE = (Rank.RUNNING, Rank.POLLING, Rank.SLEEPING)
 
 
 class Explainer:
@@ -22,6 +24,7 @@ class Explainer:
         self.tree, self._cpu, self._output = tree, sources.cpu, output
         self._peers = Peers(tree.system)
         self._holders = Holders(self._peers)
+        self.limits = CgroupLimits(tree.system, tree.root)
         self.holder = HolderWatch(tree, self._peers, ignored, sources.network)
 
     def explain(self, sampling: Sampling, prompt: str | None, before: WaitFinding | None) -> WaitFinding | None:
@@ -40,9 +43,11 @@ class Explainer:
             return before
         if best.cause in ("polling", "sleeping"):
             best = polled.with_target(best, tree, self._peers, arguments, self._output.last_line, self._cpu.server)
+        if best.is_endless and best.rank != Rank.LOCK and any(one.rank in _AWAKE for one in findings.values()):
+            best = best.but(is_endless=False)  # a member that will run again may end the wait
         best = self._holders.follow(best, tree, findings, mono)
         awaits_members = best.cause in ("threads", "idle", "polling") or best.rank == Rank.INNER_PIPE
-        if awaits_members and not arguments and (loss := lost_worker(tree, mono)):
+        if awaits_members and not arguments and (loss := lost_worker(tree, mono, is_sure=best.cause == "polling")):
             return best.noting(loss, next_step=LOST_WORKER)
         return best
 

@@ -11,9 +11,9 @@ from .findings import Rank, WaitFinding, finding_about
 
 # What a JVM calls its own threads, cut to the kernel's 15 bytes. The first runs `main` only until it is destroyed.
 _JVM_THREADS = (
-    *("GC Thread", "G1 ", "VM ", "C1 ", "C2 ", "Z", "Shenandoah", "Reference Handl", "Finalizer", "Signal Dispatch"),
+    *("GC Thread", "G1 ", "VM ", "C1 ", "C2 ", "Shenandoah", "Reference Handl", "Finalizer", "Signal Dispatch"),
     *("Service Thread", "Monitor Deflati", "Sweeper thread", "Notification Th", "Common-Cleaner", "Attach Listener"),
-    *("process reaper", "ArchiveWorker"),
+    *("process reaper", "ArchiveWorker", "ZDirector", "ZDriver", "ZStat", "ZUn", "ZWorker", "RuntimeWorker"),
 )
 
 

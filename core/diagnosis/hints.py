@@ -19,7 +19,11 @@ UNBUFFER = "It has printed nothing; Python holds piped output back, unless it is
 
 def with_hints(found: WaitFinding, system: System, member: Member, *, has_printed: bool) -> WaitFinding:
     runtime = system.runtime(member.pid)
-    if runtime in DUMPS and found.cause in ("threads", "idle", "polling", "sleeping", "working"):
+    if (
+        runtime in DUMPS
+        and found.cause in ("threads", "idle", "polling", "sleeping", "working")
+        and (runtime, found.cause) != ("go", "working")
+    ):
         return found.but(next_step=f"{found.step} {DUMPS[runtime].format(pid=member.pid)}")
     is_active = found.cause in ("polling", "working", "sleeping")
     if runtime == "python" and is_active and not has_printed and _is_buffered(system, member):

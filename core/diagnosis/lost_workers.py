@@ -13,16 +13,19 @@ from ..text.units import ago, size
 LATE_TICKS, LATE_FACTOR = 10, 5
 
 
-def lost_worker(tree: Tree, mono: float) -> str | None:
+def lost_worker(tree: Tree, mono: float, *, is_sure: bool) -> str | None:
+    """With `is_sure`, only one that is known to have failed: how the others ended cannot be seen."""
     for member in tree.members.values():
         if member.stat.state == "exited" and member.stat.code and member.age and member.stat.parent in tree.members:
             return f"Its child {member} {_ending(member.stat.code)}, and has not been waited for."
+    if is_sure:
+        return None
     pools: dict[tuple[int, tuple[str, ...]], list[Member]] = defaultdict(list)
     for member in tree.living():
         if member.stat.parent in tree.members:
             pools[member.stat.parent, tuple(member.command)].append(member)
     # A pool that renews its workers by design loses many.
-    lost = [(at, one) for at, one in tree.departed if _was_a_worker(tree, one, pools)]
+    lost = [(at, one) for at, one in tree.departed if _was_a_worker(tree, one)]
     if 0 < len(lost) <= 2:
         at, one = lost[-1]
         return f"Its worker {one}, which held {size(one.stat.memory_bytes)}, vanished {ago(mono - at)}."
@@ -35,10 +38,10 @@ def lost_worker(tree: Tree, mono: float) -> str | None:
     return None
 
 
-def _was_a_worker(tree: Tree, gone: Member, pools: dict[tuple[int, tuple[str, ...]], list[Member]]) -> bool:
+def _was_a_worker(tree: Tree, gone: Member) -> bool:
     """It had the command of its parent, or of a sibling that lives on."""
-    parent = tree.members.get(gone.stat.parent)
-    return parent is not None and (parent.command == gone.command or (parent.pid, tuple(gone.command)) in pools)
+    family = (one for one in tree.living() if gone.stat.parent in (one.pid, one.stat.parent))
+    return any(one.command == gone.command for one in family)
 
 
 def _ending(status: int) -> str:

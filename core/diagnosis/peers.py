@@ -8,7 +8,7 @@ from ..base.files import stat_or_none
 from ..base.lru import remember
 from ..processes.tree import Member, is_headways_own
 from ..system.interface import System
-from ..system.values import Blind, Descriptor, Socket
+from ..system.values import Blind, Descriptor, Lock, Socket
 
 _STATE_WORDS = {"stopped": ", stopped", "disk": ", waiting for the disk"}
 
@@ -52,20 +52,22 @@ class Peers:
     def holder_of_lock(self, path: str) -> int | None:
         """Of an exclusive one; every idle reader of a database keeps a shared one."""
         with suppress(Blind):
-            locks, found = self._system.locks(), stat_or_none(path)
-            if found and any(not lock.is_shared and lock.file.endswith(f":{found.st_ino}") for lock in locks):
-                return self._lock_holder(Descriptor("file", path=path), found.st_ino, None, exclusive=True)
+            if not (found := stat_or_none(path)):
+                return None
+            held = [lock for lock in self._held(found.st_ino) if not lock.is_shared]
+            taker = next((lock.pid for lock in held if lock.pid > 0 and self._system.stat(lock.pid)), None)
+            return taker or (self._lock_holder(Descriptor("file", path=path), found.st_ino, None) if held else None)
         return None
 
-    def _lock_holder(
-        self, target: Descriptor, inode: int | None, own: tuple[int, int] | None, *, exclusive: bool = False
-    ) -> int | None:
+    def _held(self, inode: int | None) -> list[Lock]:
+        return [lock for lock in self._system.locks() if not lock.waiting and lock.file.endswith(f":{inode}")]
+
+    def _lock_holder(self, target: Descriptor, inode: int | None, own: tuple[int, int] | None) -> int | None:
         # The table of locks names whoever took the lock, who may be gone; an open file's own record names who keeps it.
         system = self._system
         ends = [end for end in system.holders(target) if end != own]
         keepers = [pid for pid, fd in ends if (file := system.open_file(pid, fd)) and file.locks]
-        held = [lock for lock in system.locks() if not lock.waiting and lock.file.endswith(f":{inode}")]
-        taken = [lock for lock in held if lock.pid > 0 and not (exclusive and lock.is_shared)]
+        taken = [lock for lock in self._held(inode) if lock.pid > 0]
         takers = [lock.pid for lock in taken if system.stat(lock.pid) and (lock.pid in keepers or not keepers)]
         # Of a family that shares the lock, one that is stopped is the reason that it is not let go.
         stopped = [pid for pid in keepers if (stat := system.stat(pid)) and stat.state == "stopped"]

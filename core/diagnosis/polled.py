@@ -18,7 +18,7 @@ from .peers import Peers
 MOST_WORDS = 32
 RECENT_SECONDS = 60
 # Only the host and port of an address are quoted, as the rest may hold a secret.
-_SERVER = re.compile(r"\w://(?:[^/\s]*@)?([\w.-]+(?::\d+)?|\[[\da-f:]+\](?::\d+)?)(?![^/\s]*@)")
+_SERVER = re.compile(r"\w://(?:\S*@)?([\w.-]+(?::\d+)?|\[[\da-f:]+\](?::\d+)?)(?!\S*@)")
 _TESTED = re.compile(r"(?:until|while) +(?:! +)?(?:test|\[\[?) +(?:! +)?-[efsdS] +([\w./~-]+)")  # in `sh -c`
 
 
@@ -29,12 +29,16 @@ def with_target(
     member = tree.members[found.pid]
     given, opened, connected = [*_files_in(arguments, tree, member)], [], []
     with suppress(Blind):
-        targets = member.descriptors(tree.system).values()
-        opened = [one.path for one in targets if one.kind == "file"][:MOST_WORDS]
-        sockets = filter(None, map(tree.system.socket, targets))
+        targets = member.descriptors(tree.system)
+        files = [fd for fd, one in targets.items() if one.kind == "file" and found.cause == "polling"][:MOST_WORDS]
+        opened = [
+            targets[fd].path for fd in files if (file := tree.system.open_file(member.pid, fd)) and not file.locks
+        ]
+        sockets = filter(None, map(tree.system.socket, targets.values()))
         connected = [one.remote for one in sockets if one.received and one.sent and one.sent_ago < RECENT_SECONDS]
     for path in dict.fromkeys([*given, *_files_in(last_line, tree, member), *opened]):
-        if (holder := peers.holder_of_lock(path)) and holder != found.pid:
+        # Under flock(1), the lock is held on the job's behalf.
+        if (holder := peers.holder_of_lock(path)) and holder not in (found.pid, *tree.system.ancestors(found.pid)):
             what = f"polls for a lock on {path}, held by {peers.describe(holder)}"
             return found.but(rank=Rank.LOCK, cause="lock", what=what, holder=holder)
     if found.cause != "polling":

@@ -45,15 +45,14 @@ def explain(system: System, client: Member, socket: Socket, place: str, peer: in
         step = f"See the query: SELECT * FROM pg_stat_activity WHERE pid = {system.inner_pid(backend.pid)}"
         return finding_about(client, Rank.NETWORK, "network", what, backend.pid, next_step=step)
     what = f"waits for PostgreSQL: {backend.activity.removesuffix(' waiting')} is waiting for a lock"
-    step = f"Find the holder with SELECT pg_blocking_pids({system.inner_pid(backend.pid)})"
+    holders = f"pg_blocking_pids({system.inner_pid(backend.pid)})"
     if not (suspects := _suspects(backend, backends)):
-        return finding_about(client, Rank.LOCK, "lock", what, next_step=f"{step}.")
+        return finding_about(client, Rank.LOCK, "lock", what, next_step=f"Find the holder: SELECT {holders}")
     first = suspects[0]
     doing = "is idle in a transaction" if first.activity.startswith(IN_TRANSACTION) else f"runs {first.activity}"
-    what += f", and backend {first.pid} {doing}"
-    what += f", as one of {len(suspects)} that may hold it" * (len(suspects) > 1)
-    step += f". Let the session that shows '{first.activity}' commit, or end it: "
-    step += f"SELECT pg_terminate_backend({system.inner_pid(first.pid)})"
+    what += f", and backend {first.pid} {doing}" + f", as one of {len(suspects)} that may hold it" * (len(suspects) > 1)
+    step = f"Let the session that shows '{first.activity}' finish. This ends whichever does hold the lock: "
+    step += f"SELECT pg_terminate_backend(unnest({holders}))"
     return finding_about(client, Rank.LOCK, "lock", what, first.pid, next_step=step)
 
 
@@ -69,6 +68,5 @@ def _serves(backend: Backend, client: Member, socket: Socket, place: str, peer: 
 def _suspects(waiter: Backend, backends: list[Backend]) -> list[Backend]:
     """No title shows who holds a lock. Of that database's open transactions, an idle, old one is likeliest."""
     same = [one for one in backends if (one.stat.parent, one.database) == (waiter.stat.parent, waiter.database)]
-    idle = [one for one in same if one.activity.startswith(IN_TRANSACTION)]
     active = [one for one in same if one.activity not in ("", "idle") and not one.activity.endswith(" waiting")]
-    return sorted(idle or active, key=lambda one: int(one.stat.started))
+    return sorted(active, key=lambda one: (not one.activity.startswith(IN_TRANSACTION), int(one.stat.started)))

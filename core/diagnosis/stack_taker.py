@@ -27,10 +27,12 @@ class StackTaker:
         job, mono = sampling.job, sampling.now.mono
         lead = min(LEAD_SECONDS, job.window_seconds / 3)
         due_at = min(job.reset_mono + job.window_seconds, job.strong_mono + WEAK_THRESHOLDS * job.timeout_seconds)
-        if found is None or not (job.open_incidents or found.is_endless or mono >= due_at - lead):
+        is_wanted = mono >= due_at - lead or any(kind != "failure" for kind in job.open_incidents)
+        if found is None or not (is_wanted or found.is_endless):
             self._later = self._taken_of = None
             return None
-        self._begin(tree, found, 0 if sampling.final else min(30.0, max(2.0, job.window_seconds / 4)))
+        # Once they have been taken, ever more rarely.
+        self._begin(tree, found, 0 if sampling.final else max(2.0, (mono - job.strong_mono) / 4))
         return self._wait(LAST_WAIT_SECONDS if sampling.final else 0)
 
     def present(self, tree: Tree, found: WaitFinding, seconds: float) -> Dumps | None:

@@ -16,6 +16,7 @@ from .findings import Rank, WaitFinding, finding_about
 from .peers import Peers
 
 ON_DESCRIPTORS = ("pipe_read", "pipe_write", "stream", "poll", "epoll")
+ENDING_SIGNALS = (signal.SIGALRM, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 POLLING_WAKES = 2
 RECENT_SAMPLES = 8
 
@@ -53,7 +54,11 @@ class ThreadWaits:
         if best.rank == Rank.POLLING:
             best = descriptors.unanswered() or best
         for_workers = self._has_children and waits[:1] and waits[0].kind == "futex" and not waits[0].timed
-        return best.but(is_sure=best.is_sure and len(waits) == 1, for_workers=bool(for_workers))
+        # A handler can end a wait: an alarm's ends any, and a program that waits only for itself may wait for a signal.
+        is_own = best.holder == self._member.pid or (best.cause == "threads" and best.rank != Rank.LOCK)
+        may_end = facts.catches(*(ENDING_SIGNALS if is_own else [signal.SIGALRM]))
+        is_sure, is_endless = best.is_sure and len(waits) == 1 and not may_end, best.is_endless and not may_end
+        return best.but(is_sure=is_sure, is_endless=is_endless, for_workers=bool(for_workers))
 
     def _stopped(self) -> WaitFinding:
         facts, finding = self._member.stat, partial(self._finding, Rank.STOPPED, "stopped")
@@ -118,7 +123,7 @@ class ThreadWaits:
         member = self._member
         if member.stat.threads < 8 or (count := self._tree.system.futile_wakes(member.pid)) is None:
             return False
-        known, rose_at = member.futile_wakes or (0, 0.0)
+        known, rose_at = member.futile_wakes or (count, 0.0)
         member.futile_wakes = (count, time.monotonic() if count > known else rose_at)
         return time.monotonic() - member.futile_wakes[1] < 2.5
 

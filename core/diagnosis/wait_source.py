@@ -13,7 +13,6 @@ from ..sources.base import IDLE_SHARE, Sampling, Source
 from ..sources.delegated import Delegated
 from ..sources.files.ignored import Ignored
 from ..sources.registry import ProcessSources
-from .cgroup_limits import CgroupLimits
 from .explainer import Explainer
 from .findings import Rank, WaitFinding, finding_about
 from .hints import with_hints
@@ -32,21 +31,19 @@ class Waiting(Source):
     def __init__(self, own: ProcessSources | None, delegated: Delegated, output: Output, ignored: Ignored) -> None:
         self._own = own and Explainer(own.refresher.tree, own, output, ignored)
         self._delegated, self._output, self._ignored = delegated, output, ignored
-        self._explainer = self._own
-        self._limits, self._stacks = CgroupLimits(delegated.system), StackTaker()
+        self._inner: Explainer | None = None  # of its container
+        self._explainer = self._own  # whichever the diagnosis is of
+        self._stacks = StackTaker()
         self._finding: WaitFinding | None = None  # None while it works
         self._told: WaitFinding | None = None  # the same, with all that is added to it
-        self._explained: tuple[object, float] = (None, 0.0)  # the tree's changes with the prompt, and the time
+        self._explained: tuple[object, float] = (None, 0.0)  # what the finding was made from, and when
         self._endless_since: float | None = None
         self._published: object = None
         self.diagnosis: Diagnosis | None = None
 
     def sample(self, sampling: Sampling) -> Iterable[Measurement]:
-        if (explainer := self._choose()) is None:
-            self.diagnosis = None
-            return ()
-        job, mono, tree, seen = sampling.job, sampling.now.mono, explainer.tree, None
-        self._limits.begin(tree.root)
+        self._follow_delegated()
+        job, mono, seen = sampling.job, sampling.now.mono, None
         weak_for = mono - job.strong_mono
         work = best_of(one for one in sampling.found if _shows_work(one, job)) if sampling.found else None
         # Output that has long been only weak, such as a spinner's changing words, says nothing against a real wait.
@@ -54,16 +51,21 @@ class Waiting(Source):
         has_settled = mono - job.reset_mono >= min(SETTLING_SECONDS, job.window_seconds / 8)
         if is_idle_talk or (not work and (self._finding or has_settled)):
             before = self._finding
-            self._refresh(explainer, sampling)
-            seen = explainer.holder.measure(sampling, before, self._finding) if self._finding else None
+            self._refresh(sampling)
+            if self._finding and self._explainer:
+                seen = self._explainer.holder.measure(sampling, before, self._finding)
         if work and not (is_idle_talk and self._finding and self._finding.rank < Rank.RUNNING):
-            text = work.text.removeprefix(f"in {self._delegated.words}: ")
-            self._finding, self._told = None, _working(tree, work.replace(text=text))
-            if self._told and work.verdict == "weak" and weak_for > IDLE_SHARE * job.window_seconds:
-                self._told = self._amended(self._told, tree, mono)
+            self._explainer = self._inner if work.source == "elsewhere" else self._own or self._inner
+            work = work.replace(text=work.text.removeprefix(f"in {self._delegated.words}: "))
+            self._finding, self._told = None, self._explainer and _working(self._explainer.tree, work)
+            if work.verdict == "weak" and weak_for > IDLE_SHARE * job.window_seconds:
+                self._told = self._amended(self._told, mono)
         is_endless = self._told is not None and self._told.is_endless
         self._endless_since = (self._endless_since or mono) if is_endless else None
-        self._publish(tree, self._stacks.update(sampling, tree, self._told))
+        if self._explainer:
+            self._publish(self._explainer.tree, self._stacks.update(sampling, self._explainer.tree, self._told))
+        else:
+            self.diagnosis = self._published = None
         return [seen] if seen else ()
 
     def completed(self, diagnosis: Diagnosis, seconds: float) -> Diagnosis:
@@ -74,26 +76,23 @@ class Waiting(Source):
         return self._placed(diagnosis, tree, self._stacks.present(tree, self._told, seconds))
 
     def close(self) -> None:
-        for explainer in filter(None, (self._own, self._explainer)):
+        for explainer in filter(None, (self._own, self._inner)):
             explainer.holder.close()
 
-    def _choose(self) -> Explainer | None:
-        """A client only waits for its container, so that is what is explained while it runs."""
-        sources, chosen = self._delegated.sources, self._own
-        if sources and sources.refresher.tree.living():
-            is_same = self._explainer and self._explainer.tree is sources.refresher.tree
-            chosen = (
-                self._explainer if is_same else Explainer(sources.refresher.tree, sources, self._output, self._ignored)
-            )
-        if chosen is not self._explainer:
-            self._explainer, self._finding, self._told = chosen, None, None
-            self._limits = CgroupLimits(self._delegated.system)
-        return chosen
+    def _follow_delegated(self) -> None:
+        sources = self._delegated.sources
+        tree = sources.refresher.tree if sources and sources.refresher.tree.living() else None
+        if tree is not (self._inner and self._inner.tree):
+            if self._inner:
+                self._inner.holder.close()
+            self._inner = Explainer(tree, sources, self._output, self._ignored) if tree and sources else None
+            self._explainer, self._finding, self._told = self._own or self._inner, None, None
 
-    def _refresh(self, explainer: Explainer, sampling: Sampling) -> None:
+    def _refresh(self, sampling: Sampling) -> None:
         job, mono, before = sampling.job, sampling.now.mono, self._finding
         prompt = None if sampling.text_bytes else self._output.open_line
-        state, (last_state, at) = (explainer.tree.changes, prompt), self._explained
+        changes = [explainer.tree.changes for explainer in (self._own, self._inner) if explainer]
+        state, (last_state, at) = (changes, prompt, sampling.is_idle), self._explained
         # What lies outside the tree changes with no sign in it.
         is_watchful = before is not None and (
             before.holder is not None or before.cause in ("polling", "working", "disk", "stopped", "network")
@@ -101,19 +100,25 @@ class Waiting(Source):
         is_stale = is_watchful and mono - at > min(REFRESH_SECONDS, job.timeout_seconds / 2)
         is_draining = before is not None and before.flow is not None and before.cause == "pipe"
         if before is None or state != last_state or is_stale or sampling.final or is_draining:
-            self._explained, self._finding = (state, mono), explainer.explain(sampling, prompt, before)
-            is_notable = sampling.is_idle or self._explainer is not self._own or job.open_incidents
-            self._told = self._finding and (
-                self._amended(self._finding, explainer.tree, mono) if is_notable else self._finding
-            )
-        elif before and self._told is before and sampling.is_idle:
-            self._told = self._amended(before, explainer.tree, mono)
+            found, self._explainer = self._own and self._own.explain(sampling, prompt, before), self._own
+            if self._inner and (found is None or self._waits_for_delegated(found, self._inner)):
+                found, self._explainer = self._inner.explain(sampling, prompt, before), self._inner
+            self._explained, self._finding = (state, mono), found
+            self._told = self._amended(found, mono) if sampling.is_idle or self._inner or job.open_incidents else found
 
-    def _amended(self, found: WaitFinding, tree: Tree, mono: float) -> WaitFinding:
-        found = self._limits.amend(found, tree.root, mono)
-        if member := tree.members.get(found.pid):
-            found = with_hints(found, tree.system, member, has_printed=bool(self._output.last_line))
-        return found.but()  # a copy, by which it is known to have been amended
+    def _waits_for_delegated(self, found: WaitFinding, inner: Explainer) -> bool:
+        """A job may have a wait of its own beside its container, as beside a database for its tests."""
+        if found.pid in inner.tree.members or found.rank >= Rank.IDLE:
+            return True
+        client = self._delegated.client
+        return found.pid == client.pid if client else found.cause not in ("lock", "input", "stopped", "threads")
+
+    def _amended(self, found: WaitFinding | None, mono: float) -> WaitFinding | None:
+        if not (found and self._explainer):
+            return None
+        found, tree = self._explainer.limits.amend(found, mono), self._explainer.tree
+        member = tree.members.get(found.pid)
+        return with_hints(found, tree.system, member, has_printed=bool(self._output.last_line)) if member else found
 
     def _publish(self, tree: Tree, dumps: Dumps | None) -> None:
         found, is_waiting = self._told, self._finding is not None

@@ -18,6 +18,7 @@ from ..system.interface import System
 from .job_sources import PATIENCE_SECONDS, JobWatch
 
 SAMPLES = 5
+JVM_SAMPLES = 10  # a thread that is blocked on a monitor shows only once a second
 STEP_SECONDS = 0.15
 HELPER_SECONDS = 30.0  # for py-spy, or a container's engine
 
@@ -54,7 +55,9 @@ def _inspect(job: Job, home: Home, system: System, baselines: Mapping[str, Any] 
     job = job.replace(strong_mono=job.reset_mono)
     watch = JobWatch(job, home, system, baselines or {}, patience=HELPER_SECONDS)
     looks = []
-    for turn in range(SAMPLES):
+    for turn in range(JVM_SAMPLES):
+        if turn == SAMPLES and not (watch.tree and any(one.futile_wakes for one in watch.tree.living())):
+            break
         time.sleep(STEP_SECONDS if turn else 0)
         system.new_pass()
         watch.begin(clock.now(), final=False)

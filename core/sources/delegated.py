@@ -34,18 +34,18 @@ class Delegated(Source):
         self._job, self.system, self._own, self._ignored, self._patience = job, system, own, ignored, patience
         self._search: Later[Container | None] = Later(None)
         self._rest = SEARCH_SECONDS
-        self._client: Member | None = None
+        self.client: Member | None = None
         self._cgroup = job.cgroup
         self.sources: ProcessSources | None = None
         self.words = f"cgroup {job.cgroup}"
 
     def sample(self, sampling: Sampling) -> Iterable[Measurement]:
         for member in self._own.moved if self._own else ():
-            if member.stat.name == "srun" or (member.stat.name in ENGINES and "run" in member.command):
-                self._client = member
-        if self._client and self._own and self._client.pid not in self._own.members:
-            self._client = None
-        if not (self._client or self._job.container or self._job.cgroup or self.sources):
+            if member.stat.name == "srun" or (member.stat.name in ENGINES and containers.is_run(member.command)):
+                self.client = member
+        if self.client and self._own and self.client.pid not in self._own.members:
+            self.client = None
+        if not (self.client or self._job.container or self._job.cgroup or self.sources):
             return ()
         self.blind = None
         if self.sources and not self.sources.refresher.tree.living():
@@ -74,7 +74,7 @@ class Delegated(Source):
             source.close()
 
     def _find(self, sampling: Sampling) -> bool:
-        client, name = self._client, self._job.container
+        client, name = self.client, self._job.container
         if self._job.cgroup or (client and client.stat.name == "srun" and not name):
             pids = self._members()
             self.words = self.words if self._job.cgroup else "the tasks of srun"
@@ -95,17 +95,17 @@ class Delegated(Source):
     def _members(self) -> list[int]:
         if self._cgroup:
             return self.system.cgroup_members(self._cgroup)
-        if not (self._client and self._client.stat.name == "srun"):
+        if not (self.client and self.client.stat.name == "srun"):
             return []
         # A task is told the port on which its srun listens.
-        sockets = filter(None, map(self.system.socket, self._client.descriptors(self.system).values()))
+        sockets = filter(None, map(self.system.socket, self.client.descriptors(self.system).values()))
         ports = {one.local.rpartition(":")[2] for one in sockets if one.state == "listening"}
         tasks = (pid for step in self.system.named("slurmstepd") for pid in self.system.children(step, 0))
         return [pid for pid in tasks if self.system.variable(pid, "SLURM_SRUN_COMM_PORT") in ports]
 
     def _search_container(self, sampling: Sampling) -> list[int]:
         search = partial(containers.by_name, self._job.container or "")
-        if (client := self._client) and not self._job.container:
+        if (client := self.client) and not self._job.container:
             search = partial(containers.started_by, client.stat.name, client.command, client.stat.started)
         if self._search.begin(search, rest=0 if sampling.final else self._rest):
             self._rest = min(self._rest * 1.3, LONGEST_REST_SECONDS)

@@ -35,7 +35,7 @@ def serve(server: socket.socket) -> None:
         while True:
             with server.accept()[0] as link, suppress(Exception):
                 link.settimeout(REQUEST_SECONDS)
-                if _peer(link)[1] == os.geteuid():
+                if _is_neighbour(*_peer(link)):
                     _answer(link, *json.loads(link.recv(4096)))
 
 
@@ -70,6 +70,11 @@ def _answer(link: socket.socket, question: str, pids: list[int]) -> None:
 
 def _address(relay: int) -> str:
     return f"\0headway-relay-{relay}-{start_time(relay)}"
+
+
+def _is_neighbour(pid: int, user: int) -> bool:
+    """An abstract socket can be reached from a sandbox that hides the job's files, and with them its home."""
+    return user == os.geteuid() and os.readlink(f"/proc/{pid}/ns/mnt") == os.readlink("/proc/self/ns/mnt")
 
 
 def _peer(link: socket.socket) -> tuple[int, int]:

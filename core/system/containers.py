@@ -16,6 +16,7 @@ ENGINES = ("docker", "podman", "nerdctl")
 RUNTIMES = ("runc", "crun")
 SECONDS = 20.0
 NEWEST = 50
+_VALUED_FLAGS = ("-H", "--host", "-c", "--context", "--config", "-l", "--log-level", "-n", "--namespace", "--root")
 
 
 class Container(NamedTuple):
@@ -45,6 +46,12 @@ def started_by(engine: str, words: Sequence[str], since: int) -> Container:
     if len(found) != 1:
         raise Blind(f"{'no' if not found else 'more than one'} container was found for {engine}; give it a --name")
     return Container(found[0], names[found[0]]["State"]["Pid"])
+
+
+def is_run(command: Sequence[str]) -> bool:
+    """Whether an engine's command line is that of `run`, and not `exec … npm run`."""
+    words = [word for before, word in pairwise(command) if word[:1] != "-" and before not in _VALUED_FLAGS]
+    return words[:1] == ["run"] or words[:2] == ["container", "run"]
 
 
 def answers(engine: str) -> bool:

@@ -213,7 +213,7 @@ class Linux(System):
     def runtime(self, pid: int) -> Runtime | None:
         with suppress(OSError):
             program = os.path.basename(os.readlink(f"/proc/{pid}/exe"))
-            if found := re.match(r"python|java$|node", program):
+            if found := re.match(r"python|java$|node(?=(js)?$)", program):
                 return cast(Runtime, found[0])
             if b"Go\0\0" in read_small(f"/proc/{pid}/exe")[:4096]:  # the note that holds its build id
                 return "go"

@@ -37,6 +37,11 @@ def has_driver() -> bool:
     return any(map(os.path.exists, ["/proc/driver/nvidia", "/dev/nvidiactl", "/dev/dxg", *named]))
 
 
+def has_device_files() -> bool:
+    """Where there are none, as under WSL, they cannot show which jobs use a card."""
+    return os.path.exists("/dev/nvidiactl")
+
+
 def is_installed() -> bool:
     return find_spec("pynvml") is not None
 

@@ -91,6 +91,7 @@ def parse_stat(raw: bytes) -> Stat | None:
             foreground=fields[2] == fields[5],
             has_reaped=int(fields[8]) > 0,
             code=int(fields[49]) if len(fields) > 49 else 0,
+            caught=int(fields[31]) if len(fields) > 31 else 0,
             is_traced=fields[0] == b"t",
         )
     except (IndexError, ValueError, OverflowError):

@@ -35,7 +35,11 @@ class Stat(NamedTuple):
     has_reaped: bool = False  # a child
     code: int = 0  # its wait status once it has exited; while it is stopped, the signal, until its parent has asked
     is_traced: bool = False
+    caught: int = 0  # a bit for each signal that it has a handler for
     blind: str | None = None  # why some of these, or its CPU time, cannot be read
+
+    def catches(self, *numbers: int) -> bool:
+        return any(self.caught >> (number - 1) & 1 for number in numbers)
 
 
 class Io(NamedTuple):

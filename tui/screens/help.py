@@ -20,7 +20,7 @@ STATES = (
     ("● armed", "good", "within its threshold"),
     ("◐ weak", "warn", "busy, to no visible result"),
     ("? input", "warn", "waits for someone to type"),
-    ("? blocked", "warn", "its wait cannot end by itself"),
+    ("? blocked", "warn", "cannot go on by itself"),
     ("! stalled", "bad", "silent too long: review it"),
     ("! failure", "bad", "alive, but seen to fail"),
 )

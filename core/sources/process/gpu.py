@@ -30,10 +30,12 @@ class Gpu(Source):
             return ()
         if self._tree_changes != tree.changes:
             self._tree_changes, self._devices = tree.changes, self._open_devices()
+        if not self._devices and nvml.has_device_files():
+            return ()
         rest = min(LONGEST_REST_SECONDS, job.window_seconds / 4)
         _cards.begin(nvml.cards, rest=rest if self._devices or not _cards.error else 10 * LONGEST_REST_SECONDS)
         self.blind = _cards.error if self._devices else None
-        if _cards.error or time.monotonic() - _cards.begun_at > nvml.SECONDS + rest:
+        if _cards.error or time.monotonic() - _cards.done_at > 2 * rest + sampling.step + 2:
             return ()
         own = [card for card in _cards.result if not tree.members.keys().isdisjoint(card.pids)]
         busy = [card for card in own if card.sampled is None or not tree.members.keys().isdisjoint(card.sampled)]

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from headway.core.system import cgroups
+from headway.core.system import cgroups, containers
 from headway.core.system.identity import LINUX
 from support import python, wait_until
 
@@ -159,6 +159,24 @@ def test_a_container_is_found_by_its_name_and_its_pids_are_the_readers(headway, 
         assert int(pid) == json.loads(subprocess.check_output(["runc", "state", name]))["pid"]
     finally:
         subprocess.run(["runc", "delete", "--force", name], check=False)
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("docker -H unix:///a run img", True),
+        ("podman container run img", True),
+        ("docker exec web npm run build", False),
+    ],
+)
+def test_only_run_starts_a_container(line, expected):
+    assert containers.is_run(line.split()) == expected
+
+
+def test_a_jobs_own_lock_comes_before_its_cgroup(cgroup, job, spawn):
+    spawn(f"echo $$ >{cgroup}/cgroup.procs; exec sleep 99")
+    job.run("--cgroup", cgroup, "flock", "lock", "flock", "lock", "true")
+    job.shows("job: stalled[^$]*Cause: lock. flock")
 
 
 @pytest.mark.parametrize("flag", ["--container=-x", "--container=a b", "--cgroup=/"])

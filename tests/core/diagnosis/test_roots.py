@@ -110,6 +110,26 @@ STUCK = {
         r"It polls 127\.0\.0\.1:\d+.* python -u",
         False,
     ),
+    "a sleep under its own lock": ("os.execvp('flock', ['flock', 'lock', 'sleep', '99'])", "sleeping", "^sleep", False),
+    "a script that logs through tee": (
+        "os.execvp('bash', ['bash', '-c', 'exec > >(cat); \"$0\" -c \"import signal; signal.sigwait([10])\" >&2; :', sys.executable])",
+        "pipe",
+        "That waits for python.*, which waits for an event",
+        False,
+    ),
+    "a sleeping parent's idle helper": (
+        "subprocess.Popen([sys.executable, '-c', 'import threading; threading.Event().wait()']); time.sleep(99)",
+        "sleeping",
+        "",
+        False,
+    ),
+    "an event that a signal's handler sets": (
+        "import signal; done = threading.Event(); signal.signal(15, lambda *_: done.set()); done.wait()",
+        "threads",
+        "",
+        False,
+    ),
+    "an event that nothing sets": ("threading.Event().wait()", "threads", "", True),
     "a stopped child": ("subprocess.run(['sh', '-c', 'kill -STOP $$'])", "stopped", "kill -CONT", True),
     "a whole job that is stopped": ("os.kill(os.getpid(), 19)", "stopped", "kill -CONT", False),
 }
