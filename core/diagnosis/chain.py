@@ -13,6 +13,7 @@ from .thread_waits import ThreadWaits
 
 MEMBERS_EXPLAINED = 200
 LONGEST_CHAIN = 6
+LOST_TASK = "Its task may have been lost with a worker that died, or never have been handed out."
 _INNER = (Rank.INNER_PIPE, Rank.INNER_LOCK)
 # What a server is seen to wait for may be on behalf of any client, unless it is one of these.
 _HOLDS_UP_A_SERVER = (Rank.STOPPED, Rank.LOCK, Rank.INPUT, Rank.DISK, Rank.FULL_PIPE, Rank.DEADLOCK)
@@ -42,7 +43,7 @@ def holding_up(tree: Tree, findings: Findings) -> WaitFinding | None:
         return idle
     if parent := next((one for one in reversed(awaited) if one.for_workers), None):
         what = "waits for a lock or a result, while its workers only wait for work"
-        return WaitFinding(Rank.DEADLOCK, "threads", parent.pid, parent.who, what, thread=parent.pid)
+        return WaitFinding(Rank.DEADLOCK, "threads", parent.pid, parent.who, what, None, LOST_TASK, parent.pid)
     return _lowest([one for one in awaited if one.rank == Rank.SPARE_SOCKET]) or best
 
 
@@ -61,11 +62,13 @@ class Holders:
                 return _as_cycle(links, findings.get(last.holder) or link)
             links.append(link)
         if (end := links[-1]) is first:
-            return first
+            is_served = first.cause == "network" and first.holder and not first.next_step
+            step = f"See what the server waits for: headway why {first.holder}" if is_served else first.next_step
+            return first.but(next_step=step, chain=(first.holder,) if is_served else ())
         # A holder that is only slow or idle has no trouble of its own to mend.
-        step = (end if end.rank < Rank.LISTENING else links[-2]).step
-        if links[-2].cause == "lock" and end.rank >= Rank.LISTENING and end.pid != links[-2].holder:
-            step += f" {end.pid}"  # which may have inherited the lock
+        step = f"For {end.who}: {end.step}" if end.rank < Rank.LISTENING else first.step
+        if first.cause == "lock" and end.rank >= Rank.LISTENING and links[1].pid != first.holder:
+            step += f" {links[1].pid}"  # which may have inherited the lock
         return first.but(
             notes=(*first.notes, *_in_turn(links), *end.notes),
             next_step=step,
@@ -90,9 +93,14 @@ class Holders:
         if link.rank == Rank.CHILD and (link.is_sure or waiter.cause != "network"):
             below = [one for one in own.values() if _is_below(tree, tree.members[one.pid], holder)]
             # A neighbour in a pipeline only waits for the waiter; any other child may be what the holder waits for.
-            others = [one for one in below if one.pid not in seen and one.rank != Rank.CHILD and one.holder not in seen]
+            apart = [one for one in below if one.pid not in seen and one.holder not in (*seen, holder)]
+            others = [one for one in apart if one.rank not in (Rank.CHILD, Rank.INNER_LOCK)]
             return _lowest(others) or next((one for one in below if one.pid in seen), None)
-        is_telling = link.rank in _HOLDS_UP_A_SERVER if waiter.cause == "network" else link.rank < Rank.UNKNOWN
+        is_telling = (
+            (link.holder in seen or link.rank in _HOLDS_UP_A_SERVER)
+            if waiter.cause == "network"
+            else link.rank < Rank.UNKNOWN
+        )
         return link if is_telling and link.cause != "unknown" else None
 
 
@@ -108,14 +116,14 @@ def _as_cycle(links: list[WaitFinding], last_holder: WaitFinding) -> WaitFinding
     first, notes = links[0], _in_turn(links)
     if last_holder.rank == Rank.CHILD:
         notes.append(f"{last_holder.who} in turn waits for it to exit.")
-    if not all(one.is_sure for one in (*links, last_holder)):
-        return first.but(notes=(*first.notes, *notes))
+    is_sure = all(one.is_sure for one in (*links, last_holder))
+    notes.append("That is a deadlock." if is_sure else "They seem to wait for each other.")
     steps = {
         "lock": "Take each lock only once, and all in one order. Ending one of them frees the rest.",
-        "pipe": "Read the pipe, or close it, before waiting for the process; in Python, use communicate().",
+        "pipe": "Read a child's output, and close its input, before waiting for it; in Python, use communicate().",
+        "network": "Each expects the other to send: check that the request is whole, and was flushed.",
     }
-    notes.append("That is a deadlock.")
-    return first.but(notes=(*first.notes, *notes), next_step=steps.get(first.cause), is_endless=True)
+    return first.but(notes=(*first.notes, *notes), next_step=steps.get(first.cause), is_endless=is_sure)
 
 
 def _in_turn(links: list[WaitFinding]) -> list[str]:

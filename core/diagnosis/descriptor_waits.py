@@ -91,7 +91,13 @@ class DescriptorWaits:
                 return self._finding(Rank.FULL_PIPE, "pipe", "cannot write to its terminal; Ctrl-S may have paused it")
             named = f" {target.path}" if target.path != "/dev/tty" and not self._tree.adopter else ""
             asking = f' after "{excerpt(self._prompt)}"' if self._prompt else ""
-            return self._finding(Rank.INPUT, "input", f"waits for someone to type in its terminal{named}{asking}")
+            step = (
+                None
+                if self._prompt
+                else "Type there or, if it should read something else, give it that file or </dev/null."
+            )
+            what = f"waits for someone to type in its terminal{named}{asking}"
+            return self._finding(Rank.INPUT, "input", what, next_step=step)
         one = self._system.socket(target)
         return self._sockets.explain(one, wait, exact) if one else None
 
@@ -104,8 +110,9 @@ class DescriptorWaits:
         if wait.kind in ("poll", "epoll") and member.pid in ends and not target.path:
             return None  # a pipe by which an event loop wakes itself
         other = next((pid for pid in reversed(ends) if pid != member.pid), ends[0] if ends else None)
-        if writing:
-            return self._full_pipe(other, wait)
+        if writing:  # forked siblings have the reading end too, and never use it
+            is_for_parent = member.stat.parent in ends and other in self._forked_siblings()
+            return self._full_pipe(member.stat.parent if is_for_parent else other, wait)
         source = "its standard input" if fd == 0 else target.path or "a pipe"
         writer, step = self._tree.members.get(other or 0), None
         held = f", which {self._peers.describe(other)} holds open but does not write to" if other else ""
@@ -142,6 +149,10 @@ class DescriptorWaits:
         held = f", which {self._peers.describe(reader)} does not read" if reader else ", which nobody reads"
         is_sure = wait.kind == "pipe_write"
         return self._finding(Rank.FULL_PIPE, "pipe", f"waits to write {what}{held}", reader, flow=flow, is_sure=is_sure)
+
+    def _forked_siblings(self) -> list[int]:
+        kin = (self._member.stat.parent, self._member.command)
+        return [one.pid for one in self._tree.living() if (one.stat.parent, one.command) == kin]
 
     def _is_fifo(self, fd: int) -> bool:
         found = stat_or_none(self._system.path_of(self._member.pid, fd))

@@ -35,7 +35,7 @@ class Explainer:
             lasting = {member.pid for member in tree.living() if member.age > 1} - {loop.driver.pid}
             what = f"runs {loop.repeated} again and again" if loop.repeated else "checks something again and again"
             polling = finding_about(loop.driver, Rank.POLLING, "polling", f"{what}, sleeping in between")
-            rest = {pid: one for pid, one in findings.items() if pid in lasting and one.rank != Rank.RUNNING}
+            rest = {pid: one for pid, one in findings.items() if pid in lasting and one.rank < Rank.LISTENING}
             findings, arguments = {polling.pid: polling} | rest, loop.arguments
         if (best := holding_up(tree, findings)) is None:
             return None

@@ -40,7 +40,7 @@ NEXT_STEPS = {
     "lock": "Let the holder finish, or end it: kill {holder}",
     "network": "Check the other end and the connection to it, and give the request a timeout.",
     "pipe": "Have pid {holder} use or close its end of the pipe.",
-    "threads": "Find the lock that is never released, or the event that never comes.",
+    "threads": "Find what should have woken it: a lock's release, an event, or a thread's result.",
     "stopped": "Continue it with fg, or: kill -CONT {pid}",
     "sleeping": "Check whether so long a sleep is meant.",
     "polling": "Check that what it polls for can still happen.",
@@ -75,6 +75,7 @@ class WaitFinding:
     is_sure: bool = False  # nothing but the holder, or its children's exit, can end the wait
     is_endless: bool = False
     for_workers: bool = False  # its main thread waits on a lock or condition, while it has children
+    wakers: tuple[int, ...] = ()  # the threads that sleep or poll, while its main thread waits with no timeout
     polled_file: str | None = None
     chain: tuple[int, ...] = ()  # the processes that it waits for in turn
 

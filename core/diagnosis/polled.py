@@ -19,6 +19,7 @@ MOST_WORDS = 32
 RECENT_SECONDS = 60
 # Only the host and port of an address are quoted, as the rest may hold a secret.
 _SERVER = re.compile(r"\w://(?:\S*@)?([\w.-]+(?::\d+)?|\[[\da-f:]+\](?::\d+)?)(?!\S*@)")
+_HOST_AND_PORT = re.compile(r" (?:-h|--host)[ =]([\w.-]+) .*?(?<= )(?:-p|--port)[ =](\d{2,5})\b")
 _TESTED = re.compile(r"(?:until|while) +(?:! +)?(?:test|\[\[?) +(?:! +)?-[efsdS] +([\w./~-]+)")  # in `sh -c`
 
 
@@ -43,8 +44,15 @@ def with_target(
             return found.but(rank=Rank.LOCK, cause="lock", what=what, holder=holder)
     if found.cause != "polling":
         return found
-    if address := next(filter(None, [*_SERVER.findall(arguments), server, *connected]), None):
-        return found.noting(f"It polls {address}.", next_step=f"Ask {address} why its answer does not change.")
+    if address := next(
+        filter(
+            None, [*_SERVER.findall(arguments), *map(":".join, _HOST_AND_PORT.findall(arguments)), server, *connected]
+        ),
+        None,
+    ):
+        return found.noting(
+            f"It polls {address}.", next_step=f"Check that {address} is up, and can give the answer that it waits for."
+        )
     if given:
         step = "Check on whatever should write that file."
         return found.noting(f"It polls {given[-1]}.", polled_file=given[-1], next_step=step)

@@ -53,6 +53,8 @@ class ThreadWaits:
         best = min(found, key=lambda finding: finding.rank, default=unknown)
         if best.rank == Rank.POLLING:
             best = descriptors.unanswered() or best
+        if best.rank in (Rank.POLLING, Rank.SLEEPING) and (waits[0].kind, waits[0].timed) == ("futex", False):
+            best = best.but(wakers=tuple(wait.thread for wait in waits if wait.timed or wait.kind != "futex"))
         for_workers = self._has_children and waits[:1] and waits[0].kind == "futex" and not waits[0].timed
         # A handler can end a wait: an alarm's ends any, and a program that waits only for itself may wait for a signal.
         is_own = best.holder == self._member.pid or (best.cause == "threads" and best.rank != Rank.LOCK)

@@ -17,7 +17,7 @@ from .explainer import Explainer
 from .findings import Rank, WaitFinding, finding_about
 from .hints import with_hints
 from .stack_taker import StackTaker
-from .stacks import Dumps, with_stacks
+from .stacks import Dumps, with_stacks, without_housekeeping
 
 REFRESH_SECONDS = 5.0
 # A job that has just shown life is still "working" for this long, whatever it is blocked in at the instant.
@@ -73,7 +73,9 @@ class Waiting(Source):
         if not (self._explainer and self._told):
             return diagnosis
         tree = self._explainer.tree
-        return self._placed(diagnosis, tree, self._stacks.present(tree, self._told, seconds))
+        self._publish(tree, dumps := self._stacks.present(tree, self._told, seconds))
+        is_latest = (self._told.cause == "working") == (diagnosis.cause == "working")
+        return self.diagnosis if self.diagnosis and is_latest else self._placed(diagnosis, tree, dumps)
 
     def close(self) -> None:
         for explainer in filter(None, (self._own, self._inner)):
@@ -127,6 +129,8 @@ class Waiting(Source):
         if state == self._published:
             return
         self._published = state
+        if found and found.wakers and dumps:
+            found = without_housekeeping(found, dumps)
         if found and self._explainer is not self._own:
             found = found.but(who=f"In {self._delegated.words}, {found.who}")
         diagnosis = found and found.diagnosis().replace(last_line=last_line, endless_since=self._endless_since)

@@ -33,7 +33,9 @@ def bundle(engine: Engine, job: Job, look: Look) -> str:
     store = engine.store
     sections = {
         "Job": _block(_facts(engine, job)),
-        "Diagnosis": _block(diagnosis_lines(look)),
+        "Diagnosis" if job.live or not look.diagnosis else "Diagnosis at its last incident": _block(
+            diagnosis_lines(look)
+        ),
         **(
             {"Stacks": _block(stack_lines(look.diagnosis, MOST_STACKS))}
             if look.diagnosis and look.diagnosis.stacks

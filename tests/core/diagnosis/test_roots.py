@@ -130,6 +130,26 @@ STUCK = {
         False,
     ),
     "an event that nothing sets": ("threading.Event().wait()", "threads", "", True),
+    "workers whose results their joining parent does not read": (
+        "context = multiprocessing.get_context('fork'); queue = context.SimpleQueue()\n"
+        "workers = [context.Process(target=queue.put, args=[bytes(999999)]) for _ in 'ab']\n"
+        "[one.start() for one in workers]; [one.join() for one in workers]",
+        "pipe",
+        "waits for it to exit",
+        True,
+    ),
+    "a loop that polls, beside its own server": (
+        "os.execvp('sh', ['sh', '-c', '\"$0\" -m http.server -b 127.0.0.1 0 & until [ -e up ]; do sleep 0.05; done', sys.executable])",
+        "polling",
+        "Its loop tests for up",
+        False,
+    ),
+    "a deadlock beside a library's thread": (
+        "threading.Thread(target=threading.Event().wait, args=[99]).start(); threading.Event().wait()",
+        "threads",
+        "only a library's background thread",
+        False,
+    ),
     "a stopped child": ("subprocess.run(['sh', '-c', 'kill -STOP $$'])", "stopped", "kill -CONT", True),
     "a whole job that is stopped": ("os.kill(os.getpid(), 19)", "stopped", "kill -CONT", False),
 }
