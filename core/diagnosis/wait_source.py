@@ -13,9 +13,11 @@ from ..sources.base import IDLE_SHARE, Sampling, Source
 from ..sources.delegated import Delegated
 from ..sources.files.ignored import Ignored
 from ..sources.registry import ProcessSources
+from ..text.safe import safe
 from .explainer import Explainer
 from .findings import Rank, WaitFinding, finding_about
 from .hints import with_hints
+from .scripts import place_in_script
 from .stack_taker import StackTaker
 from .stacks import Dumps, with_stacks, without_housekeeping
 
@@ -140,8 +142,11 @@ class Waiting(Source):
         if (problem := self._stacks.problem) and problem not in (diagnosis.next_step or ""):
             return diagnosis.replace(next_step=f"{diagnosis.next_step} It has no Python stacks, since {problem}.")
         member = tree.members.get(diagnosis.pid or 0)
-        line = [one.pid for one in tree.line_of(member)] if member else []
-        return with_stacks(diagnosis, dumps, line) if dumps else diagnosis
+        line = tree.line_of(member) if member and dumps is not None else []
+        diagnosis = with_stacks(diagnosis, dumps, [one.pid for one in line]) if dumps else diagnosis
+        if not diagnosis.where and (place := place_in_script(tree.system, line)):
+            return diagnosis.replace(where=safe(place))
+        return diagnosis
 
 
 def _shows_work(seen: Observation, job: Job) -> bool:

@@ -71,7 +71,8 @@ class Field:
         self._ever = (min(self._ever[0], value), max(self._ever[1], value))
         self.by_one = abs(value - last) == 1 and number.kind == "count"
         may_be_time = (ticks or (may_be_time and not self.by_one)) and value > last
-        if may_be_time and self._keeps_pace(value - self._anchor[0], when, NUMBER_PACE):
+        gains = ((value - self._anchor[0]) / unit for unit in (1, 1000))  # it may count milliseconds
+        if may_be_time and any(self._keeps_pace(gained, when, NUMBER_PACE) for gained in gains):
             self._highest = max(self._highest, value)
             return "follows"
         self._anchor = (value, when.mono)

@@ -97,3 +97,9 @@ def test_a_relay_reads_its_descendants_for_a_process_that_is_kept_out(spawn, tmp
     wait_until(lambda: system.new_pass() or system.waits(pid)[0].timed is False)
     assert system.stacks([pid])[pid][0]["frames"][0] == ["transfer", str(tmp_path / "test_bank.py"), 3]
     assert system.waits(os.getppid())[0].timed is None
+
+
+def test_a_bash_script_is_placed_by_its_line(spawn, tmp_path):
+    (tmp_path / "publish.sh").write_text("true\nuntil [ -e done ]; do\n  sleep 0.05\ndone\necho published\n")
+    pid = spawn(["bash", "publish.sh"]).pid
+    wait_until(lambda: inspect_process(pid).diagnosis.where == "the command that ends at publish.sh:4")

@@ -79,6 +79,7 @@ NOISE = {
     "a script that starts over": lambda n: ("connecting\n", "step 1\n", "step 2\n", "crashed\n")[n % 4],
     "a timer in Turkish, beside a spinner": lambda n: f"\r{'⠋⠙⠹'[n % 3]} 0/38 dosya (geçen süre: {n} sn)",
     "a back-off under its failure": lambda n: f"Cannot connect.\nTrying again in {2 * n}.00 seconds... ({n}/100)\n",
+    "milliseconds gone": lambda n: f'{{"attempt":{n},"waitedMs":{n * 1000 + n % 7 * 9},"msg":"unavailable"}}\n',
     "a buffer cut mid-line": lambda n: ("the broker is away, so nothing moves\n" * 999)[n * 90 : n * 90 + 90],
 }
 PROGRESS = {
