@@ -16,7 +16,7 @@ LARGEST_SCRIPT = 1 << 20
 
 
 def place_in_script(system: System, line: Iterable[Member]) -> str | None:
-    """Of the nearest script in a line of ancestors. For a loop or a function, it is the end of the whole or its call."""
+    """Of the nearest script in a line of ancestors. In a loop, it is the loop's end; in a function, its call."""
     for member in line:
         with suppress(Blind, OSError):
             script, file = system.descriptor(member.pid, SCRIPT_FD), system.open_file(member.pid, SCRIPT_FD)

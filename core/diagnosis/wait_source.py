@@ -96,7 +96,7 @@ class Waiting(Source):
         job, mono, before = sampling.job, sampling.now.mono, self._finding
         prompt = None if sampling.text_bytes else self._output.open_line
         changes = [explainer.tree.changes for explainer in (self._own, self._inner) if explainer]
-        state, (last_state, at) = (changes, prompt, sampling.is_idle), self._explained
+        state, (last_state, at) = (changes, prompt), self._explained
         # What lies outside the tree changes with no sign in it.
         is_watchful = before is not None and (
             before.holder is not None or before.cause in ("polling", "working", "disk", "stopped", "network")
