@@ -54,7 +54,9 @@ class Attempts:
         self._reconnected_at = self._when.mono
 
     def note_cpu(self, use: CpuUse) -> None:
-        self._idle.append(use.idle)
+        # A process that wakes often is often caught awake on a busy machine, though it hardly runs.
+        used = use.unseen + sum(seconds for _, _, seconds, _ in use.workers)
+        self._idle.append(use.idle or (not use.starved and used < RESTING_SHARE * self._when.step))
         self.polls = use.polls and (self.reruns or self.repeats)
 
     @property

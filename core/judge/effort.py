@@ -60,7 +60,7 @@ class Effort:
             _, who, most, _ = max(workers, key=lambda one: one[2], default=(0, "", -1, False))
             text = f"{used / when.step:.0%} CPU, mostly {who if most >= unseen else 'short-lived workers'}"
             return _seen("weak", text, "CPU use alone shows no result").replace(computing=True)
-        if use.starved and not attempts.polls:
+        if use.starved and not (attempts.polls or attempts.fails_again):
             text = f"{use.starved} is ready to run, but gets little CPU"
             return _seen("weak", text, "the machine is busy").replace(computing=True)
         if use.polls:
