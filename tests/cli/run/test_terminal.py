@@ -57,7 +57,7 @@ def test_ctrl_c_stops_the_script_around_it(spawn, headway):
 def test_it_outlives_a_command_that_handles_ctrl_c(shell):
     run(
         shell,
-        "import signal; n = []; signal.signal(2, lambda *_: (n.append(1), print('caught'.upper()))); print('up'.upper()); input(); print('times', len(n))",
+        "import signal, time; n = []; signal.signal(2, lambda *_: n.append(1)); print('up'.upper()); [time.sleep(0.02) for _ in iter(lambda: bool(n), True)]; print('caught'.upper()); input(); print('times', len(n))",
     )
     shell.type("\x03")
     shell.expect("CAUGHT")
