@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ..base.files import stat_or_none
-from ..judge.measurements import Elsewhere, Measurement, Paced, Ran
+from ..judge.measurements import BriefConnection, Elsewhere, Measurement, Paced, Ran
 from ..processes.tree import Tree
 from ..sources.base import Sampling, Source, sample_all
 from ..sources.files.changes import FileChanges
@@ -41,7 +41,8 @@ class HolderWatch:
         seen, _ = sample_all(
             self._sources, Sampling(sampling.job.replace(watch=()), sampling.now, False, sampling.step)
         )
-        work = [one for one in seen if isinstance(one, Measurement)]
+        # A server wakes as others' connections end, so their timing does not make them its own.
+        work = [one for one in seen if isinstance(one, Measurement) and not isinstance(one, BriefConnection)]
         has_run = self._tree and self._tree.interval and any(one.used for one in self._tree.moved)
         if has_run and postgres.backend_of(self._waiter.system, found.holder):
             work.append(Ran())
