@@ -305,7 +305,8 @@ def test_commands_from_another_namespace_neither_end_nor_stall_nor_signal(namesp
     headway.ok("arm", "--tag=job", "--timeout-seconds=1", "--pid", worker.pid)
     script = f"{HEADWAY} wait job --for=1.5 >/dev/null; echo $?; {HEADWAY} stop job --reason='cancelled: x'; {HEADWAY} --check"
     done = subprocess.run([*namespaces, "sh", "-c", script], capture_output=True, text=True)
-    assert done.returncode == 0 and done.stdout.startswith("4\nHEADWAY OK") and "namespace" in done.stderr
+    # After 3 s, a busy loop has its warning.
+    assert done.stdout.startswith(("4\nHEADWAY OK", "4\nHEADWAY WARNING")) and "namespace" in done.stderr
     assert worker.poll() is None and "no_progress" not in [one["kind"] for one in headway.json("incidents", "--all")]
 
 

@@ -407,14 +407,16 @@ def test_many_blocks_cost_no_descriptor_thread_or_process():
 
 
 def test_many_tasks_blocks_share_a_thread():
+    earlier = set(threading.enumerate())  # those of other tests may end meanwhile
+
     async def work():
         async with watch():
-            return threading.active_count()
+            return len(set(threading.enumerate()) - earlier)
 
     async def main():
         return await asyncio.gather(*(work() for _ in range(20)))
 
-    assert max(asyncio.run(main())) <= threading.active_count() + 2
+    assert max(asyncio.run(main())) <= 3
 
 
 def test_threads_share_a_handle_and_keep_their_own(engine):
