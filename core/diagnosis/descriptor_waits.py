@@ -31,7 +31,8 @@ class DescriptorWaits:
 
     def unanswered(self) -> WaitFinding | None:
         """For a process that keeps waking, as to draw a spinner: a request of its own that has had no answer."""
-        asked = (one for one in self._sockets.own() if one.spoke_last and one.sent_ago >= UNANSWERED_SECONDS)
+        sockets = self._member.sockets(self._system)
+        asked = (one for one in sockets if one.spoke_last and one.sent_ago >= UNANSWERED_SECONDS)
         found = (self._sockets.explain(one, Wait(self._member.pid, "", "poll"), True) for one in asked)
         return next(filter(None, found), None)
 

@@ -35,7 +35,7 @@ def with_target(
         opened = [
             targets[fd].path for fd in files if (file := tree.system.open_file(member.pid, fd)) and not file.locks
         ]
-        sockets = filter(None, map(tree.system.socket, targets.values()))
+        sockets = member.sockets(tree.system)
         connected = [one.remote for one in sockets if one.received and one.sent and one.sent_ago < RECENT_SECONDS]
     for path in dict.fromkeys([*given, *_files_in(last_line, tree, member), *opened]):
         # Under flock(1), the lock is held on the job's behalf.

@@ -22,9 +22,6 @@ class SocketWaits:
         self._finding = partial(finding_about, member)
         self._descriptors = member.descriptors(tree.system).values()
 
-    def own(self) -> list[Socket]:
-        return [*filter(None, map(self._system.socket, self._descriptors))]
-
     def explain(self, one: Socket, wait: Wait, exact: bool) -> WaitFinding | None:
         if one.state == "listening":
             if one.family == "udp" and wait.kind != "stream":
@@ -38,7 +35,7 @@ class SocketWaits:
             return self._finding(Rank.NETWORK, "network", what, next_step=step)
         if one.state == "closed" or Descriptor("socket", one.peer or 0) in self._descriptors:
             return None
-        if wait.kind != "stream" and any(_accepted_by(one, other) for other in self.own()):
+        if wait.kind != "stream" and any(_accepted_by(one, other) for other in self._member.sockets(self._system)):
             return None  # an idle client of this server
         return self._connected(one, wait, exact)
 

@@ -77,9 +77,11 @@ def _folded(dumps: Dumps, first: int | None) -> list[dict[str, Any]]:
     for pid in sorted(dumps, key=lambda pid: pid != first):
         for thread in dumps[pid]:
             frames = tuple(map(tuple, thread["frames"][:MOST_FRAMES]))
-            named = [{"function": safe(name), "file": safe(file), "line": line} for name, file, line in frames]
-            name = safe(thread["name"] or str(thread["id"] or "?"))
-            stack = folded.setdefault(frames, {"pid": pid, "thread": name, "count": 0, "pids": [], "frames": named})
+            if frames not in folded:  # masked once, however many workers have it
+                named = [{"function": safe(name), "file": safe(file), "line": line} for name, file, line in frames]
+                name = safe(thread["name"] or str(thread["id"] or "?"))
+                folded[frames] = {"pid": pid, "thread": name, "count": 0, "pids": [], "frames": named}
+            stack = folded[frames]
             stack["count"] += 1
             stack["pids"] += [] if pid in stack["pids"] else [pid]
     return [*folded.values()][:MOST_STACKS]

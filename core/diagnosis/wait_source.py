@@ -9,7 +9,7 @@ from ..judge.output import Output
 from ..judge.ranking import best_of
 from ..model import Diagnosis, Job, Observation
 from ..processes.tree import Tree
-from ..sources.base import IDLE_SHARE, Sampling, Source
+from ..sources.base import Sampling, Source
 from ..sources.delegated import Delegated
 from ..sources.files.ignored import Ignored
 from ..sources.registry import ProcessSources
@@ -60,7 +60,7 @@ class Waiting(Source):
             self._explainer = self._inner if work.source == "elsewhere" else self._own or self._inner
             work = work.replace(text=work.text.removeprefix(f"in {self._delegated.words}: "))
             self._finding, self._told = None, self._explainer and _working(self._explainer.tree, work)
-            if work.verdict == "weak" and weak_for > IDLE_SHARE * job.window_seconds:
+            if work.verdict == "weak" and sampling.lacks_progress:
                 self._told = self._amended(self._told, mono)
         is_endless = self._told is not None and self._told.is_endless
         self._endless_since = (self._endless_since or mono) if is_endless else None

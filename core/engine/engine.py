@@ -252,7 +252,8 @@ class Engine:
             job = self._apply(job_id, rules)
             if job and job.live:
                 self.store.looks.save(job.id, look)
-                self._keep_diagnosis(job, look.diagnosis)
+                if look.diagnosis and job.open_incidents:
+                    self._keep_diagnosis(job, look.diagnosis)
                 if baselines is not None:
                     self.store.looks.save_baselines(job.id, baselines)
         return job
@@ -302,11 +303,11 @@ class Engine:
                 self.store.incidents.delete_lone_diagnoses()
             return len(deleted) == limit
 
-    def _keep_diagnosis(self, job: Job, diagnosis: Diagnosis | None) -> None:
+    def _keep_diagnosis(self, job: Job, diagnosis: Diagnosis) -> None:
         """Each incident keeps the one that it opened with, and takes the stacks that follow it."""
-        for incident in self.store.incidents.open_of_job(job.id) if diagnosis and job.open_incidents else ():
+        for incident in self.store.incidents.open_of_job(job.id):
             kept = self.store.incidents.diagnosis(incident.id)
-            if diagnosis and (kept is None or (diagnosis.stacks and not kept.stacks and diagnosis.pid == kept.pid)):
+            if kept is None or (diagnosis.stacks and not kept.stacks and diagnosis.pid == kept.pid):
                 self.store.incidents.save_diagnosis(incident.id, diagnosis)
 
     def _apply(self, job_id: int, rules: Sequence[Rule]) -> Job | None:

@@ -52,8 +52,7 @@ class Output:
             seen = seen.replace(verdict="weak", reason="the same line, which may stand for another batch each time")
         self._counted += seen.verdict == "progress" and any(map(str.isdigit, seen.text))
         self.last_line = seen.text
-        if not text.is_data:
-            self.quoted_line = seen.text
-        else:
+        if text.is_data:
             return seen.replace(text=f"{'new' if seen.verdict == 'progress' else 'more'} data on its standard output")
+        self.quoted_line = seen.text
         return seen

@@ -15,7 +15,7 @@ from ..system import identity
 from ..system.detach import KEEPER_NAME, is_detached
 from ..system.interface import System
 from ..system.own_process import WITNESS_NAME
-from ..system.values import Blind, Descriptor, Stat
+from ..system.values import Blind, Descriptor, Socket, Stat
 
 BASELINE_KEY = "Tree"
 MOST_MEMBERS = 20_000
@@ -66,6 +66,9 @@ class Member:
         if isinstance(self._descriptors, Blind):
             raise Blind(f"{self.stat.name}: {self._descriptors}")
         return self._descriptors
+
+    def sockets(self, system: System) -> list[Socket]:
+        return [*filter(None, map(system.socket, self.descriptors(system).values()))]
 
 
 class Tree:

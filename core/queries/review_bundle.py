@@ -24,7 +24,6 @@ from .text_views import diagnosis_lines, facts, headline, process_lines, stack_l
 # Together these keep a usual bundle within what an issue tracker takes in one comment.
 MOST_LINES = 40
 MOST_PATHS = 10
-MOST_STACKS = 16
 LONGEST_LINE = 400
 
 
@@ -37,7 +36,7 @@ def bundle(engine: Engine, job: Job, look: Look) -> str:
             diagnosis_lines(look)
         ),
         **(
-            {"Stacks": _block(stack_lines(look.diagnosis, MOST_STACKS))}
+            {"Stacks": _block(stack_lines(look.diagnosis, len(look.diagnosis.stacks)))}
             if look.diagnosis and look.diagnosis.stacks
             else {}
         ),

@@ -31,6 +31,11 @@ class Sampling:
     def is_idle(self) -> bool:
         return self.now.mono - self.job.reset_mono > IDLE_SHARE * self.job.window_seconds
 
+    @property
+    def lacks_progress(self) -> bool:
+        """As `is_idle`, but whatever weak evidence has come."""
+        return self.now.mono - self.job.strong_mono > IDLE_SHARE * self.job.window_seconds
+
 
 class Source:
     """Sampled off the watcher's main thread, one call at a time, so it may block. It only ever reads."""

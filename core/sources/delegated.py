@@ -51,7 +51,9 @@ class Delegated(Source):
         if self.sources and not self.sources.refresher.tree.living():
             self.close()
             self.sources, self._cgroup, self._search.result, self._rest = None, self._job.cgroup, None, SEARCH_SECONDS
-        if not (self.sources or self._find(sampling)) or not self.sources:
+        if not self.sources:
+            self._find(sampling)
+        if not self.sources:
             return ()
         tree = self.sources.refresher.tree
         with suppress(Blind):  # a container's group goes with it
@@ -73,7 +75,7 @@ class Delegated(Source):
         for source in self.sources or ():
             source.close()
 
-    def _find(self, sampling: Sampling) -> bool:
+    def _find(self, sampling: Sampling) -> None:
         client, name = self.client, self._job.container
         if self._job.cgroup or (client and client.stat.name == "srun" and not name):
             pids = self._members()
@@ -81,12 +83,11 @@ class Delegated(Source):
         elif name or client:
             pids = self._search_container(sampling)
         else:
-            return False
+            return
         stats = {pid: stat for pid in pids if (stat := self.system.stat(pid))}
         if stats:
             oldest = min(stats, key=lambda pid: int(stats[pid].started))
             self._begin(oldest, stats[oldest].started)
-        return bool(stats)
 
     def _begin(self, pid: int, started: int) -> ProcessSources:
         self.sources = process_sources(Tree(self.system, (pid, started), None), self._ignored)
@@ -98,7 +99,7 @@ class Delegated(Source):
         if not (self.client and self.client.stat.name == "srun"):
             return []
         # A task is told the port on which its srun listens.
-        sockets = filter(None, map(self.system.socket, self.client.descriptors(self.system).values()))
+        sockets = self.client.sockets(self.system)
         ports = {one.local.rpartition(":")[2] for one in sockets if one.state == "listening"}
         tasks = (pid for step in self.system.named("slurmstepd") for pid in self.system.children(step, 0))
         return [pid for pid in tasks if self.system.variable(pid, "SLURM_SRUN_COMM_PORT") in ports]

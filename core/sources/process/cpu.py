@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from ...judge.measurements import CpuUse, Measurement
 from ...processes.tree import Member, Tree
-from ..base import IDLE_SHARE, Sampling, Source
+from ..base import Sampling, Source
 from .close_look import CloseLook
 from .polling import Loop
 
@@ -37,13 +37,12 @@ class Cpu(Source):
             return self._close_look.take()
         found = [*loop.update(sampling, self._close_look.take())]
         polls = loop.is_polling(sampling)
-        lacks_progress = sampling.now.mono - job.strong_mono > IDLE_SHARE * job.window_seconds
         if not polls:  # a command's connections are explained by the command
             found += self._close_look.ended_connections()
         is_lost = job.silent_seconds(sampling.now) > CLOSELY_WATCHED_THRESHOLDS * job.window_seconds
-        if not is_lost and tree.interval and (sampling.is_idle or (polls and lacks_progress)):
+        if not is_lost and tree.interval and (sampling.is_idle or (polls and sampling.lacks_progress)):
             self._close_look.keep_up(sampling, loop.driver)
-        elif is_lost or not lacks_progress:
+        elif is_lost or not sampling.lacks_progress:
             self._close_look.stop()
         starved = self._starved(sampling)
         if not tree.interval or not (tree.moved or tree.reaped or starved):

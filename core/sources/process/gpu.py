@@ -11,7 +11,7 @@ from ...judge.measurements import GpuUse, Measurement
 from ...processes.tree import Tree
 from ...system import nvml
 from ...system.values import Blind
-from ..base import IDLE_SHARE, Sampling, Source
+from ..base import Sampling, Source
 
 LONGEST_REST_SECONDS = 30.0
 _cards: Later[list[nvml.Card]] = Later([])
@@ -26,7 +26,7 @@ class Gpu(Source):
 
     def sample(self, sampling: Sampling) -> Iterable[Measurement]:
         job, tree = sampling.job, self._tree
-        if sampling.now.mono - job.strong_mono < IDLE_SHARE * job.window_seconds or not nvml.has_driver():
+        if not (sampling.lacks_progress and nvml.has_driver()):
             return ()
         if self._tree_changes != tree.changes:
             self._tree_changes, self._devices = tree.changes, self._open_devices()
