@@ -21,7 +21,8 @@ def own_threads(system: System, member: Member, waits: list[Wait]) -> list[Wait]
     """Runtimes give their housekeeping threads names of their own; those say nothing about the program."""
     if len(waits) > 8 and system.runtime(member.pid) == "java":
         return [wait for wait in waits[1:] if not wait.name.startswith(_JVM_THREADS)]
-    return [wait for wait in waits if wait.name == member.stat.name]
+    unnamed = [wait for wait in waits if wait.name == member.stat.name]
+    return waits if len(unnamed) < len(waits) and system.names_threads(member.pid) else unnamed
 
 
 def mutex_wait(member: Member, waits: list[Wait]) -> WaitFinding | None:

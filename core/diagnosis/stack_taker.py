@@ -6,12 +6,13 @@ from ..base.later import Later
 from ..policy.progress import WEAK_THRESHOLDS
 from ..processes.tree import Tree
 from ..sources.base import Sampling
+from ..system.values import MOST_DUMPED
 from .findings import WaitFinding
 from .stacks import Dumps
 
 LEAD_SECONDS = 6.0
 LAST_WAIT_SECONDS = 0.1
-MOST_MEMBERS, MOST_PROCESSES = 1024, 64  # that are looked at, and that are dumped
+MOST_MEMBERS = 1024  # that are looked at
 
 
 class StackTaker:
@@ -54,7 +55,7 @@ class StackTaker:
             members = sorted(tree.living(), key=lambda member: (member.pid != found.pid, member.pid))
             pids = dict.fromkeys([*(member.pid for member in members[:MOST_MEMBERS]), *found.chain])
             pythons = [pid for pid in pids if system.runtime(pid) == "python"]
-            return system.stacks(pythons[:MOST_PROCESSES]) if pythons else {}
+            return system.stacks(pythons[:MOST_DUMPED]) if pythons else {}
 
         if self._later.begin(take, rest):
             self._taken_of = state

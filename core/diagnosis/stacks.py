@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 from ..model import Diagnosis
@@ -11,6 +12,10 @@ from ..text.safe import safe
 from .findings import Rank, WaitFinding
 
 MOST_STACKS, MOST_FRAMES, MOST_PLACES = 16, 40, 3
+ALL_TASKS_WAIT = (
+    "Every asyncio task awaits something that no other task will complete. "
+    "Look for a missing release(), set() or task_done(), or a task that has died."
+)
 Dumps = Mapping[int, Sequence[Mapping[str, Any]]]  # by process; see `py_spy.ThreadDump`
 Frame = tuple[str, str, int]
 
@@ -18,23 +23,23 @@ Frame = tuple[str, str, int]
 def with_stacks(diagnosis: Diagnosis, dumps: Dumps, line: Sequence[int]) -> Diagnosis:
     """`line` is the waiting process and its ancestors: one that is not Python is placed by who started it."""
     pid = next((pid for pid in line if dumps.get(pid)), None)
-    threads = sorted(dumps.get(pid or 0, ()), key=lambda one: _distance(one, diagnosis))
+    threads = sorted(
+        (one for one in dumps.get(pid or 0, ()) if "tasks" not in one), key=lambda one: _distance(one, diagnosis)
+    )
     placed = [*filter(_has_own_frame, threads)] or threads
-    places = [*dict.fromkeys(filter(None, map(_place, placed)))]
-    where = "; ".join(places[: MOST_PLACES if diagnosis.cause == "threads" else 1])
-    if threads and diagnosis.cause == "idle" and _runs_asyncio(threads[0]):
-        step = (
-            "Every asyncio task awaits a queue, event, lock or future that no other task will complete. Look for a "
-            "missing release() or task_done(), or a task that has died. From Python 3.14, this lists the tasks: "
-        )
-        diagnosis = diagnosis.replace(next_step=f"{step}python -m asyncio pstree {pid}")
-    return diagnosis.replace(where=safe(where) or None, stacks=_folded(dumps, pid))
+    places = [*dict.fromkeys(filter(None, map(_place, placed)))][: MOST_PLACES if diagnosis.cause == "threads" else 1]
+    if placed and _is_in_idle_loop(placed[0]):
+        tasks = sorted((one for one in dumps[pid or 0] if "tasks" in one), key=_task_distance)
+        places = [*dict.fromkeys(filter(None, map(_awaiting, tasks)))][:MOST_PLACES] or places
+        if diagnosis.cause == "idle":
+            diagnosis = diagnosis.replace(next_step=ALL_TASKS_WAIT)
+    return diagnosis.replace(where=safe("; ".join(places)) or None, stacks=_folded(dumps, pid))
 
 
 def without_housekeeping(found: WaitFinding, dumps: Dumps) -> WaitFinding:
     """A library's own thread, such as tqdm's monitor, sleeps and wakes however stuck the program is."""
     wakers = [one for one in dumps.get(found.pid, ()) if one["id"] in found.wakers]
-    has_own = any(map(_has_own_frame, dumps.get(found.pid, ())))
+    has_own = any(_has_own_frame(one) and not _joins(one) for one in dumps.get(found.pid, ()) if "tasks" not in one)
     if not wakers or not has_own or any(map(_has_own_frame, wakers)):
         return found
     what = "waits for a lock or condition, with no timeout; only a library's background thread still wakes"
@@ -45,16 +50,19 @@ def _has_own_frame(thread: Mapping[str, Any]) -> bool:
     return any(is_own_file(file) for _, file, _ in thread["frames"])
 
 
-def _distance(thread: Mapping[str, Any], diagnosis: Diagnosis) -> tuple[bool, ...]:
-    """A library's threads come last, and before them those that only wait for others."""
-    files = [file for _, file, _ in thread["frames"]]
-    inner = [name for name, file, _ in thread["frames"][:3] if file.endswith("/threading.py")]
-    joins = any(name.endswith(("join", "_shutdown")) for name in inner)
-    return (
-        not _has_own_frame(thread),
-        joins,
-        thread["id"] != diagnosis.thread and not any(file.endswith("/subprocess.py") for file in files),
+def _joins(thread: Mapping[str, Any]) -> bool:
+    """Whether it waits for another thread to finish."""
+    return any(
+        file.endswith("concurrent/futures/_base.py")
+        or (file.endswith("/threading.py") and name.endswith(("join", "_shutdown")))
+        for name, file, _ in thread["frames"][:3]
     )
+
+
+def _distance(thread: Mapping[str, Any], diagnosis: Diagnosis) -> tuple[bool, ...]:
+    """Those that only wait for others come last."""
+    runs_a_command = any(file.endswith("/subprocess.py") for _, file, _ in thread["frames"])
+    return _joins(thread), thread["id"] != diagnosis.thread and not runs_a_command
 
 
 def _place(thread: Mapping[str, Any]) -> str | None:
@@ -67,8 +75,24 @@ def _place(thread: Mapping[str, Any]) -> str | None:
     return ", in ".join(dict.fromkeys(place_of(*frame) for frame in (own[0], *tests[-1:])))
 
 
-def _runs_asyncio(thread: Mapping[str, Any]) -> bool:
-    return any(file.endswith("asyncio/base_events.py") for _, file, _ in thread["frames"][:2])
+def _is_in_idle_loop(thread: Mapping[str, Any]) -> bool:
+    """In the selector, or in a loop that is not written in Python."""
+    inner = [file for _, file, _ in thread["frames"][:2]]
+    is_polling = len(inner) == 2 and inner[0].endswith("/selectors.py") and inner[1].endswith("asyncio/base_events.py")
+    return is_polling or any(file.endswith("asyncio/runners.py") for file in inner[:1])
+
+
+def _task_distance(task: Mapping[str, Any]) -> tuple[bool, bool, int]:
+    """One that only sleeps, or waits for other tasks, says least; and one that differs from the rest, most."""
+    _, file, _ = task["frames"][0]
+    return not _has_own_frame(task), file.endswith(("asyncio/tasks.py", "asyncio/taskgroups.py")), task["tasks"]
+
+
+def _awaiting(task: Mapping[str, Any]) -> str | None:
+    if not (place := _place(task)):
+        return None
+    inner = [name for name, _, _ in takewhile(lambda frame: not is_own_file(frame[1]), task["frames"])]
+    return f"{place} awaits {inner[-1]}" if inner and _has_own_frame(task) else place
 
 
 def _folded(dumps: Dumps, first: int | None) -> list[dict[str, Any]]:
@@ -82,6 +106,6 @@ def _folded(dumps: Dumps, first: int | None) -> list[dict[str, Any]]:
                 name = safe(thread["name"] or str(thread["id"] or "?"))
                 folded[frames] = {"pid": pid, "thread": name, "count": 0, "pids": [], "frames": named}
             stack = folded[frames]
-            stack["count"] += 1
+            stack["count"] += thread.get("tasks", 1)
             stack["pids"] += [] if pid in stack["pids"] else [pid]
     return [*folded.values()][:MOST_STACKS]

@@ -99,7 +99,8 @@ def stack_lines(diagnosis: Diagnosis, most: int) -> Iterator[str]:
     """Of each stack, where it waits and the user's own frames."""
     for stack in diagnosis.stacks[:most]:
         frames, pids = stack["frames"], stack["pids"]
-        threads = stack["thread"] if stack["count"] == 1 else f"{stack['count']} threads"
+        kind = "asyncio tasks" if stack["thread"] == "asyncio task" else "threads"
+        threads = stack["thread"] if stack["count"] == 1 else f"{stack['count']} {kind}"
         yield f"{threads} of pid {', '.join(map(str, pids[:4]))}{' and more' * (len(pids) > 4)}"
         own = [frame for frame in frames[2:] if is_own_file(frame["file"])]
         yield from (f"  {place_of(**frame)}" for frame in [*frames[:2], *own][:SHOWN_FRAMES])

@@ -17,8 +17,8 @@ from .detach import start_detached
 from .identity import start_time
 from .own_process import not_adopting
 from .threads import open_memory, read_waits
+from .values import MOST_DUMPED
 
-MOST_PROCESSES = 64
 REQUEST_SECONDS = 1.0
 
 
@@ -46,7 +46,7 @@ def ask(relay: int, question: str, pids: list[int], seconds: float) -> Any:
         link.connect(_address(relay))
         if _peer(link)[0] != relay:
             raise ConnectionRefusedError("another process has its address")
-        link.sendall(json.dumps([question, pids[:MOST_PROCESSES]]).encode())
+        link.sendall(json.dumps([question, pids[:MOST_DUMPED]]).encode())
         with link.makefile("rb") as answer:
             return json.load(answer)
 
@@ -58,7 +58,7 @@ def _answer(link: socket.socket, question: str, pids: list[int]) -> None:
     with ExitStack() as stack:
         ours, theirs = (stack.enter_context(end) for end in socket.socketpair())
         memories = {}
-        for pid in map(int, pids[:MOST_PROCESSES]):
+        for pid in map(int, pids[:MOST_DUMPED]):
             with suppress(OSError):
                 memories[pid] = open_memory(pid)
                 stack.callback(os.close, memories[pid])

@@ -24,8 +24,8 @@ class Container(NamedTuple):
     pid: int
 
 
-def by_name(name: str, engines: Sequence[str] = ENGINES) -> Container:
-    for engine in engines:
+def by_name(name: str) -> Container:
+    for engine in ENGINES:
         for facts in _inspect(engine, [name]):
             return Container(name, facts["State"]["Pid"])
     for runtime in RUNTIMES:

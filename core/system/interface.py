@@ -156,6 +156,10 @@ class System:
     def runtime(self, pid: int) -> Runtime | None:
         return None
 
+    def names_threads(self, pid: int) -> bool:
+        """Whether its runtime gives the program's own threads their names, as CPython does from 3.14."""
+        return False
+
     def futile_wakes(self, pid: int) -> int | None:
         """How often a JVM's threads have woken to find a monitor still taken."""
         return None

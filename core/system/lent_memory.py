@@ -16,9 +16,9 @@ import struct
 import threading
 from contextlib import suppress
 
-from . import py_spy
-from .ancestor import MOST_PROCESSES
+from . import python_stacks
 from .detach import HANDED_FD
+from .values import MOST_DUMPED
 
 LARGEST_READ = 256 << 20
 # See seccomp(2) and seccomp_unotify(2).
@@ -31,12 +31,13 @@ _NOTICE, _RESPONSE, _VECTOR = struct.Struct("=QI4x16x6Q"), struct.Struct("=Qqi4x
 
 
 def main() -> None:
-    pids, (asker, *fds), _, _ = socket.recv_fds(socket.socket(fileno=HANDED_FD), 4096, MOST_PROCESSES + 1)
+    pids, (asker, *fds), _, _ = socket.recv_fds(socket.socket(fileno=HANDED_FD), 4096, MOST_DUMPED + 1)
     for fd in (asker, *fds):
         os.set_inheritable(fd, False)
     memories = dict(zip(json.loads(pids), fds, strict=True))
     threading.Thread(target=_serve_reads, args=(_trap_reads(), memories), daemon=True).start()
-    socket.socket(fileno=asker).sendall(json.dumps([[pid, py_spy.dump(pid)] for pid in memories]).encode())
+    dumps = [[pid, python_stacks.dump(pid, memory)] for pid, memory in memories.items()]
+    socket.socket(fileno=asker).sendall(json.dumps(dumps).encode())
 
 
 def _trap_reads() -> int:

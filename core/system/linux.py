@@ -198,10 +198,10 @@ class Linux(System):
         return threads.read_waits(pid, with_calls=not self.is_kept_out)
 
     def stacks(self, pids: list[int]) -> dict[int, list[dict[str, Any]]]:
-        from . import py_spy  # it loads subprocess, which a short command cannot afford
+        from . import py_spy, python_stacks  # they load subprocess, which a short command cannot afford
 
         if not self.is_kept_out:
-            return {pid: py_spy.dump(pid) for pid in pids}
+            return {pid: python_stacks.dump(pid) for pid in pids}
         if not py_spy.program():
             raise Blind(py_spy.MISSING)
         relay = self._relay_above(pids[0])
@@ -220,6 +220,13 @@ class Linux(System):
             if found := re.search(rb"/lib(python|jvm)[\d.]*\w?\.so", read_all(f"/proc/{pid}/maps")):
                 return "python" if found[1] == b"python" else "java"
         return None
+
+    def names_threads(self, pid: int) -> bool:
+        from .coroutines import minor_version
+
+        with suppress(OSError):
+            return (minor_version(pid) or 0) >= 14
+        return False
 
     def futile_wakes(self, pid: int) -> int | None:
         return jvm_counters.read_counter(pid, "sun.rt._sync_FutileWakeups")

@@ -13,6 +13,7 @@ WaitKind = Literal[
 ]  # fmt: skip
 Runtime = Literal["python", "java", "node", "go"]
 KEPT_OUT = "Yama (ptrace_scope) hides it; start the job with headway run, or ask as root"
+MOST_DUMPED = 64  # processes of one job whose stacks are taken
 KERNEL_FOLDERS = ("/proc/", "/sys/", "/dev/pts/")
 
 

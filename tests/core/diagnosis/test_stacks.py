@@ -1,5 +1,6 @@
 """Where a Python job stands, in every interface, and with no right but that of its ancestor."""
 
+import argparse
 import json
 import os
 import subprocess
@@ -10,6 +11,7 @@ from headway.core.diagnosis.stacks import with_stacks
 from headway.core.model import Diagnosis
 from headway.core.sampling.on_request import inspect_process
 from headway.core.system import py_spy
+from headway.core.system.coroutines import line_at
 from headway.core.system.current import this_system
 from headway.core.system.identity import LINUX
 from support import python, wait_until
@@ -103,3 +105,48 @@ def test_a_bash_script_is_placed_by_its_line(spawn, tmp_path):
     (tmp_path / "publish.sh").write_text("true\nuntil [ -e done ]; do\n  sleep 0.05\ndone\necho published\n")
     pid = spawn(["bash", "publish.sh"]).pid
     wait_until(lambda: inspect_process(pid).diagnosis.where == "the command that ends at publish.sh:4")
+
+
+FEED = """import asyncio
+async def nächste(queue):
+    while True:
+        await queue.get()
+async def main():
+    queue = asyncio.Queue()
+    await asyncio.gather(*(asyncio.sleep(0) for _ in range(50)))  # freed, but still in the heap
+    workers = [asyncio.create_task(nächste(queue)) for _ in range(3)]
+    queue.put_nowait(1)
+    await queue.join()
+asyncio.run(main())
+"""
+
+
+def test_an_idle_asyncio_loop_is_placed_by_what_its_tasks_await(spawn, tmp_path):
+    (tmp_path / "飼料.py").write_text(FEED)
+    pid = spawn([*python("")[:1], "飼料.py"]).pid
+    where = "main (飼料.py:10) awaits Queue.join; nächste (飼料.py:4) awaits Queue.get"
+    wait_until(lambda: inspect_process(pid).diagnosis.where == where)
+    stacks = inspect_process(pid).diagnosis.stacks
+    assert sorted(one["count"] for one in stacks if one["thread"] == "asyncio task") == [1, 3]
+
+
+def test_a_blocked_asyncio_loop_is_placed_by_what_blocks_it(spawn, tmp_path):
+    (tmp_path / "feed.py").write_text(
+        FEED.replace("await queue.join()", "await asyncio.sleep(0); __import__('time').sleep(99)")
+    )
+    pid = spawn([*python("")[:1], "feed.py"]).pid
+    wait_until(lambda: inspect_process(pid).diagnosis.where == "main (feed.py:10)")
+
+
+def test_a_thread_that_sleeps_is_no_deadlock_whatever_its_name(spawn):
+    code = "import threading as t; one = t.Thread(target=t.Event().wait, args=(99,), name='uploader'); one.start(); one.join()"
+    pid = spawn(python(code)).pid
+    wait_until(lambda: len(this_system().waits(pid)) == 2)
+    assert inspect_process(pid).diagnosis.cause == "sleeping"
+
+
+def test_lines_are_read_from_a_line_table_as_python_reads_them():
+    for function in (argparse.ArgumentParser._parse_known_args, subprocess.Popen.__init__):
+        code = function.__code__
+        for start, _, line in code.co_lines():
+            assert line is None or line_at(code.co_linetable, code.co_firstlineno, start // 2) == line
