@@ -7,6 +7,7 @@ from itertools import takewhile
 from typing import Any
 
 from ..model import Diagnosis
+from ..system.values import TASK, Frame
 from ..text.frames import is_library_file, is_own_file, place_of
 from ..text.safe import safe
 from .findings import Rank, WaitFinding
@@ -17,33 +18,41 @@ ALL_TASKS_WAIT = (
     "Look for a missing release(), set() or task_done(), or a task that has died."
 )
 Dumps = Mapping[int, Sequence[Mapping[str, Any]]]  # by process; see `py_spy.ThreadDump`
-Frame = tuple[str, str, int]
 
 
 def with_stacks(diagnosis: Diagnosis, dumps: Dumps, line: Sequence[int]) -> Diagnosis:
     """`line` is the waiting process and its ancestors: one that is not Python is placed by who started it."""
     pid = next((pid for pid in line if dumps.get(pid)), None)
-    threads = sorted(
-        (one for one in dumps.get(pid or 0, ()) if "tasks" not in one), key=lambda one: _distance(one, diagnosis)
-    )
+    threads = sorted(_threads(dumps, pid), key=lambda one: _distance(one, diagnosis))
     placed = [*filter(_has_own_frame, threads)] or threads
     places = [*dict.fromkeys(filter(None, map(_place, placed)))][: MOST_PLACES if diagnosis.cause == "threads" else 1]
     if placed and _is_in_idle_loop(placed[0]):
-        tasks = sorted((one for one in dumps[pid or 0] if "tasks" in one), key=_task_distance)
-        places = [*dict.fromkeys(filter(None, map(_awaiting, tasks)))][:MOST_PLACES] or places
-        if diagnosis.cause == "idle":
+        others = [one for one in placed if _has_own_frame(one) and not _is_in_idle_loop(one) and not _joins(one)]
+        tasks = sorted((one for one in dumps[pid or 0] if one["name"] == TASK), key=_task_distance)
+        places = [*dict.fromkeys(filter(None, (*map(_place, others), *map(_awaiting, tasks))))][:MOST_PLACES] or places
+        if diagnosis.cause == "idle" and not others and diagnosis.pid in (pid, None):
             diagnosis = diagnosis.replace(next_step=ALL_TASKS_WAIT)
     return diagnosis.replace(where=safe("; ".join(places)) or None, stacks=_folded(dumps, pid))
 
 
 def without_housekeeping(found: WaitFinding, dumps: Dumps) -> WaitFinding:
-    """A library's own thread, such as tqdm's monitor, sleeps and wakes however stuck the program is."""
-    wakers = [one for one in dumps.get(found.pid, ()) if one["id"] in found.wakers]
-    has_own = any(_has_own_frame(one) and not _joins(one) for one in dumps.get(found.pid, ()) if "tasks" not in one)
-    if not wakers or not has_own or any(map(_has_own_frame, wakers)):
+    """A library's own thread, such as tqdm's monitor or an allocator's, wakes however stuck the program is."""
+    threads = _threads(dumps, found.pid)
+    wakers = [one for one in threads if one["id"] in found.wakers or one["id"] is None]
+    # A thread that is only joined may run a library's function, and still be the program's own.
+    is_stuck = any(_has_own_frame(one) and not _joins(one) for one in threads)
+    if not is_stuck or any(_has_own_frame(one) or _runs_a_submitted_call(one) for one in wakers):
         return found
     what = "waits for a lock or condition, with no timeout; only a library's background thread still wakes"
     return WaitFinding(Rank.DEADLOCK, "threads", found.pid, found.who, what, thread=found.pid)
+
+
+def _threads(dumps: Dumps, pid: int | None) -> list[Mapping[str, Any]]:
+    return [one for one in dumps.get(pid or 0, ()) if one["name"] != TASK]
+
+
+def _runs_a_submitted_call(thread: Mapping[str, Any]) -> bool:
+    return any(file.endswith("futures/thread.py") and name.endswith("run") for name, file, _ in thread["frames"])
 
 
 def _has_own_frame(thread: Mapping[str, Any]) -> bool:
@@ -52,11 +61,8 @@ def _has_own_frame(thread: Mapping[str, Any]) -> bool:
 
 def _joins(thread: Mapping[str, Any]) -> bool:
     """Whether it waits for another thread to finish."""
-    return any(
-        file.endswith("concurrent/futures/_base.py")
-        or (file.endswith("/threading.py") and name.endswith(("join", "_shutdown")))
-        for name, file, _ in thread["frames"][:3]
-    )
+    inner = [name for name, file, _ in thread["frames"][:3] if file.endswith("/threading.py")]
+    return any(name.endswith(("join", "_shutdown")) for name in inner)
 
 
 def _distance(thread: Mapping[str, Any], diagnosis: Diagnosis) -> tuple[bool, ...]:
@@ -85,7 +91,7 @@ def _is_in_idle_loop(thread: Mapping[str, Any]) -> bool:
 def _task_distance(task: Mapping[str, Any]) -> tuple[bool, bool, int]:
     """One that only sleeps, or waits for other tasks, says least; and one that differs from the rest, most."""
     _, file, _ = task["frames"][0]
-    return not _has_own_frame(task), file.endswith(("asyncio/tasks.py", "asyncio/taskgroups.py")), task["tasks"]
+    return not _has_own_frame(task), file.endswith(("asyncio/tasks.py", "asyncio/taskgroups.py")), task["count"]
 
 
 def _awaiting(task: Mapping[str, Any]) -> str | None:
@@ -106,6 +112,6 @@ def _folded(dumps: Dumps, first: int | None) -> list[dict[str, Any]]:
                 name = safe(thread["name"] or str(thread["id"] or "?"))
                 folded[frames] = {"pid": pid, "thread": name, "count": 0, "pids": [], "frames": named}
             stack = folded[frames]
-            stack["count"] += thread.get("tasks", 1)
+            stack["count"] += thread.get("count", 1)
             stack["pids"] += [] if pid in stack["pids"] else [pid]
     return [*folded.values()][:MOST_STACKS]

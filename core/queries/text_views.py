@@ -8,6 +8,7 @@ from ..clock import Moment, time_of_day
 from ..engine.engine import Engine
 from ..model import Diagnosis, Evidence, Incident, Job, Look, ProcessRow
 from ..policy.pace import pace
+from ..system.values import TASK
 from ..text.frames import is_own_file, place_of
 from ..text.printable import shorten
 from ..text.units import ago, describe_pace, duration, plural, size
@@ -99,7 +100,7 @@ def stack_lines(diagnosis: Diagnosis, most: int) -> Iterator[str]:
     """Of each stack, where it waits and the user's own frames."""
     for stack in diagnosis.stacks[:most]:
         frames, pids = stack["frames"], stack["pids"]
-        kind = "asyncio tasks" if stack["thread"] == "asyncio task" else "threads"
+        kind = f"{TASK}s" if stack["thread"] == TASK else "threads"
         threads = stack["thread"] if stack["count"] == 1 else f"{stack['count']} {kind}"
         yield f"{threads} of pid {', '.join(map(str, pids[:4]))}{' and more' * (len(pids) > 4)}"
         own = [frame for frame in frames[2:] if is_own_file(frame["file"])]

@@ -10,22 +10,22 @@ import os
 import re
 import struct
 import time
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 
 from .procfs import read_all
+from .values import Frame
 
-SECONDS = 2.0
 MOST_COROUTINES, MOST_DEPTH = 20_000, 64
 _PAGE, _PAGES_AT_ONCE = os.sysconf("SC_PAGE_SIZE"), 512
 _MAPPING = re.compile(rb"^([\da-f]+)-([\da-f]+) rw-p \S+ \S+ \d+ *(.*)$", re.MULTILINE)
 _INTERPRETER = re.compile(rb"/(?:lib)?python3\.(\d+)(?:\.so[\d.]*)?(?: \(deleted\))?$", re.MULTILINE)
-_UNREADABLE = (OSError, OverflowError, ValueError, IndexError, struct.error)
+_UNREADABLE = (OSError, OverflowError, ValueError, LookupError, struct.error)
 _AWAITING = -1  # a coroutine's frame state
 
-Frame = tuple[str, str, int]
+Chain = tuple[Frame, ...]  # innermost first
 
 
 class _Layout(NamedTuple):
@@ -51,12 +51,15 @@ def minor_version(pid: int) -> int | None:
     return int(found[1]) if found else None
 
 
-def awaiting(pid: int, memory: int) -> Counter[tuple[Frame, ...]]:
-    """How many tasks wait in each chain of frames, innermost first. `memory` is the process's open /proc/PID/mem."""
+def awaiting(pid: int, memory: int, until: float) -> dict[int, Chain]:
+    """Each waiting task's frames, by the address of its outermost coroutine.
+
+    `memory` is the process's open /proc/PID/mem. The scan ends at `until` on the monotonic clock.
+    """
     with suppress(*_UNREADABLE):
         if struct.calcsize("P") == 8 and (layout := _LAYOUTS.get(minor_version(pid) or 0)):
-            return _Heap(pid, memory, layout).chains()
-    return Counter()
+            return _Heap(pid, memory, layout, until).chains()
+    return {}
 
 
 def line_at(table: bytes, first_line: int, unit: int) -> int:
@@ -76,37 +79,46 @@ def line_at(table: bytes, first_line: int, unit: int) -> int:
 
 
 class _Heap:
-    def __init__(self, pid: int, memory: int, layout: _Layout) -> None:
-        self._pid, self._memory, self._layout = pid, memory, layout
+    def __init__(self, pid: int, memory: int, layout: _Layout, until: float) -> None:
+        self._pid, self._memory, self._layout, self._until = pid, memory, layout, until
         maps = _MAPPING.findall(read_all(f"/proc/{pid}/maps"))
         self._maps = [(int(start, 16), int(end, 16), name) for start, end, name in maps]
         self._places: dict[tuple[int, int], Frame] = {}
+        self._types = self._built_in_types()
 
-    def chains(self) -> Counter[tuple[Frame, ...]]:
+    def chains(self) -> dict[int, Chain]:
         found: dict[int, tuple[Frame, int]] = {}
-        for address, _ in zip(self._instances(self._type(b"coroutine")), range(MOST_COROUTINES), strict=False):
+        for address in islice(self._instances(self._types[b"coroutine"]), MOST_COROUTINES):
             with suppress(*_UNREADABLE):
-                found[address] = self._coroutine(address)
-        chains: Counter[tuple[Frame, ...]] = Counter()
-        for address in sorted(found.keys() - {awaited for _, awaited in found.values()}):
-            frames: list[Frame] = []
-            while address in found and len(frames) < MOST_DEPTH:
-                frame, address = found[address]
-                frames.append(frame)
-            chains[tuple(reversed(frames))] += 1
-        return chains
+                while address not in found:
+                    found[address] = self._coroutine(address)
+                    address = found[address][1]
+        chains = {}
+        for outermost in sorted(found.keys() - {awaited for _, awaited in found.values()}):
+            frames, address = {}, outermost
+            while address in found and address not in frames:
+                frames[address], address = found[address]
+            chains[outermost] = tuple(reversed(frames.values()))[:MOST_DEPTH]
+        if len(found) < MOST_COROUTINES and time.monotonic() < self._until:
+            return chains
+        # The scan may have met the inner part of a task, and not reached the rest.
+        parts = {chain[:length] for chain in set(chains.values()) for length in range(1, len(chain))}
+        return {address: chain for address, chain in chains.items() if chain not in parts}
 
-    def _type(self, name: bytes) -> int:
-        """Built-in types lie in the interpreter's data, and are of the one type that is its own."""
+    def _built_in_types(self) -> dict[bytes, int]:
+        """They lie in the interpreter's data, and are of the one type that is its own."""
+        types = {}
         for start, end, file in self._maps:
             if _INTERPRETER.search(file):
                 words = memoryview(self._read(start, end - start)).cast("Q")
                 metatypes = {word for at, word in enumerate(words) if word == start + 8 * at - _TYPE}
                 for address in (start + 8 * at - _TYPE for at, word in enumerate(words) if word in metatypes):
                     with suppress(*_UNREADABLE):
-                        if self._read(self._word(address + _TYPE_NAME), len(name) + 1) == name + b"\0":
-                            return address
-        raise ValueError("no such type")
+                        types[self._read(self._word(address + _TYPE_NAME), 32).partition(b"\0")[0]] = address
+        return types
+
+    def _is(self, address: int, *names: bytes) -> bool:
+        return self._word(address + _TYPE) in map(self._types.get, names)
 
     def _instances(self, kind: int) -> Iterator[int]:
         needle = re.compile(re.escape(struct.pack("Q", kind)))
@@ -120,11 +132,11 @@ class _Heap:
         Small mappings come first. Python's arenas are among them, while a huge one is most likely an array.
         """
         heaps = [(start, end) for start, end, name in self._maps if not name or name.startswith((b"[heap", b"[anon"))]
-        until, pagemap = time.monotonic() + SECONDS, os.open(f"/proc/{self._pid}/pagemap", os.O_RDONLY)
+        pagemap = os.open(f"/proc/{self._pid}/pagemap", os.O_RDONLY)
         try:
             for start, end in sorted(heaps, key=lambda heap: heap[1] - heap[0]):
                 for page in range(start // _PAGE, end // _PAGE, _PAGES_AT_ONCE):
-                    if time.monotonic() > until:
+                    if time.monotonic() > self._until:
                         return
                     entries = os.pread(pagemap, 8 * min(_PAGES_AT_ONCE, end // _PAGE - page), 8 * page)
                     for run in re.finditer(rb"[\x80-\xff]+", entries[7::8]):
@@ -135,6 +147,8 @@ class _Heap:
     def _coroutine(self, address: int) -> tuple[Frame, int]:
         """Its place, and the address of what it awaits, which is on top of its value stack."""
         layout, frame = self._layout, address + self._layout.frame
+        if not self._is(address, b"coroutine", b"async_generator"):
+            raise ValueError("a future, or the like")
         if not self._number("I", address) or self._number("b", address + layout.state) != _AWAITING:
             raise ValueError("freed, or not waiting")
         if layout.has_stack_pointer:
@@ -144,13 +158,14 @@ class _Heap:
         at = (self._word(frame + layout.code), self._word(frame + _INSTRUCTION))
         if at not in self._places:
             self._places[at] = self._place(*at)
-        return self._places[at], self._word(top - 8) & ~1  # from 3.14 on, the lowest bit is a flag
+        awaited = self._word(top - 8) & ~1  # from 3.14 on, the lowest bit is a flag
+        return self._places[at], self._word(awaited + 16) if self._is(awaited, b"async_generator_asend") else awaited
 
     def _place(self, code: int, instruction: int) -> Frame:
         code &= ~1
         kind, table = self._word(code + _TYPE), self._word(code + _LINE_TABLE)
         unit = (instruction - code - self._word(kind + _TYPE_SIZE)) // 2
-        if self._read(self._word(kind + _TYPE_NAME), 5) != b"code\0" or not 0 <= unit < self._word(code + 16):
+        if not self._is(code, b"code") or not 0 <= unit < self._word(code + 16):
             raise ValueError("not a place in code")
         lines = self._read(table + 32, min(self._word(table + 16), 1 << 20))
         line = line_at(lines, self._number("i", code + self._layout.first_line), unit)
@@ -159,6 +174,8 @@ class _Heap:
     def _text(self, address: int) -> str:
         length, flags = min(self._word(address + 16), 4096), self._number("I", address + 32)
         width, start = flags >> 2 & 7, self._layout.ascii_text
+        if not self._is(address, b"str") or not flags & 32:
+            return "?"  # its characters do not follow its header, and what does is not to be shown
         if not flags & 64:  # not ASCII: the header is longer
             start += start - 24
         data = self._read(address + start, length * width)

@@ -36,7 +36,7 @@ def main() -> None:
         os.set_inheritable(fd, False)
     memories = dict(zip(json.loads(pids), fds, strict=True))
     threading.Thread(target=_serve_reads, args=(_trap_reads(), memories), daemon=True).start()
-    dumps = [[pid, python_stacks.dump(pid, memory)] for pid, memory in memories.items()]
+    dumps = [*python_stacks.dump(memories).items()]
     socket.socket(fileno=asker).sendall(json.dumps(dumps).encode())
 
 

@@ -201,7 +201,7 @@ class Linux(System):
         from . import py_spy, python_stacks  # they load subprocess, which a short command cannot afford
 
         if not self.is_kept_out:
-            return {pid: python_stacks.dump(pid) for pid in pids}
+            return python_stacks.dump(dict.fromkeys(pids))
         if not py_spy.program():
             raise Blind(py_spy.MISSING)
         relay = self._relay_above(pids[0])
@@ -224,9 +224,7 @@ class Linux(System):
     def names_threads(self, pid: int) -> bool:
         from .coroutines import minor_version
 
-        with suppress(OSError):
-            return (minor_version(pid) or 0) >= 14
-        return False
+        return (minor_version(pid) or 0) >= 14
 
     def futile_wakes(self, pid: int) -> int | None:
         return jvm_counters.read_counter(pid, "sun.rt._sync_FutileWakeups")

@@ -3,29 +3,45 @@
 from __future__ import annotations
 
 import os
+import time
+from collections import Counter
+from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 
 from . import coroutines, py_spy
+from .coroutines import Chain
+from .identity import parent_and_command
 from .py_spy import ThreadDump
 from .threads import open_memory
+from .values import TASK
 
 MOST_CHAINS = 32
+SCAN_SECONDS = 3.0  # for all processes together
 
 
-def dump(pid: int, memory: int | None = None) -> list[ThreadDump]:
-    """Like tasks are one entry, which has their number as `tasks`. `memory` is /proc/PID/mem, if another opened it."""
-    threads = py_spy.dump(pid)
-    if any(
-        file.endswith(("asyncio/base_events.py", "asyncio/runners.py"))
-        for one in threads
-        for _, file, _ in one["frames"]
-    ):
-        with suppress(OSError), ExitStack() as stack:
-            if memory is None:
-                stack.callback(os.close, memory := open_memory(pid))
-            chains = coroutines.awaiting(pid, memory).most_common()[-MOST_CHAINS:]
-            threads += [
-                {"id": None, "name": "asyncio task", "tasks": count, "frames": [*map(list, frames)]}
-                for frames, count in chains
-            ]
-    return threads
+def dump(memories: Mapping[int, int | None]) -> dict[int, list[ThreadDump]]:
+    """Each process comes with its /proc/PID/mem, if another has opened that. Like tasks stand once, with a `count`."""
+    dumps = {pid: py_spy.dump(pid) for pid in memories}
+    until = time.monotonic() + SCAN_SECONDS
+    tasks = {pid: _tasks(pid, memories[pid], until) for pid in dumps if any(map(_runs_a_loop, dumps[pid]))}
+    for pid, chains in tasks.items():
+        # A forked child has a copy of its parent's tasks, and runs none of them.
+        copies = tasks.get((parent_and_command(pid) or [0])[0], {})
+        counts = Counter(chain for address, chain in chains.items() if copies.get(address) != chain)
+        dumps[pid] += [
+            {"id": None, "name": TASK, "count": count, "frames": [*map(list, chain)]}
+            for chain, count in counts.most_common()[-MOST_CHAINS:]
+        ]
+    return dumps
+
+
+def _runs_a_loop(thread: ThreadDump) -> bool:
+    return any("/asyncio/" in file for _, file, _ in thread["frames"])
+
+
+def _tasks(pid: int, memory: int | None, until: float) -> dict[int, Chain]:
+    with suppress(OSError), ExitStack() as stack:
+        if memory is None:
+            stack.callback(os.close, memory := open_memory(pid))
+        return coroutines.awaiting(pid, memory, until)
+    return {}

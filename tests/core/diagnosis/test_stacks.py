@@ -110,13 +110,15 @@ def test_a_bash_script_is_placed_by_its_line(spawn, tmp_path):
 FEED = """import asyncio
 async def nächste(queue):
     while True:
-        await queue.get()
+        yield await queue.get()
 async def main():
     queue = asyncio.Queue()
     await asyncio.gather(*(asyncio.sleep(0) for _ in range(50)))  # freed, but still in the heap
-    workers = [asyncio.create_task(nächste(queue)) for _ in range(3)]
+    workers = [asyncio.create_task(drain(nächste(queue))) for _ in range(3)]
     queue.put_nowait(1)
     await queue.join()
+async def drain(rows):
+    async for _ in rows: pass
 asyncio.run(main())
 """
 
@@ -150,3 +152,17 @@ def test_lines_are_read_from_a_line_table_as_python_reads_them():
         code = function.__code__
         for start, _, line in code.co_lines():
             assert line is None or line_at(code.co_linetable, code.co_firstlineno, start // 2) == line
+
+
+@pytest.mark.parametrize(
+    ("code", "where"),
+    [
+        ("class Name(str): pass\nexec(compile('async def main(): await Event().wait()', Name('x' * 99), 'exec'))", "main (?:1) awaits Event.wait"),
+        ("def work():\n    threading.Event().wait()\nasync def main(): await to_thread(work)", "work (job.py:3); main (job.py:4) awaits to_thread"),
+        ("async def main(depth=99): await (main(depth - 1) if depth else leaf())\nasync def leaf(): await Event().wait()", "leaf (job.py:3) awaits Event.wait"),
+    ],
+)  # fmt: skip
+def test_unusual_tasks(spawn, tmp_path, code, where):
+    (tmp_path / "job.py").write_text(f"import threading; from asyncio import *\n{code}\nrun(main())")
+    pid = spawn([*python("")[:1], "job.py"]).pid
+    wait_until(lambda: inspect_process(pid).diagnosis.where == where)
