@@ -117,12 +117,15 @@ def _as_cycle(links: list[WaitFinding], last_holder: WaitFinding) -> WaitFinding
     if last_holder.rank == Rank.CHILD:
         notes.append(f"{last_holder.who} in turn waits for it to exit.")
     is_sure = all(one.is_sure for one in (*links, last_holder))
-    notes.append("That is a deadlock." if is_sure else "They seem to wait for each other.")
+    is_alone = last_holder.pid == first.pid and len(links) == 1
+    notes += ["That is a deadlock."] if is_sure else [] if is_alone else ["They seem to wait for each other."]
     steps = {
         "lock": "Take each lock only once, and all in one order. Ending one of them frees the rest.",
         "pipe": "Read a child's output, and close its input, before waiting for it; in Python, use communicate().",
         "network": "Each expects the other to send: check that the request is whole, and was flushed.",
     }
+    if is_alone:
+        steps["pipe"] = "Close the pipe's other end in that process; a child inherits both ends."
     return first.but(notes=(*first.notes, *notes), next_step=steps.get(first.cause), is_endless=is_sure)
 
 

@@ -46,7 +46,7 @@ NEXT_STEPS = {
     "polling": "Check that what it polls for can still happen.",
     "listening": "If it should exit, close the server that it has left open; if it should serve, disarm the job.",
     "disk": "Check the disk or network mount that it uses.",
-    "working": "Give it time, unless it has been like this for too long.",
+    "working": "If it should have a result by now, see where it loops; otherwise send a heartbeat.",
     "idle": "Check what should wake it.",
     "unknown": "Look at its output, and at what is listed as blind.",
 }
@@ -68,7 +68,7 @@ class WaitFinding:
     who: str
     what: str  # completes a sentence that begins with `who`
     holder: int | None = None
-    next_step: str | None = None  # where the cause's usual one is not the best
+    next_step: str | None = None  # where the cause's usual one is not the best; empty for none
     thread: int | None = None
     notes: tuple[str, ...] = ()  # further sentences
     flow: Flow | None = None
@@ -87,7 +87,7 @@ class WaitFinding:
 
     @property
     def step(self) -> str:
-        if self.next_step:
+        if self.next_step is not None:
             return self.next_step
         if self.holder is None and "{holder}" in NEXT_STEPS[self.cause]:
             return "Find the process at the other end; it may be another user's, or in another container."
@@ -99,7 +99,7 @@ class WaitFinding:
             summary=" ".join((f"{self.who} {self.what}.", *self.notes)),
             pid=self.pid,
             holder_pid=self.holder,
-            next_step=self.step,
+            next_step=self.step or None,
             thread=self.thread,
         )
 

@@ -21,7 +21,7 @@ def with_hints(found: WaitFinding, system: System, member: Member, *, has_printe
     runtime = system.runtime(member.pid)
     if (
         runtime in DUMPS
-        and found.cause in ("threads", "idle", "polling", "sleeping", "working")
+        and found.cause in ("threads", "idle", "polling", "sleeping", "working", "listening")
         and (runtime, found.cause) != ("go", "working")
     ):
         return found.but(next_step=f"{found.step} {DUMPS[runtime].format(pid=member.pid)}")

@@ -28,6 +28,10 @@ class SocketWaits:
                 return None
             # A runner's port for its workers or its debugger says less than what those wait for.
             rank = Rank.SPARE_SOCKET if self._has_children else Rank.LISTENING
+            if self._is_its_own_client(one):
+                what = f"listens on {one.local} and is its own client there, but nothing moves between the two"
+                step = "See what its request and its handler wait for; if its work is done, close that server."
+                return self._finding(rank, "listening", what, next_step=step)
             return self._finding(rank, "listening", f"listens on {one.local}, and nobody asks for anything")
         if one.state == "connecting":
             step = "Check the address, and that no firewall drops the packets."
@@ -38,6 +42,12 @@ class SocketWaits:
         if wait.kind != "stream" and any(_accepted_by(one, other) for other in self._member.sockets(self._system)):
             return None  # an idle client of this server
         return self._connected(one, wait, exact)
+
+    def _is_its_own_client(self, listener: Socket) -> bool:
+        clients = (
+            one for one in self._member.sockets(self._system) if one.family == "tcp" and one.state == "connected"
+        )
+        return any(_accepted_by(one._replace(local=one.remote), listener) for one in clients)
 
     def _connected(self, one: Socket, wait: Wait, exact: bool) -> WaitFinding:
         peer = self._peers.socket_peer(one)

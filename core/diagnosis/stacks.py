@@ -98,7 +98,8 @@ def _awaiting(task: Mapping[str, Any]) -> str | None:
     if not (place := _place(task)):
         return None
     inner = [name for name, _, _ in takewhile(lambda frame: not is_own_file(frame[1]), task["frames"])]
-    return f"{place} awaits {inner[-1]}" if inner and _has_own_frame(task) else place
+    public = [name for name in inner if not name.startswith("_")] or inner
+    return f"{place} awaits {public[-1]}" if public and _has_own_frame(task) else place
 
 
 def _folded(dumps: Dumps, first: int | None) -> list[dict[str, Any]]:

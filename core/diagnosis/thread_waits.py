@@ -139,6 +139,11 @@ class ThreadWaits:
     def _asleep(self, waits: list[Wait]) -> WaitFinding:
         if self._wakes_often(waits):
             return self._finding(Rank.POLLING, "polling", "wakes, finds nothing to do and sleeps again")
+        if all(wait.kind == "epoll" for wait in waits):
+            step = "Check what should wake it, or whether so long a timer is meant."
+            return self._finding(
+                Rank.SLEEPING, "sleeping", "sleeps until an event comes or a timer ends", next_step=step
+            )
         return self._finding(Rank.SLEEPING, "sleeping", "sleeps")
 
     def _wakes_often(self, waits: list[Wait]) -> bool:

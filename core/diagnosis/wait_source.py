@@ -140,7 +140,9 @@ class Waiting(Source):
 
     def _placed(self, diagnosis: Diagnosis, tree: Tree, dumps: Dumps | None) -> Diagnosis:
         if (problem := self._stacks.problem) and problem not in (diagnosis.next_step or ""):
-            return diagnosis.replace(next_step=f"{diagnosis.next_step} It has no Python stacks, since {problem}.")
+            return diagnosis.replace(
+                next_step=f"{diagnosis.next_step or ''} It has no Python stacks, since {problem}.".strip()
+            )
         member = tree.members.get(diagnosis.pid or 0)
         line = tree.line_of(member) if member and dumps is not None else []
         diagnosis = with_stacks(diagnosis, dumps, [one.pid for one in line]) if dumps else diagnosis
@@ -160,4 +162,4 @@ def _working(tree: Tree, best: Observation) -> WaitFinding | None:
         return None
     how = "is making progress" if best.verdict == "progress" else f"is at work, to no visible result: {best.text}"
     step = HUNG_COLLECTIVE if best.source == "gpu" and "collective" in best.text else None
-    return finding_about(member, Rank.RUNNING, "working", how, next_step=step)
+    return finding_about(member, Rank.RUNNING, "working", how, next_step="" if best.verdict == "progress" else step)

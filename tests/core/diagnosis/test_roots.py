@@ -32,6 +32,18 @@ threading.Thread(target=take, args=(a, b)).start(); take(b, a)"""
 
 # name: (the program, its cause, what its summary and next step must say, whether it is blocked)
 STUCK = {
+    "a request to its own server": (
+        f"{SERVER}link = socket.create_connection(server.getsockname()); served = server.accept()[0]; select.select([server, link, served], [], [])",
+        "listening",
+        "is its own client there.*its request and its handler",
+        False,
+    ),
+    "a pipe whose other end it holds itself": (
+        "os.read(os.pipe()[0], 1)",
+        "pipe",
+        "only it holds.*Close the pipe's other end",
+        True,
+    ),
     "a pipe that its waiting parent does not read": (
         "subprocess.Popen(['seq', '999999'], stdout=-1).wait()",
         "pipe",
