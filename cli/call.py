@@ -11,11 +11,12 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from ..core.config.home import Home, locate
-from ..core.errors import UsageError
+from ..core.errors import HeadwayError, UsageError
 from ..core.text.printable import printable
 
 if TYPE_CHECKING:
     from ..core.engine.engine import Engine
+    from ..core.model import Job
     from ..core.policy.decision import Decision
     from ..core.queries.stored import Stored
 
@@ -61,6 +62,12 @@ class Call:
             finally:
                 engine.close()
 
+    def subject(self) -> Job:
+        """The job that a command which only reads is about."""
+        from ..core.queries.finding import find_job
+
+        return find_job(self.engine, self.args.tag)
+
     def own_tag(self) -> str:
         """The TAG argument, or that of the job that this command runs in."""
         if tag := self.args.tag or os.environ.get("HEADWAY_TAG"):
@@ -103,6 +110,8 @@ def print_lines(lines: Iterable[str]) -> None:
     sys.stdout.writelines(printable(line) + "\n" for line in lines)
 
 
-def complain(message: object) -> None:
+def complain(message: object, tag: str = "") -> None:
     if sys.stderr:
-        sys.stderr.write(f"headway: {printable(str(message))}\n")
+        command = message.command if isinstance(message, HeadwayError) else None
+        words = f"{tag}{': ' * bool(tag)}{message}" + (f". Try: {command}" if command else "")
+        sys.stderr.write(f"headway: {printable(words)}\n")

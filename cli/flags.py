@@ -9,7 +9,9 @@ from ..core.base.record import Record
 from ..core.model import ArmRequest, ArmTerms, JobOptions
 from ..core.policy.classes import THRESHOLDS, check_seconds
 from .call import Call
-from .parser import number, whole_number
+from .parser import whole_number
+
+SUBJECT = "or its beginning (default: the job that most needs you, else the newest)"
 
 
 class RunOptions(Record):
@@ -18,12 +20,19 @@ class RunOptions(Record):
     pulse: float | None
     sd_notify: bool
     keep_output: bool
+    give_up_after: float | None
+    answer_fd: int | None = None  # see `detach`
 
 
 def add_threshold(parser: ArgumentParser) -> None:
-    parser.add_argument("--class", dest="job_class", metavar="CLASS", help=", ".join(THRESHOLDS))
     parser.add_argument(
-        "--timeout-seconds", type=number, metavar="N", help="the longest it may go without progress; not its run time"
+        "--class", dest="job_class", metavar="CLASS", help="a threshold by name: " + ", ".join(THRESHOLDS)
+    )
+    parser.add_argument(
+        *("-t", "--threshold", "--timeout", "--timeout-seconds"),
+        dest="timeout_seconds",
+        metavar="DURATION",
+        help="the longest it may go without progress, such as 90s or 10m; not a limit on its run time",
     )
     parser.add_argument("--why", metavar="TEXT", help="the reason for this threshold")
 
@@ -37,15 +46,17 @@ def add_arming(parser: ArgumentParser) -> None:
         ("--log", "logs", "FILE", "a log whose new lines are judged like output"),
         ("--expect", "expect", "PATH", "an item that the job should finish"),
         ("--fail-on", "fail_on", "REGEX", "a line of output or log that is failure evidence"),
+        ("--done-on", "done_on", "REGEX", "a line of a --log that completes a job with no process"),
     ):
         parser.add_argument(
             flag, dest=name, action="append", default=[], metavar=metavar, help=f"{purpose} (repeatable)"
         )
     parser.add_argument("--container", metavar="NAME", help="a running container that does the work; may appear later")
     parser.add_argument("--cgroup", metavar="PATH", help="a cgroup whose processes do the work; may appear later")
+    grouping = parser.add_argument_group("for a program that groups its jobs")
     for flag in ("--kind", "--thread", "--turn"):
-        parser.add_argument(flag, metavar="TEXT", help="for grouping")
-    parser.add_argument("--generation", type=whole_number, default=1, metavar="N", help="for grouping (default: 1)")
+        grouping.add_argument(flag, metavar="TEXT")
+    grouping.add_argument("--generation", type=whole_number, default=1, metavar="N")
 
 
 def arm_request(args: Namespace, **more: Any) -> ArmRequest:
@@ -55,7 +66,12 @@ def arm_request(args: Namespace, **more: Any) -> ArmRequest:
 def add_relaying(parser: ArgumentParser) -> None:
     parser.add_argument("--quiet", action="store_true", help="print no incident notices")
     parser.add_argument(
-        "--pulse", type=number, metavar="SECONDS", help="print a line this often while a silent job has no incident"
+        "--pulse", metavar="DURATION", help="print a line this often while a silent job has no incident"
+    )
+    parser.add_argument(
+        "--give-up-after",
+        metavar="DURATION",
+        help="where nobody can answer: once a review has been open that long, stop the job and exit 124",
     )
     parser.add_argument("--sd-notify", action="store_true", help="set NOTIFY_SOCKET, and take its messages as reports")
     parser.add_argument(
@@ -65,8 +81,14 @@ def add_relaying(parser: ArgumentParser) -> None:
 
 def run_options(args: Namespace, action: str) -> RunOptions:
     pulse = None if args.pulse is None else check_seconds(args.pulse, "--pulse")
+    patience = args.give_up_after
     return RunOptions(
-        action=action, quiet=args.quiet, pulse=pulse, sd_notify=args.sd_notify, keep_output=args.keep_output
+        give_up_after=None if patience is None else check_seconds(patience, "--give-up-after", may_be_zero=True),
+        action=action,
+        quiet=args.quiet,
+        pulse=pulse,
+        sd_notify=args.sd_notify,
+        keep_output=args.keep_output,
     )
 
 
@@ -75,15 +97,8 @@ def add_citing(parser: ArgumentParser, record: str, account: str) -> None:
     parser.add_argument("--observed", metavar="TEXT", help=account)
 
 
-def add_grounds(parser: ArgumentParser, reasons: str) -> None:
-    parser.add_argument("tag", metavar="TAG")
-    parser.add_argument("--reason", required=True, help=f"{reasons}; text after a colon is the note or account")
-    parser.add_argument("--note", metavar="TEXT", help="needed for cancelled")
-    add_citing(parser, "the failure record to cite (default: the newest)", "your own account of the failure")
-
-
-def grounds(args: Namespace) -> dict[str, Any]:
-    return {"note": args.note, "evidence_id": args.evidence, "observed": args.observed}
+def add_subject(parser: ArgumentParser) -> None:
+    parser.add_argument("tag", nargs="?", metavar="TAG", help=SUBJECT)
 
 
 def add_listing(parser: ArgumentParser, everything: str, rows: int) -> None:

@@ -13,7 +13,7 @@ if sys.platform == "win32":  # before the imports that fail there
 from ..core import VERSION
 from ..core.errors import HeadwayError, UsageError
 from .call import Call, complain
-from .command_table import COMMANDS
+from .command_table import ALIASES, COMMANDS, MEANT
 from .parser import command_module, command_parser, top_parser
 
 UNKNOWN = 3
@@ -73,7 +73,7 @@ def _split(argv: list[str]) -> tuple[str | None, list[str]]:
             break
         elif not word.startswith("-"):
             if word in COMMANDS or "--check" not in argv:
-                return word, argv[:index] + argv[index + 1 :]
+                return ALIASES.get(word, word), argv[:index] + argv[index + 1 :]
             break
     return "--check" if "--check" in argv else None, argv
 
@@ -92,7 +92,7 @@ def _dispatch(name: str | None, rest: list[str]) -> int:
     else:
         from difflib import get_close_matches
 
-        near = get_close_matches(name, COMMANDS, 1)
+        near = [MEANT[name]] if name in MEANT else get_close_matches(name, COMMANDS, 1)
         raise UsageError(f"unknown command {name!r}; " + (f"did you mean {near[0]}?" if near else "see headway --help"))
     call = Call(args)
     try:

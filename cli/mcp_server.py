@@ -29,7 +29,7 @@ Json = dict[str, Any]
 JobClass = Annotated[
     str | None, Field(validation_alias=AliasChoices("class", "job_class"), description=", ".join(THRESHOLDS))
 ]
-Threshold = Annotated[float | None, Field(description="The longest it may go without progress; not its run time")]
+Threshold = Annotated[float | str | None, Field(description="The longest it may go without progress; not its run time")]
 Limit = Annotated[int, Field(ge=1, le=1000)]
 # The arming options that need more than their type in ArmRequest.
 ARM_TYPES = {
@@ -40,6 +40,9 @@ ARM_TYPES = {
     "logs": Annotated[tuple[str, ...], Field(description="Absolute paths of logs to judge like output")],
     "expect": Annotated[tuple[str, ...], Field(description="Absolute paths of the items to finish")],
     "fail_on": Annotated[tuple[str, ...], Field(description="Regexes; a matching line is failure evidence")],
+    "done_on": Annotated[
+        tuple[str, ...], Field(description="Regexes; a matching log line completes a job with no pid")
+    ],
 }
 LONGEST_WAIT_SECONDS = 120
 INSTRUCTIONS = """Headway watches long jobs for progress. Arm a watch for whatever may take over 30 seconds, then call \

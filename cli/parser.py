@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from ..core import VERSION
 from ..core.errors import UsageError
-from .command_table import COMMANDS
+from .command_table import COMMANDS, GROUPS
 
 # Headway speaks only English, and argparse's search for translations would cost each command a thirtieth of its time.
 argparse._ = str  # pyright: ignore[reportAttributeAccessIssue]
@@ -50,12 +50,15 @@ def command_parser(name: str) -> Parser:
 
 def top_parser() -> Parser:
     """For a call without a command: the console, `--check` and `--version`."""
-    listing = "\n".join(f"  {name:<12} {summary}" for name, (summary, _) in COMMANDS.items())
+    listing = "\n\n".join(
+        "\n".join([f"{title}:", *(f"  {name:<12} {summary}" for name, (summary, _) in group.items())])
+        for title, group in GROUPS.items()
+    )
     parser = Parser(
         prog="headway",
         usage="headway [--home DIR] [--json] [COMMAND ... | --check [TAG ...] | --version]",
         description=_ABOUT,
-        epilog=f"commands:\n{listing}\n\nexample:\n  headway {COMMANDS['run'][1]}",
+        epilog=f"{listing}\n\nexample:\n  headway {COMMANDS['run'][1]}",
     )
     parser.add_argument(
         "--check", action="store_true", help="for scripts: exit 0 OK, 1 warning, 2 review due or failed, 3 unknown"

@@ -1,4 +1,4 @@
-"""Headway for Python programs: `from headway.core.api import arm, watch`."""
+"""Headway for Python programs: `from headway import arm, watch`."""
 
 from __future__ import annotations
 
@@ -36,13 +36,14 @@ class Options(TypedDict, total=False):
     """The flags of `headway arm`, with `job_class` for `--class` and `logs` for `--log`."""
 
     job_class: str | None
-    timeout_seconds: float | None
+    timeout_seconds: float | str | None
     why: str | None
     tag: str | None
     watch: Path | Iterable[Path]
     logs: Path | Iterable[Path]
     expect: Path | Iterable[Path]
     fail_on: str | Iterable[str]
+    done_on: str | Iterable[str]
     cgroup: str | None
     container: str | None
     kind: str | None
@@ -62,12 +63,13 @@ def arm(label: str | None = None, *, pid: int | None = None, **options: Unpack[O
     return Handle(*armed, raises=True)
 
 
-def watch(label: str | None = None, **options: Unpack[Options]) -> Watch:
+def watch(label: str | None = None, *, quiet: bool = False, **options: Unpack[Options]) -> Watch:
     """Watch this process for the length of a `with` or `async with` block.
 
-    A bad argument raises before the block begins. Any other trouble is logged, and the block runs on.
+    A bad argument raises before the block begins. Any other trouble is logged, and the block runs on. Its
+    incidents are written to the process's stderr, unless it is `quiet`.
     """
-    return Watch(_request(label, options), options.get("home"))
+    return Watch(_request(label, options).replace(tells_stderr=not quiet), options.get("home"))
 
 
 class Watch:

@@ -34,5 +34,11 @@ def iso(wall: float) -> str:
     return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{milliseconds:03}Z"
 
 
+def moment_of_day(wall: float, now: float) -> str:
+    """With the date, unless that is today's."""
+    then = time.localtime(wall)
+    return time.strftime("%H:%M" if then[:3] == time.localtime(now)[:3] else "%b %d %H:%M", then)
+
+
 def time_of_day(wall: float) -> str:
     return time.strftime("%H:%M:%S", time.localtime(wall))

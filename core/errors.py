@@ -1,8 +1,16 @@
 """Errors whose message is one line, fit to show to the user."""
 
+from typing import Self
+
 
 class HeadwayError(Exception):
     """Something could not be done."""
+
+    command: str | None = None  # a command line that would pass
+
+    def instead(self, command: str) -> Self:
+        self.command = command
+        return self
 
 
 class UsageError(HeadwayError, ValueError):

@@ -30,7 +30,7 @@ class ArmTerms(Record):
     """The arming options that are resolved on the way: a job always has a class, a threshold, a label and a tag."""
 
     job_class: str | None = None
-    timeout_seconds: float | None = None
+    timeout_seconds: float | str | None = None
     why: str | None = None
     label: str | None = None
     tag: str | None = None
@@ -43,6 +43,7 @@ class JobOptions(Record):
     logs: Sequence[str] = ()
     expect: Sequence[str] = ()
     fail_on: Sequence[str] = ()
+    done_on: Sequence[str] = ()
     cgroup: str | None = None
     container: str | None = None
     kind: str | None = None
@@ -62,6 +63,8 @@ class ArmRequest(ArmTerms, JobOptions):
     output_files: Sequence[OutputFile] = ()
     retry_of: int | None = None
     api: Api | None = None
+    tells_stderr: bool = False
+    whereabouts: Mapping[str, str] | None = None  # where its process does not show them yet
 
 
 class JobThreshold(Record):
@@ -80,6 +83,7 @@ class JobClock(Record):
 
     armed_at: float = 0.0
     ended_at: float | None = None
+    ran_before: float = 0.0  # for how long its process had run when it was armed
     progress_at: float = 0.0  # wall time of the last reset of the clock
     clock_boot: str = ""
     reset_mono: float = 0.0  # the last progress, weak evidence or heartbeat
@@ -101,6 +105,11 @@ class JobProcess(Record):
     program: str | None = None
     command: str | None = None  # for display, with secrets masked
     command_key: str | None = None  # equal for runs of the same command
+    cwd: str | None = None
+    tty: str | None = None
+    tmux_server: str | None = None
+    tmux_pane: str | None = None
+    tells_stderr: bool = False  # the watcher writes its incidents to the process's own stderr
     stopped: Sequence[Sequence[int]] = ()  # the PID, start time and session of each process that `stop` has reached
 
 
@@ -127,6 +136,7 @@ class JobReports(Record):
     gauge: Mapping[str, Any] | None = None  # see `pace`
     activity: Sequence[int] = ()
     activity_slot: int = 0
+    timeline: Sequence[Any] = ()  # see `timeline`
 
 
 class Job(JobOptions, JobThreshold, JobClock, JobProcess, JobFiles, JobReports):
@@ -141,6 +151,7 @@ class Job(JobOptions, JobThreshold, JobClock, JobProcess, JobFiles, JobReports):
     ending: str | None = None  # how it ended, in words
     open_incidents: Sequence[str] = ()  # their kinds
     reviewed: bool = False  # it has been up for review
+    stalled_by: str | None = None  # the cause of the last incident in which it stood still
     snoozed_until: float | None = None
     answered_revision: int = 0  # failure evidence up to here has been answered
     last_note: str | None = None
@@ -174,6 +185,13 @@ class Job(JobOptions, JobThreshold, JobClock, JobProcess, JobFiles, JobReports):
     @property
     def needs_review(self) -> bool:
         return any(SEVERITIES[kind] == "review" for kind in self.open_incidents)
+
+    @property
+    def started_at(self) -> float:
+        return self.armed_at - self.ran_before
+
+    def elapsed_seconds(self, wall: float) -> float:
+        return max(0.0, (wall if self.ended_at is None else self.ended_at) - self.started_at)
 
     def silent_seconds(self, now: Moment) -> float:
         """Zero once the job has ended, and after a reboot until the watcher restarts its clock."""
@@ -236,6 +254,7 @@ class Observation(Record):
     amount: Amount | None = None
     item: str | None = None  # an `--expect` path that is now finished or, as weak evidence, is about to be
     more_items: Sequence[str] = ()  # finished in the same sample
+    is_done: bool = False  # a line that matches `--done-on`
     reading: Reading | None = None  # the policy then judges this instead, against the job as it is stored
     items_at_end: Sequence[Item] = ()  # if the reading ends the job
 
@@ -323,3 +342,5 @@ class Look(Record):
     blind: Sequence[Sequence[str]] = ()  # (source, reason)
     processes: Sequence[ProcessRow] = ()  # depth first; at most 40
     process_count: int = 0
+    cpu_percent: float = 0.0  # of all its processes
+    memory_bytes: int = 0

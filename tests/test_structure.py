@@ -129,4 +129,4 @@ def test_start_up_stays_light(headway, words):
 def test_every_package_is_shipped():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     found = [path.parent.relative_to(ROOT).parts for name in PACKAGES for path in (ROOT / name).rglob("__init__.py")]
-    assert sorted(listed) == sorted(".".join(("headway", *parts)) for parts in found)
+    assert sorted(listed) == sorted(".".join(("headway", *parts)) for parts in [(), *found])

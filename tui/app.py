@@ -5,7 +5,8 @@ from __future__ import annotations
 import asyncio
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import ClassVar
 
@@ -18,6 +19,7 @@ from ..core import clock as system_clock
 from ..core.clock import Moment
 from ..core.config.home import Home
 from ..core.engine.engine import Engine
+from ..core.errors import HeadwayError
 from ..core.model import Job
 from ..core.text.printable import printable
 from ..core.wiring import open_engine
@@ -53,9 +55,10 @@ class Console(OrderedKeysApp):
         self.animation_level = "none"
         opening = partial(open_engine, home, "console", clock, starts_watcher=starts_watcher)
         self.acts = WorkerThread(partial(opening, busy_seconds=ACT_BUSY_SECONDS))
+        self.reads = WorkerThread(partial(opening, busy_seconds=ACT_BUSY_SECONDS))
         self._reader = Reader(partial(opening, busy_seconds=READ_BUSY_SECONDS), clock)
         self._clock, self._wake, self._refreshing = clock, asyncio.Event(), asyncio.Lock()
-        self._bell = BellAndTitle(self.write_to_terminal)
+        self._bell = BellAndTitle(self.write_to_terminal, self.tell)
         self.frame, self.reviews, self.appearance = Frame(now=clock()), Reviews(), Appearance(self, home)
         self.dashboard = Dashboard(self)
 
@@ -68,6 +71,7 @@ class Console(OrderedKeysApp):
 
     def on_unmount(self) -> None:
         self.acts.close()
+        self.reads.close()
         self._reader.close()
 
     async def on_event(self, event: events.Event) -> None:
@@ -111,15 +115,23 @@ class Console(OrderedKeysApp):
     def select_job(self, job_id: int) -> None:
         self.dashboard.jobs.select(job_id)
 
-    async def open_review(self, subject: Subject, answer: str | None = None) -> None:
+    async def open_review(self, subject: Subject, answer: str | None = None, others: Sequence[Job] = ()) -> None:
         from .screens.review import ReviewScreen  # screens with input fields would slow the first paint
 
         if self._nothing_is_open and (job := self.job(subject.job_id)):
-            await self.push_screen(review := ReviewScreen(self, subject, job))
+            await self.push_screen(review := ReviewScreen(self, subject, job, others))
             if answer:
                 review.action_choose(answer)
 
+    def show_tab(self, name: str) -> None:
+        self.dashboard.action_tab(name)
+
+    def unmark(self) -> None:
+        self.dashboard.jobs.marked = frozenset()
+        self.dashboard.jobs.paint()
+
     def tell(self, message: str) -> None:
+        self.clear_notifications()
         self.notify(printable(message), markup=False)
 
     def write_to_terminal(self, sequence: str) -> None:
@@ -128,6 +140,31 @@ class Console(OrderedKeysApp):
 
     async def action_help(self) -> None:
         await self.push_screen(HelpScreen())
+
+    async def action_logs(self) -> None:
+        from .job_tools import show_output
+
+        if job := self.dashboard.job_in_focus():
+            await show_output(self, self, job)
+
+    async def action_stacks(self) -> None:
+        from .job_tools import show_stacks
+
+        if job := self.dashboard.job_in_focus():
+            await show_stacks(self, self, job)
+
+    async def action_copy_step(self) -> None:
+        from .job_tools import copy_step
+
+        if job := self.dashboard.job_in_focus():
+            with suppress(HeadwayError):  # the top bar names a store that cannot be read
+                self.tell(await copy_step(self, self, job))
+
+    async def action_go_to_pane(self) -> None:
+        from .job_tools import go_to_pane
+
+        if (job := self.dashboard.job_in_focus()) and (problem := await go_to_pane(job)):
+            self.tell(problem)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         return action != "command_palette" or self._nothing_is_open

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from textual.binding import Binding, BindingType
@@ -17,31 +18,42 @@ class Key(NamedTuple):
 
 KEYS = {
     "Answer": (
-        Key("enter", "review", "review", "Review the selected job", "jobs"),
+        Key("enter", "review", "open", "Review, or see what happened", "jobs"),
         Key("h", "review('heartbeat')", "heartbeat", "Heartbeat: say what you saw", "jobs"),
-        Key("c", "review('reclassify')", "reclassify", "Reclassify the threshold", "jobs"),
-        Key("b", "review('both')", "both", "Reclassify, then heartbeat"),
-        Key("d", "review('disarm')", "disarm", "Disarm: end only the watch", "jobs"),
-        Key("s", "review('stop')", "stop", "Stop the job; asks first"),
+        Key("c", "review('reclassify')", "reclassify", "Change its threshold"),
+        Key("b", "review('both')", "both", "Both of those"),
+        Key("m", "review('snooze')", "snooze", "Snooze its reminders"),
+        Key("d", "review('disarm')", "disarm", "Disarm: end only the watch"),
+        Key("s", "review('stop')", "stop", "Stop the job; asks first", "jobs"),
         Key("r", "review('retry')", "retry", "Retry images; asks first"),
-        Key("a", "arm", "arm", "Arm a running process", "jobs"),
+        Key("space", "mark", "mark", "Mark several for one answer"),
     ),
-    "Look": (
-        Key("/", "filter", "filter", "Filter the jobs", "jobs"),
+    "The job": (
+        Key("l", "app.logs", "output", "Read and search its output", "jobs"),
+        Key("x", "app.stacks", "stacks", "Read its stacks"),
+        Key("C", "app.copy_step", "copy step", "Copy the suggested step"),
+        Key("T", "app.go_to_pane", "tmux", "Go to its tmux pane"),
+    ),
+    "Jobs": (
+        Key("/", "filter", "filter", "Filter", "jobs"),
         Key("e", "toggle_ended", "ended", "Show or hide ended jobs", "jobs"),
+        Key("S", "cycle_sort", "sort", "Next order", "jobs"),
+        Key("a", "arm", "arm", "Watch a running process", "jobs"),
+    ),
+    "Tabs": (
         Key("1", "tab('evidence')", "evidence", "Evidence"),
-        Key("2", "tab('output')", "output", "Output"),
+        Key("2", "tab('output')", "output", "Last output"),
         Key("3", "tab('audit')", "audit", "Audit log"),
         Key("4", "tab('agents')", "agents", "Coding agents"),
-        Key("o", "toggle_scope", "one/all jobs", "Tab shows one job, or all", "stream"),
+        Key("o", "toggle_scope", "one/all jobs", "One job, or all", "stream"),
         Key("v", "cycle_verdicts", "verdicts", "Filter evidence by verdict", "stream"),
         Key("w", "toggle_wrap", "wrap", "Wrap long lines", "stream"),
     ),
     "Console": (
         Key("tab", "app.focus_next", "next pane", "Next pane", "any"),
         Key("z", "zoom", "zoom", "Zoom the pane in or out", "any"),
-        Key("escape", "back", "back", "Back; clears the filter"),
-        Key("l", "cycle_layout", "layout", "Next layout"),
+        Key("escape", "back", "back", "Back; clears marks or filter"),
+        Key("|", "cycle_layout", "layout", "Next layout"),
         Key("t", "cycle_theme", "theme", "Next theme", "any"),
         Key(":", "app.command_palette", "commands", "Command palette (also ctrl+p)", "any"),
         Key("?", "app.help", "help", "Help", "any"),
@@ -51,5 +63,10 @@ KEYS = {
 ALL_KEYS = [key for group in KEYS.values() for key in group]
 
 
-def bindings() -> list[BindingType]:
-    return [Binding(key.key, key.action, key.label) for key in ALL_KEYS]
+def bindings(keys: Iterable[Key] = ALL_KEYS) -> list[BindingType]:
+    return [Binding(key.key, key.action, key.label) for key in keys]
+
+
+def job_bindings() -> list[BindingType]:
+    """For a screen that is about one job."""
+    return bindings(KEYS["The job"])

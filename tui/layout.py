@@ -6,6 +6,7 @@ LAYOUTS = ("auto", "stacked", "side-by-side")
 SMALLEST = (60, 16)
 WIDE_COLUMNS = 120
 _PANE_FRAME = 3  # two borders and the heading
+_BARS, _LEAST_PANE = 2, 5
 
 
 def arrangement(layout: str, width: int, height: int, jobs: int) -> tuple[str, str] | None:
@@ -14,5 +15,8 @@ def arrangement(layout: str, width: int, height: int, jobs: int) -> tuple[str, s
         return None
     wanted = (max(4, jobs) if jobs else 5) + _PANE_FRAME
     if layout == "side-by-side" or (layout == "auto" and width >= WIDE_COLUMNS):
-        return f"1fr {min(72, max(width // 3, min(40, width - SMALLEST[0])))}", f"{min(wanted, height * 3 // 5)} 1fr"
-    return "1fr", f"{min(wanted, height * 2 // 5 + 1)} 1fr 1fr"
+        return (
+            f"1fr {min(72, max(width // 3, min(40, width - SMALLEST[0])))}",
+            f"{min(wanted, height - _BARS - _LEAST_PANE - 2)} 1fr",
+        )
+    return "1fr", f"{min(wanted, max(7, height - _BARS - 2 * _LEAST_PANE))} 1fr 1fr"

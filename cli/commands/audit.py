@@ -32,7 +32,7 @@ def execute(call: Call) -> int:
         return _verify(call)
     # Entries outlive their job, so a tag is unknown only if it has none.
     if tag is not None and not (is_tag(tag) and stored.count_audit_entries(tag)):
-        call.engine.job(tag)
+        tag = call.subject().tag
     if limit is not None and not call.json and (earlier := stored.count_audit_entries(tag) - limit) > 0:
         print_lines([f"… {earlier:,} earlier entries left out; raise --limit"])
     if call.args.follow:

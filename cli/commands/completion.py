@@ -17,7 +17,7 @@ from ..parser import Parser, command_module, command_options, top_parser
 
 SHELLS = ("bash", "zsh", "fish")
 RECENT_TAGS = 100
-ABOUT_ENDED_JOBS = ("show", "export", "audit", "retry", "wait")
+ABOUT_ENDED_JOBS = ("show", "logs", "export", "audit", "retry", "wait")
 # A function that offers {which} tags. It passes on the line being typed, which may name a home.
 _TAG_FUNCTIONS = {
     "bash": '{name}() {{ compgen -W "$({ask} "${{COMP_WORDS[@]}}" 2>/dev/null)" -- "$1"; }}',

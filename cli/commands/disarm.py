@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from argparse import ArgumentParser
 
-from .. import flags
+from .. import ending_flags
 from ..call import Call
 
 
 def configure(parser: ArgumentParser) -> None:
-    flags.add_grounds(parser, "completed, failed or cancelled")
+    ending_flags.configure(parser, "completed, failed or cancelled")
 
 
 def execute(call: Call) -> int:
-    return call.reply(call.engine.disarm(call.args.tag, call.args.reason, **flags.grounds(call.args)))
+    reason, grounds = call.args.reason, ending_flags.grounds(call.args)
+    return ending_flags.for_each_tag(call, "disarm", lambda tag: call.engine.disarm(tag, reason, **grounds))

@@ -5,45 +5,59 @@ from __future__ import annotations
 from argparse import ArgumentParser
 from itertools import chain, islice
 
-from ...core.clock import Moment
+from ...core.clock import Moment, moment_of_day
 from ...core.model import Job
+from ...core.policy.classes import check_seconds
 from ...core.policy.pace import pace
 from ...core.policy.verdicts import by_urgency
 from ...core.queries.json_views import job_view
 from ...core.queries.text_views import left_out, standing, table
-from ...core.text.units import ago, describe_pace, stopwatch
+from ...core.text import job_words
+from ...core.text.printable import shorten
+from ...core.text.units import describe_pace, stopwatch
 from .. import flags
 from ..call import Call, print_json_array, print_lines
 
 ROWS = 50
+HEADINGS = ("TAG", "STATE", "STARTED", "RAN", "SILENT", "TERMINAL", "FOLDER", "COMMAND")
+LONGEST_FOLDER, LONGEST_COMMAND = 24, 60
 
 
 def configure(parser: ArgumentParser) -> None:
     flags.add_listing(parser, "ended jobs too, newest first", ROWS)
+    parser.add_argument("--failed", action="store_true", help="only the jobs that have failed")
+    parser.add_argument("--since", metavar="DURATION", help="also the jobs that ended within that time, such as 2h")
 
 
 def execute(call: Call) -> int:
-    stored, now, limit = call.stored, call.engine.clock(), flags.limit(call, ROWS)
-    live = by_urgency(stored.live_jobs())
-    chosen = islice(chain(live, stored.all_ended_jobs() if call.args.all else ()), limit)
+    args, stored, now, limit = call.args, call.stored, call.engine.clock(), flags.limit(call, ROWS)
+    since = 0.0 if args.since is None else now.wall - check_seconds(args.since, "--since")
+    with_ended = args.all or args.failed or args.since is not None
+    live = [] if args.failed else by_urgency(stored.live_jobs())
+    chosen = islice(chain(live, stored.all_ended_jobs(since, failed=args.failed) if with_ended else ()), limit)
     if call.json:
         return print_json_array(job_view(job, now) for job in chosen)
-    jobs, ended = list(chosen), stored.count_ended_jobs()
+    jobs, ended = list(chosen), stored.count_ended_jobs(since, failed=args.failed)
     if jobs:
-        print_lines(table([("TAG", "STATE", "CLASS", "SILENT", "LABEL"), *(_row(job, now) for job in jobs)]))
-    elif not live and not (ended and call.args.all):
-        print_lines(
-            ["No live jobs. " + ("Ended ones: headway list --all" if ended else "Start one: headway run -- CMD")]
-        )
-    print_lines(left_out(len(live) + (ended if call.args.all else 0) - len(jobs), "job", "raise --limit"))
+        columns = zip(HEADINGS, *(_row(job, now) for job in jobs), strict=True)
+        print_lines(table([*zip(*(column for column in columns if any(column[1:])), strict=True)]))
+    elif not live and not (ended and with_ended):
+        hint = "Ended ones: headway list --all" if ended else "Start one: headway run -- CMD"
+        print_lines(["No such jobs." if args.failed or args.since else f"No live jobs. {hint}"])
+    print_lines(left_out(len(live) + (ended if with_ended else 0) - len(jobs), "job", "raise --limit"))
     return 0
 
 
 def _row(job: Job, now: Moment) -> tuple[str, ...]:
-    if job.ended_at is not None:
-        return (job.tag, standing(job), job.job_class, f"ended {ago(now.wall - job.ended_at)}", job.label)
-    speed = pace(job, now)
-    silent = f"{stopwatch(job.silent_seconds(now))} of {stopwatch(job.window_seconds)}"
-    label = f"{job.label} ({describe_pace(speed)})" if speed else job.label
-    job_class = f"{job.job_class} (unexplained)" if job.unexplained else job.job_class
-    return (job.tag, standing(job), job_class, silent, label)
+    speed = pace(job, now) if job.live else None
+    remarks = [speed and describe_pace(speed)] if job.live else [job_words.aftermath(job)]
+    return (
+        job.tag,
+        standing(job),
+        moment_of_day(job.started_at, now.wall),
+        stopwatch(job.elapsed_seconds(now.wall)),
+        f"{stopwatch(job.silent_seconds(now))} of {stopwatch(job.window_seconds)}" if job.live else "",
+        job_words.terminal(job),
+        job_words.folder(job, LONGEST_FOLDER),
+        shorten(job_words.name(job), LONGEST_COMMAND) + "".join(f"  ({remark})" for remark in remarks if remark),
+    )

@@ -15,12 +15,11 @@ from ...core.policy.classes import check_seconds
 from ...core.queries.prometheus import Metrics
 from ...core.text.printable import printable
 from ..call import Call, complain, print_json
-from ..parser import number
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--textfile", metavar="FILE", help="write this .prom file for node_exporter, in one step")
-    parser.add_argument("--every", type=number, metavar="SECONDS", help="with --textfile: keep it fresh until stopped")
+    parser.add_argument("--every", metavar="DURATION", help="with --textfile: keep it fresh until stopped")
     parser.add_argument("--owner", metavar="NAME", help="tells this home's series from others' (default: your user)")
 
 
@@ -33,7 +32,7 @@ def execute(call: Call) -> int:
     if not path.endswith(".prom"):
         raise UsageError(f"node_exporter reads only files whose names end in .prom, unlike {path!r}")
     if every is not None:
-        check_seconds(every, "--every")
+        every = check_seconds(every, "--every")
     _write(_read(call), path)
     while every is not None:
         time.sleep(every)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from argparse import REMAINDER, ArgumentParser
 
 from ...core.errors import UsageError
+from ...core.policy.decision import Decision
 from .. import flags
 from ..call import Call
 
@@ -12,6 +13,7 @@ from ..call import Call
 def configure(parser: ArgumentParser) -> None:
     flags.add_arming(parser)
     flags.add_relaying(parser)
+    parser.add_argument("-d", "--detach", action="store_true", help="start it in the background, and print its tag")
     parser.add_argument("command", nargs=REMAINDER, metavar="-- CMD ...", help="it runs as if Headway were not there")
 
 
@@ -20,5 +22,14 @@ def execute(call: Call) -> int:
 
     if not (command := flags.command_words(call.args.command)):
         raise UsageError("run needs a command: headway run [FLAGS] -- CMD ...")
-    options = flags.run_options(call.args, "run")
-    return run_watched(call, flags.arm_request(call.args, command=command), options)
+    options, request = flags.run_options(call.args, "run"), flags.arm_request(call.args, command=command)
+    if not call.args.detach:
+        return run_watched(call, request, options)
+    from ..run import detach
+
+    def run(answer_fd: int) -> None:
+        call.json = False
+        run_watched(call, request, options.replace(answer_fd=answer_fd))
+
+    tag = detach.start(run)
+    return call.reply(Decision(job=call.engine.job(tag), reply=tag))

@@ -21,17 +21,18 @@ from ...core.queries.text_views import (
     look_lines,
     table,
 )
+from .. import flags
 from ..call import Call
 
 EVIDENCE_ROWS, INCIDENT_ROWS, OUTPUT_ROWS, MISSING_ROWS = 15, 5, 5, 10
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("tag", metavar="TAG")
+    flags.add_subject(parser)
 
 
 def execute(call: Call) -> int:
-    job = call.engine.job(call.args.tag)
+    job = call.subject()
     return call.answer(lambda: detail_view(call.engine, job), lambda: _lines(call.engine, job))
 
 
@@ -57,11 +58,14 @@ def _lines(engine: Engine, job: Job) -> Iterator[str]:
     yield from left_out(len(evidence) - EVIDENCE_ROWS, "record", remedy)
     yield from evidence_lines(evidence[-EVIDENCE_ROWS:])
     if output := output_tail(engine.home, job, OUTPUT_ROWS):
-        yield "Last output:"
+        yield f"Last output (all of it: headway logs {job.tag}):"
         yield from (f"  {excerpt(line)}" for line in output)
     if job.needs_review:
         yield "Answer with one of:"
         if job.job_class != "image":
             yield f'  headway heartbeat {job.tag} --note "what you saw"'
-            yield f'  headway reclassify {job.tag} --class CLASS --why "..." --observed "..."'
-        yield f'  headway {"stop" if job.pid else "disarm"} {job.tag} --reason "failed: what went wrong"'
+            yield f'  headway reclassify {job.tag} -t DURATION --why "why it fits" --observed "what you saw"'
+        yield f"  headway snooze {job.tag} --for 1h"
+        if not job.pid:
+            yield f"  headway disarm {job.tag} --reason completed"
+        yield f'  headway {"stop" if job.pid else "disarm"} {job.tag} --reason "cancelled: why"'

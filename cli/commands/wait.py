@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from argparse import ArgumentParser
 from collections.abc import Iterator
-from contextlib import suppress
 
-from ...core.errors import UsageError
+from ...core.policy.classes import check_seconds
 from ...core.policy.verdicts import WAIT_CODES
 from ...core.queries.stored import Stored
 from ...core.queries.text_views import evidence_lines, headline, left_out
 from ...core.queries.waiting import DEFAULT_SECONDS, wait_for
 from ..call import Call
+from ..flags import SUBJECT
 
 EVIDENCE_ROWS = 10
 RESULTS = "exit codes: 0 completed, 1 failed or cancelled, 2 review due, 3 unknown, 4 still running"
@@ -19,16 +19,16 @@ RESULTS = "exit codes: 0 completed, 1 failed or cancelled, 2 review due, 3 unkno
 
 def configure(parser: ArgumentParser) -> None:
     parser.epilog = f"{RESULTS}\n\n{parser.epilog}"
-    parser.add_argument("tags", nargs="+", metavar="TAG")
+    parser.add_argument("tags", nargs="*", metavar="TAG", help=SUBJECT)
     parser.add_argument(
-        "--for", dest="seconds", default=f"{DEFAULT_SECONDS:g}", metavar="SECONDS|forever", help="default: %(default)s"
+        "--for", dest="seconds", default=f"{DEFAULT_SECONDS:g}", metavar="DURATION|forever", help="default: %(default)s"
     )
 
 
 def execute(call: Call) -> int:
     seconds = _seconds(call.args.seconds)
     engine = call.engine
-    waited = wait_for(engine, call.args.tags, seconds)
+    waited = wait_for(engine, call.args.tags or [None], seconds)
 
     def lines() -> Iterator[str]:
         for job, evidence in zip(waited.jobs, waited.evidence, strict=True):
@@ -42,9 +42,4 @@ def execute(call: Call) -> int:
 
 
 def _seconds(text: str) -> float | None:
-    if text.lower() == "forever":
-        return None
-    with suppress(ValueError):
-        if 0 <= (seconds := float(text)) < float("inf"):
-            return seconds
-    raise UsageError(f"--for takes a number of seconds, 0 or more, or the word forever; not {text!r}")
+    return None if text.lower() == "forever" else check_seconds(text, "--for, unless it is forever,", may_be_zero=True)

@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
+import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from ...core.config.settings import Settings
 from ...core.engine.engine import Engine
 from ...core.launcher.lock import watcher_state
 from ...core.launcher.start import ensure_watcher, watcher_problem
 from ...core.model import Incident, Job
-from ...core.policy.telling import HEADLINES, PULSE, RESOLUTIONS, REVIEW, TOLD_ONCE, Tellings
+from ...core.notify.incident_text import Said
+from ...core.policy.telling import PULSE, TOLD_ONCE
 from ...core.queries.stored import Stored
 from ...core.system.own_process import not_adopting
-from ...core.text.printable import shorten
 from .spooler import Spooler
 from .stderr_writer import StderrWriter
-
-QUOTED_CHARACTERS = 160
 
 
 class IncidentLines:
@@ -32,7 +31,9 @@ class IncidentLines:
     ) -> None:
         self._engine, self._home, self._job, self._stderr, self._spoolers = engine, engine.home, job, stderr, spoolers
         self._stored, self._notify, self._pulse = Stored(engine), chosen.notify, pulse
-        self._tellings = Tellings(lambda _: chosen.notify["reminder_seconds"])
+        self._text = self._stored.incident_text(
+            chosen.notify["reminder_seconds"], advises_show=not os.environ.get("CI")
+        )
         self._problem: str | None = None
         self._pulsed_at = time.monotonic()
         self._version: int | None = None
@@ -46,38 +47,20 @@ class IncidentLines:
             self._job = stored.job(self._job.id) or self._job
             self._incidents = stored.open_incidents_of(self._job.id)
             self._version = version
-            self._tell_resolved(self._incidents)
+        for said in self._text.take(self._incidents, time.time()):
+            self._tell(said)
         if self._job.live:
-            self._tell_open(self._incidents)
             self._keep_watched()
             self._print_pulse()
         return self._job
 
-    def _tell_open(self, incidents: list[Incident]) -> None:
-        for incident in incidents:
-            if event := self._tellings.take(incident, time.time()):
-                headline = f"{incident.tag} {'still ' * (event == 'reminder')}{HEADLINES.get(incident.kind, REVIEW)}"
-                detail = "." if event == "reminder" else f": {' '.join(self._details(incident))}"
-                rings = self._notify["terminal"] and incident.kind not in TOLD_ONCE
-                text = f"{headline}{detail} Look: headway show {incident.tag}"
-                self._stderr.notice(text, headline if rings else None, about_a_prompt=incident.cause == "input")
-
-    def _details(self, incident: Incident) -> Iterator[str]:
-        yield incident.summary.rstrip(".") + "."
-        if incident.kind in ("failure", "needs_input") or not (diagnosis := self._stored.diagnosis_of(incident.id)):
-            return
-        if diagnosis.where:
-            yield f"Where: {diagnosis.where}."
-        if diagnosis.last_line and diagnosis.last_line not in incident.summary:
-            yield f'Last line: "{shorten(diagnosis.last_line, QUOTED_CHARACTERS)}".'
-        if diagnosis.next_step:
-            yield f"Next: {diagnosis.next_step}" + ("" if diagnosis.next_step.endswith(".") else ";")
-
-    def _tell_resolved(self, still_open: list[Incident]) -> None:
-        for incident_id in self._tellings.take_resolved(still_open):
-            incident = self._stored.incident(incident_id)
-            if incident and incident.resolution in RESOLUTIONS:
-                self._stderr.notice(f"{incident.tag} {RESOLUTIONS[incident.resolution]}.")
+    def _tell(self, said: Said) -> None:
+        incident = said.incident
+        rings = said.headline and self._notify["terminal"] and incident.kind not in TOLD_ONCE
+        about_a_prompt = incident.cause == "input" and said.event != "resolved"
+        self._stderr.notice(said.text, said.headline if rings else None, about_a_prompt=about_a_prompt)
+        if (said.event, incident.severity) == ("opened", "review"):
+            self._stderr.annotate("warning", said.text)
 
     def _keep_watched(self) -> None:
         for spool in (spooler.spool for spooler in self._spoolers):

@@ -11,9 +11,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from threading import Event
 
+from ...core.store.spool import DATA
 from ...core.system.own_process import libc
 from .fd_operations import let_go, readable, unread_bytes, wait_until_writable, write_all
-from .spooler import HELD_BYTES, Spooler
+from .spooler import Spooler
 
 FLUSH_SECONDS = 0.05
 NOTED_BYTES = 4096
@@ -29,7 +30,7 @@ class Pump:
 
     def __init__(self, destination: int, replaces: Sequence[int], stream: str) -> None:
         self.destination, self.replaces, self.stream = destination, replaces, stream
-        self.spooler = Spooler()
+        self.spooler = Spooler(is_log=stream != DATA)
         self.open_line = b""  # the end of what follows the last newline
         self.full_screen = False
         self.drained = Event()  # all that the command wrote before its exit has passed
@@ -162,10 +163,10 @@ class PipePump(Pump):
         return count
 
     def _observe_copy(self, count: int) -> None:
-        if self.spooler.held and count > HELD_BYTES:
+        if self.spooler.held and count > self.spooler.most_held:
             # Of a flood, the spooler wants only the newest bytes.
             self.spooler.skip()
-            count -= os.splice(self._copy, self._null, count - HELD_BYTES)
+            count -= os.splice(self._copy, self._null, count - self.spooler.most_held)
         self._observe(os.read(self._copy, count))
 
     def _splice(self, count: int) -> None:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from ...core.config import settings
 from ...core.errors import SettingsError, StoreError
 from ...core.model import ArmRequest, Job
+from ...core.policy.ending import is_end_told
 from ...core.processes.job_processes import JobProcesses
 from ...core.processes.liveness import hold_relay_lock
 from ...core.sources.text.kept_output import gained, keep_log
@@ -25,6 +26,7 @@ from .stderr_writer import StderrWriter
 from .streams import Streams
 
 if TYPE_CHECKING:
+    from .giving_up import GivingUp
     from .notify_socket import NotifySocket
 
 BUSY_SECONDS = 5.0
@@ -52,6 +54,7 @@ class Recorder:
         self._error: Exception | None = None
         self._status, self._interrupted = 0, False
         self._job: Job | None = None
+        self._giving_up: GivingUp | None = None
 
     def wait_until_armed(self) -> str:
         """The job's tag. Raises what arming raised."""
@@ -63,6 +66,9 @@ class Recorder:
     def end(self, status: int, *, interrupted: bool) -> None:
         self._status, self._interrupted = status, interrupted
         self._exited.set()
+
+    def status_for_caller(self) -> int:
+        return self._giving_up.status_for_caller(self._status) if self._giving_up else self._status
 
     def stderr_seconds(self, *, exiting: bool) -> float | None:
         job = self._job
@@ -93,6 +99,9 @@ class Recorder:
             self._record_end(job)
         finally:
             self.done.set()
+        with suppress(Exception):
+            if self._giving_up and self._job:
+                self._giving_up.finish(self._job)
 
     def _arm(self) -> Job:
         try:
@@ -105,6 +114,7 @@ class Recorder:
         hold_relay_lock(self._home, job)
         for pump in self._streams.pumps:
             pump.spooler.spool = Spool(self._home.spool(job.spool_name, pump.stream), whole=bool(job.fail_on))
+            pump.spooler.spool.write(b"")  # so that `logs --follow` has it open before the job's last words
         if self._messages:
             self._messages.spool = Spool(self._home.spool(job.spool_name, spool.NOTIFY))
         self._stderr.follow(self._streams)
@@ -122,12 +132,18 @@ class Recorder:
                         self._engine, job, self._stderr, self._spoolers, self._settings, self._options.pulse
                     )
                     rest = notices.interval
+                    if (seconds := self._options.give_up_after) is not None:
+                        from .giving_up import GivingUp
+
+                        self._giving_up = GivingUp(self._engine, self._stderr, seconds)
                     _read_for_others()
                 self._engine.check_store_exists()
                 self._job = notices.step()
                 if not self._job.live:
                     self._close_spool(self._job)
                     self._exited.wait()
+                elif self._giving_up:
+                    self._giving_up.step(self._job)
             except Exception as error:
                 self._stderr.unwatched(error)
 
@@ -149,7 +165,8 @@ class Recorder:
         try:
             self._close_spool(ended)
             self._tell_end(ended)
-            self._engine.close()
+            if not self._giving_up:
+                self._engine.close()
         except Exception as error:
             self._stderr.unwatched(error)
 
@@ -175,6 +192,8 @@ class Recorder:
 
             words = f"{FINISHED_AFTER_ALL}:" if job.outcome == "completed" else ENDED_AS
             self._stderr.notice(f"{job.tag} {words} {job.outcome} ({job.ending}).")
+        if self._settings.notify["terminal"] and is_end_told(job, self._settings.notify["ended_after_seconds"]):
+            self._stderr.pop_up(f"{job.tag} {job.outcome}")
         if self._json:
             import json
 

@@ -72,6 +72,7 @@ class Relay:
         if os.getppid() != self._stand_in_pid and self._groups.status is None:
             os.kill(self._child.pid, signal.SIGKILL)  # `run` was killed before it had started anything
         self._child.release(tag)
+        self._answer(tag)
         while self._groups.status is None:
             self._step(None)
         self._finish(self._groups.status)
@@ -146,7 +147,9 @@ class Relay:
 
     def _give_up(self, error: Exception) -> None:
         # A retry that has not passed its gate could make an item twice.
-        is_final = self._request.retry_of or (isinstance(error, HeadwayError) and not isinstance(error, StoreError))
+        is_refused = isinstance(error, HeadwayError) and not isinstance(error, StoreError)
+        is_final = self._request.retry_of or is_refused or self._options.answer_fd is not None
+        self._answer(error)
         # Said first, since the relay lets go of stderr soon after the command's end.
         if is_final:
             self._stderr.say(str(error))
@@ -157,6 +160,12 @@ class Relay:
             os.waitpid(pid, 0)
         if is_final:
             self._stand_in.tell("exit", 2 if isinstance(error, UsageError) else 1, "reap")
+
+    def _answer(self, outcome: str | Exception) -> None:
+        if self._options.answer_fd is not None:
+            from .detach import answer
+
+            answer(self._options.answer_fd, outcome)
 
     def _step(self, seconds: float | None) -> None:
         try:
@@ -186,7 +195,7 @@ class Relay:
                 pump.drained.wait()
         self._recorder.end(status, interrupted=interrupted)
         self._wait(self._recorder.done, RECORDING_SECONDS)
-        self._release(status)
+        self._release(self._recorder.status_for_caller())
 
     def _wait(self, event: Event, seconds: float) -> int | None:
         """Returns a signal that came first, and that asks `run` to end."""

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from ...core.model import ArmRequest
 from ...core.system.own_process import adopt_orphans, forks_into_another_namespace
+from ...core.system.whereabouts import whereabouts
 from ..call import Call
 from ..flags import RunOptions
 from .fd_operations import close_all_but, plug_closed_streams
@@ -28,6 +29,8 @@ UNWATCHED_TAG = "-"
 def run_watched(call: Call, request: ArmRequest, options: RunOptions) -> int:
     """Returns the exit code. If the job cannot be watched, this process becomes the command instead."""
     plug_closed_streams()
+    request = request.replace(whereabouts=whereabouts(os.getpid()))
+    must_be_watched = request.retry_of or options.answer_fd is not None
     command, stderr = Command(request.command), StderrWriter(quiet=options.quiet)
     if call.home.path == call.home.settings_folder:
         command.variables["HEADWAY_HOME"] = call.home.path
@@ -46,13 +49,13 @@ def run_watched(call: Call, request: ArmRequest, options: RunOptions) -> int:
                 os._exit(0)
         link.close()
     except (OSError, MemoryError, ImportError) as error:
-        if request.retry_of:
+        if must_be_watched:
             raise
         stderr.unwatched(error)
     else:
         if (status := _StandIn(far_end, relay_pid, messages).obey()) is not None:
             return exit_like(status)
-    return 1 if request.retry_of else command.become(UNWATCHED_TAG)
+    return 1 if must_be_watched else command.become(UNWATCHED_TAG)
 
 
 def _open_notify_socket(command: Command, wanted: bool) -> NotifySocket | None:

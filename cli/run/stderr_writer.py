@@ -18,6 +18,7 @@ class StderrWriter:
         self._file: str | None = None
         self._quiet = quiet
         self._said_unwatched = False
+        self.is_on_github = os.environ.get("GITHUB_ACTIONS") == "true"
 
     def follow(self, streams: Streams) -> None:
         """From now on, mind what the command has left on stderr."""
@@ -31,24 +32,35 @@ class StderrWriter:
         terminal = self._pump if os.isatty(2) else None
         if not (terminal and (terminal.full_screen or (about_a_prompt and terminal.is_raw()))):
             self.say(text, then=terminal.open_line if terminal and about_a_prompt else b"")
-        if pop_up and os.isatty(2):
+        if pop_up:
+            self.pop_up(pop_up)
+
+    def pop_up(self, text: str) -> None:
+        if not self._quiet and os.isatty(2):
             from ...core.notify.terminal import alert
 
-            self.write(alert("Headway", pop_up).encode(errors="replace"))
+            self.write(alert("Headway", text).encode(errors="replace"))
+
+    def annotate(self, level: str, text: str) -> None:
+        """On GitHub Actions, whose runner decodes a workflow command's message."""
+        if self.is_on_github and not self._quiet:
+            from ...core.policy.telling import ANNOTATIONS
+
+            self.say(text.replace("%", "%25"), prefix=ANNOTATIONS[level])
 
     def unwatched(self, cause: object) -> None:
         if not self._said_unwatched:
             self._said_unwatched = True
             self.say(f"this job runs unwatched: {str(cause) or type(cause).__name__}")
 
-    def say(self, text: str, then: bytes = b"") -> None:
+    def say(self, text: str, then: bytes = b"", prefix: str = "headway: ") -> None:
         newline, mid_line = "\r\n" if os.isatty(2) else "\n", False
         if self._pump:
             mid_line, self._pump.open_line = bool(self._pump.open_line), then
         elif self._file:
             mid_line = tail_bytes(self._file, 1) not in (b"", b"\n")
         start = newline if mid_line else ""
-        self.write(f"{start}headway: {printable(text)}{newline}".encode(errors="replace") + then)
+        self.write(f"{start}{prefix}{printable(text)}{newline}".encode(errors="replace") + then)
 
     def write(self, data: bytes) -> None:
         with suppress(OSError):

@@ -20,7 +20,14 @@ DETECTORS: Mapping[str, float] = {
     "tool_critical_seconds": 600,
 }
 # `command` is a shell line, or a list of arguments.
-NOTIFY: Mapping[str, Any] = {"terminal": True, "desktop": True, "urls": [], "command": "", "reminder_seconds": 180}
+NOTIFY: Mapping[str, Any] = {
+    "terminal": True,
+    "desktop": True,
+    "urls": [],
+    "command": "",
+    "reminder_seconds": 180,
+    "ended_after_seconds": 60,
+}
 
 
 class Settings(Record):
@@ -40,9 +47,9 @@ def load(home: Home) -> Settings:
             chosen = {_known(key, tables[name], f"{name}."): value for key, value in table.items()}
             if len(chosen) < len(table):
                 raise UsageError(f"[{name}] sets one key twice, in different letter case")
-            for key, value in chosen.items():
-                _check(f"{name}.{key}", value, Settings().as_dict()[name][key])
-            tables[name] = {**tables[name], **chosen}
+            defaults = Settings().as_dict()[name]
+            checked = {key: _checked(f"{name}.{key}", value, defaults[key]) for key, value in chosen.items()}
+            tables[name] = {**tables[name], **checked}
     except UsageError as error:
         raise SettingsError(f"{home.config}: {error}") from None
     return Settings(**tables)
@@ -71,7 +78,7 @@ def _known(key: str, known: Mapping[str, object], prefix: str) -> str:
     return key.lower()
 
 
-def _check(name: str, value: object, default: object) -> None:
+def _checked(name: str, value: object, default: object) -> object:
     strings = isinstance(value, list) and all(isinstance(item, str) for item in value)
     if isinstance(default, bool):
         valid, wanted = isinstance(value, bool), "true or false"
@@ -80,8 +87,8 @@ def _check(name: str, value: object, default: object) -> None:
     elif isinstance(default, str):
         valid, wanted = strings or isinstance(value, str), "a string or a list of strings"
     else:
-        check_seconds(value, name)
-        return
+        return check_seconds(value, name, may_be_zero=name == "notify.ended_after_seconds")
     if not valid:
         # The value is left out: it may be a URL with a token in it.
         raise UsageError(f"{name} must be {wanted}")
+    return value

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from ..processes.tree import Member
-from ..sources.text.tail import read_range
+from ..store.spool import read_range
 from ..system.interface import System
 from ..system.values import Blind
 

@@ -91,7 +91,7 @@ class Handle:
         *,
         why: str,
         job_class: str | None = None,
-        timeout_seconds: float | None = None,
+        timeout_seconds: float | str | None = None,
         observed: str | None = None,
         evidence_id: int | None = None,
     ) -> bool:

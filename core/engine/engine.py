@@ -17,7 +17,7 @@ from ..config.home import Home
 from ..config.place import place
 from ..errors import HeadwayError, Refusal, StoreError, UsageError
 from ..model import ArmRequest, Diagnosis, Evidence, Item, Job, Look, Observation, Reading
-from ..policy import arming, ending, operator, progress, unsampled
+from ..policy import arming, ending, operator, progress, timeline, unsampled
 from ..policy.decision import Decision, Rule
 from ..policy.ending import Grounds
 from ..processes.job_processes import JobProcesses
@@ -160,7 +160,7 @@ class Engine:
         tag: str,
         *,
         job_class: str | None = None,
-        timeout_seconds: float | None = None,
+        timeout_seconds: float | str | None = None,
         why: str | None = None,
         evidence_id: int | None = None,
         observed: str | None = None,
@@ -198,21 +198,47 @@ class Engine:
     def stop(
         self, tag: str, reason: str, *, force: bool = False, rehearse: bool = False, **given: Unpack[Given]
     ) -> Decision:
+        return self._stop(self.job(tag), reason, given, force=force, rehearse=rehearse)
+
+    def give_up(self, job_id: int, flag: str, announce: Callable[[], object], *, force: bool = False) -> bool:
+        """Stop a job on the instruction that `flag` gave ahead. `announce` is called just before it is signalled."""
+
+        def is_due(job: Job) -> bool:
+            return bool(job.stop_reason) if force else ending.may_give_up(job, self.store.looks.get(job.id))
+
+        reason = f"cancelled: its review stayed open, and it was started with {flag}"
+        return bool(self._stop(self._stored(job_id), reason, {}, force=force, only_if=is_due, announce=announce).entry)
+
+    def _stop(
+        self,
+        job: Job,
+        reason: str,
+        given: Given,
+        *,
+        force: bool,
+        rehearse: bool = False,
+        only_if: Callable[[Job], bool] = lambda _: True,
+        announce: Callable[[], object] = lambda: None,
+    ) -> Decision:
         """The only code in Headway that signals a job, and only once the reason is on record."""
         from ..processes.members import Processes, names
 
-        job = self.job(tag)
         unread = [] if rehearse else self._unread(job, ends=True)
         running, baselines = JobProcesses(job).alive(), self.store.looks.baselines(job.id)
         found = JobProcesses(job, baselines).members() if job.live or job.stop_reason else Processes([], [])
 
         def rule(job: Job, _: Moment) -> Decision:
+            if not only_if(job):
+                return Decision(job=job)
             grounds = self._grounds(job, reason, **given)
             return ending.stop(job, grounds, running, force, found.identities, names(found.daemons))
 
         decision = self._act("stop", job, rule, intake.text(reason, "--reason"), rehearse, unread)
         if decision.entry and not rehearse:
-            JobProcesses(decision.job, baselines).signal(found, force)
+            try:
+                announce()
+            finally:
+                JobProcesses(decision.job, baselines).signal(found, force)
         return decision
 
     def retry_request(self, tag: str, *, rehearse: bool = False) -> ArmRequest:
@@ -233,8 +259,8 @@ class Engine:
             raise
         return arming.next_generation(after)
 
-    def snooze(self, tag: str, seconds: float) -> Decision:
-        return self._act("snooze", self.job(tag), lambda job, now: operator.snooze(job, seconds, now), None, False)
+    def snooze(self, tag: str, seconds: float, *, rehearse: bool = False) -> Decision:
+        return self._act("snooze", self.job(tag), lambda job, now: operator.snooze(job, seconds, now), None, rehearse)
 
     def audit_refusal(self, action: str, tag: str, refusal: Refusal, words: str | None) -> None:
         """For a refusal that a rehearsal raised, and that the operator was given as final."""
@@ -248,6 +274,7 @@ class Engine:
         """What a sample of all its sources has found. After a `final` one that found no progress, the job expires."""
         with_look = (*progress.WAIT_RULES, progress.expire) if final else progress.WAIT_RULES
         rules = [*unsampled.observing(found), *(lambda job, now, rule=rule: rule(job, look, now) for rule in with_look)]
+        rules.append(lambda job, now: Decision(job=timeline.with_usage(job, look, now)))
         with self.store.database:
             job = self._apply(job_id, rules)
             if job and job.live:

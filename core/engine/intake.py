@@ -9,6 +9,7 @@ from ..base.digest import digest
 from ..errors import HeadwayError, UsageError
 from ..model import LARGEST_NUMBER, ArmRequest, Job
 from ..system import identity
+from ..system.whereabouts import age, whereabouts
 from ..text.printable import printable, shorten
 from ..text.safe import LONGEST_TEXT, safe
 
@@ -54,7 +55,12 @@ def draft_job(request: ArmRequest) -> Job:
         )
     if not isinstance(request.generation, int) or not 0 <= request.generation <= LARGEST_NUMBER:
         raise UsageError(f"the generation must be a whole number, 0 or more, not {request.generation!r}")
-    _check_patterns(request.fail_on)
+    _check_patterns(request.fail_on, "--fail-on")
+    _check_patterns(request.done_on, "--done-on")
+    if request.done_on and (request.command or request.pid):
+        raise UsageError("--done-on is for work that has no process here; this job ends when its process exits")
+    if request.done_on and not request.logs:
+        raise UsageError("--done-on needs the log to search: --log FILE")
     job = Job(tag=request.tag or "", label="", **request.options()).replace(
         boot=identity.boot_id(),
         namespace=identity.namespace(),
@@ -65,6 +71,8 @@ def draft_job(request: ArmRequest) -> Job:
         outputs=[file.path for file in request.output_files],
         output_facts={file.path: file.as_dict() for file in request.output_files},
         fail_on=list(request.fail_on),
+        done_on=list(request.done_on),
+        tells_stderr=request.tells_stderr,
         cgroup=_cgroup(request.cgroup),
         container=_container(request.container),
         kind=text(request.kind, "--kind", LONGEST_LABEL),
@@ -78,7 +86,9 @@ def draft_job(request: ArmRequest) -> Job:
         started = request.pid and identity.start_time(request.pid)
         job = _with_command(job, request.command).replace(pid=request.pid, pid_started=started)
     elif request.pid is not None:
-        job = _with_process(job, request.pid)
+        job = _with_process(job, request.pid, is_whole=request.api != "watch")
+    found = whereabouts(request.pid or os.getpid()) if request.whereabouts is None else request.whereabouts
+    job = job.replace(**{name: safe(value) for name, value in found.items()})
     label = (text(request.label, "the label", LONGEST_LABEL) or "").strip()
     return job.replace(label=label or job.program or job.tag or "job")
 
@@ -102,13 +112,25 @@ def _with_command(job: Job, command: Sequence[str]) -> Job:
     )
 
 
-def _with_process(job: Job, pid: int) -> Job:
+def _with_process(job: Job, pid: int, *, is_whole: bool) -> Job:
+    """`is_whole`: the job is all that the process has done, and not only a block of it."""
+    from ..text.arguments import shown_command
+
     if not isinstance(pid, int) or not 0 < pid < 2**31:
         raise UsageError(f"a PID is a whole number above 0, not {pid!r}")
     started = identity.start_time(pid)
     if started is None:
         raise HeadwayError(f"no process has PID {pid}")
-    return job.replace(pid=pid, pid_started=started, program=printable(identity.name(pid)))
+    words = (identity.parent_and_command(pid) or (0, []))[1]
+    while words and not words[-1]:
+        words.pop()
+    return job.replace(
+        pid=pid,
+        pid_started=started,
+        program=printable(identity.name(pid)),
+        command=shown_command(words, SHOWN_COMMAND) or None,
+        ran_before=(is_whole and age(started)) or 0.0,
+    )
 
 
 def _paths(paths: Sequence[str], flag: str) -> list[str]:
@@ -132,15 +154,15 @@ def _container(name: str | None) -> str | None:
     return name
 
 
-def _check_patterns(patterns: Sequence[str]) -> None:
+def _check_patterns(patterns: Sequence[str], flag: str) -> None:
     if len(patterns) > MOST_PATTERNS:
-        raise UsageError(f"--fail-on is given {len(patterns):,} times; the limit is {MOST_PATTERNS}")
+        raise UsageError(f"{flag} is given {len(patterns):,} times; the limit is {MOST_PATTERNS}")
     for pattern in patterns:
         import regex
 
         try:
             matches_anything = regex.search(pattern, "") and regex.search(pattern, "\0")
         except Exception as error:  # the parser also raises ValueError, OverflowError and others
-            raise UsageError(f"--fail-on {pattern!r} is not a valid regular expression: {error}") from None
+            raise UsageError(f"{flag} {pattern!r} is not a valid regular expression: {error}") from None
         if matches_anything:
-            raise UsageError(f"--fail-on {pattern!r} matches every line")
+            raise UsageError(f"{flag} {pattern!r} matches every line")

@@ -12,7 +12,9 @@ from typing import Any
 from ..clock import Moment, iso
 from ..model import SEVERITIES, Incident, Job, Observation
 from ..policy.decision import Decision, Entry
+from ..policy.timeline import with_evidence
 from ..store import Store
+from ..store.state import ENDED_JOBS
 from ..text.printable import printable
 from ..text.safe import safe
 
@@ -28,7 +30,11 @@ class Ledger:
         job = decision.job
         if job is before and not decision.evidence and not decision.entry:
             return job
+        if decision.evidence and job.live:
+            job = with_evidence(job, (seen.verdict for seen in decision.evidence), now)
         job = self._store.jobs.save(job)
+        if before and before.live and not job.live:
+            self._store.state.put(ENDED_JOBS, str(job.id), True)
         for seen in decision.evidence:
             self._store.evidence.add(job, _cleaned(seen), now.wall)
         was_open = list(before.open_incidents) if before else []

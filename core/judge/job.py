@@ -161,7 +161,9 @@ class Judge:
             f"{other.words}{',' * (',' in other.words)} is at work: {best.text}",
             any(seen.computing for seen in work),
         )
-        return Observation(source="process", verdict="weak", text=text, reason="it waits its turn", computing=computing)
+        return Observation(
+            source="process", verdict="weak", text=text, reason="the job waits for it", computing=computing
+        )
 
     def _is_second(self, what: str, when: m.When) -> bool:
         """Once may be a library being loaded or a lock being let go; twice within a threshold is work."""

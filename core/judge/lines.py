@@ -109,7 +109,8 @@ class Lines:
             form.spins |= redrawn and changes[-1][0] == "noise"
         form.last = line
         verdict, _ = max(changes, key=lambda change: RANK[change[0]], default=_NO_CHANGE)
-        named = " and ".join(dict.fromkeys(what for one, what in changes if one == verdict))
+        *others, last = [*dict.fromkeys(what for one, what in changes if one == verdict)] or [""]
+        named = f"{', '.join(others)} and {last}" if others else last
         reason = None if verdict == "progress" else f"only {named} changed" if named else "the same line again"
         return Judged(verdict, reason, line, form.fails, form.does)
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..clock import iso
-from ..model import Incident
+from ..model import Incident, Job
 from ..policy.telling import ENDED_AS, FINISHED_AFTER_ALL, SEVERITY_RANK, TROUBLES
 from ..text.printable import shorten
 from ..text.units import duration
@@ -35,7 +35,19 @@ def news(event: str, incident: Incident, wall: float, outcome: str | None = None
         "open_seconds": round(max(0.0, min(wall, incident.resolved_at or wall) - incident.opened_at), 3),
         "resolution": incident.resolution if is_over else None,
         "outcome": outcome,
+        "job_id": incident.job_id,
+        "elapsed_seconds": None,
     }
+
+
+def ending_news(job: Job, review: Incident | None) -> News:
+    """Of a job that was never up for review, the incident's keys are null."""
+    at = job.ended_at or 0
+    names = {"tag": job.tag, "label": job.label, "program": job.program}
+    stand_in = Incident(id=0, job_id=job.id, kind="", severity="info", summary="", opened_at=at, **names)
+    item = news("finished", review or stand_in, max(at, (review or stand_in).opened_at), job.outcome)
+    nulls = {} if review else dict.fromkeys(("id", "kind", "opened_at", "open_seconds"))
+    return item | nulls | {"elapsed_seconds": round(job.elapsed_seconds(at), 3)}
 
 
 def first_bundle(waiting: Sequence[News]) -> list[int]:
@@ -67,11 +79,15 @@ def trial_notice(wall: float) -> Notice:
 
 
 def _single(item: News) -> tuple[str, str]:
-    tag, event, lasted = item["tag"], item["event"], duration(item["open_seconds"])
+    tag, event, lasted = item["tag"], item["event"], duration(item["open_seconds"] or 0)
     name = _beside(item["label"], item["program"])
     if event == "finished":
+        ran = f" after {duration(item['elapsed_seconds'])}" if item.get("elapsed_seconds") else ""
+        if not item["kind"]:
+            look = f" Look: headway logs {tag}" * (item["outcome"] == "failed")
+            return f"{tag} {item['outcome']}", f"{name}: {item['outcome']}{ran}.{look}"
         ending = FINISHED_AFTER_ALL if item["outcome"] in ("completed", "ended") else f"{ENDED_AS} {item['outcome']}"
-        return f"{tag} {ending}", f"{name}: {item['outcome']}. It had been up for review."
+        return f"{tag} {ending}", f"{name}: {item['outcome']}{ran}. It had been up for review."
     if event == "resolved":
         how = f" ({item['resolution']})" if item["resolution"] else ""
         return f"{tag} is resolved", f"{name}: resolved after {lasted}{how}. It was: {_trouble(item)}."
@@ -88,9 +104,11 @@ def _summary(ranked: Sequence[News]) -> tuple[str, str]:
     lines = [f"{_beside(item['tag'], item['label'])}: {item['outcome'] or _trouble(item)}" for item in named]
     if len(by_tag) > len(named):
         lines.append(f"and {len(by_tag) - len(named)} more")
-    over = {"resolved": "are resolved", "finished": "that had been up for review have ended"}
+    over = {"resolved": "are resolved", "finished": "have ended"}
     title = f"{len(by_tag)} jobs {over.get(ranked[0]['event']) or _need(list(by_tag.values()), 'need')}"
-    return title, "\n".join([*lines, "Look: headway incidents --all"])
+    return title, "\n".join(
+        [*lines, f"Look: headway {'list' if ranked[0]['event'] == 'finished' else 'incidents'} --all"]
+    )
 
 
 def _beside(name: str, other: str | None) -> str:

@@ -5,14 +5,15 @@ Nothing is kept in memory, so any watcher of the home reaches the same answer, w
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..model import Incident
-from ..policy.telling import TOLD_ONCE, Tellings
+from ..policy.ending import is_end_told
+from ..policy.telling import NEVER, TOLD_ONCE, Tellings
 from ..store import Store
-from ..store.state import FINISHED_TURNS
-from .message import News, news
+from ..store.state import ENDED_JOBS, FINISHED_TURNS
+from .message import News, ending_news, news
 
 CURSOR = ("notify", "last_incident")
 TOLD = "notify.told"  # open incident id: its `Told`
@@ -23,11 +24,16 @@ STALE_SECONDS = 600.0
 class PendingNews:
     """`news` is what to tell, in order; `quiet_seconds` is how long until a reminder adds to it.
 
-    `reminder_seconds` gives the setting for an incident, or NEVER if its reminders are another watcher's to send.
+    `settings_of` gives the `[notify]` settings for a job's id, or None if they are another watcher's to apply.
     """
 
-    def __init__(self, store: Store, wall: float, reminder_seconds: Callable[[Incident], float]) -> None:
-        self._store, self._wall, self._tellings = store, wall, Tellings(reminder_seconds)
+    def __init__(
+        self, store: Store, wall: float, settings_of: Callable[[int | None], Mapping[str, Any] | None]
+    ) -> None:
+        def reminder_seconds(incident: Incident) -> float:
+            return notify["reminder_seconds"] if (notify := settings_of(incident.job_id)) else NEVER
+
+        self._store, self._wall, self._tellings = store, wall, Tellings(reminder_seconds, store.incidents.hold_of)
         self._changes: dict[tuple[str, str], Any] = {}  # None deletes
         self._reviewed: dict[str, int] = store.state.all(REVIEWED)
         self.news: list[News] = []
@@ -45,6 +51,7 @@ class PendingNews:
             self._meet(incident)
         if self._reviewed:
             self._find_endings()
+        self._find_long_jobs(settings_of)
         self._find_finished_turns(cursor)
         self.news.sort(key=lambda item: item["at"])
         self.quiet_seconds = self._tellings.quiet_seconds
@@ -72,9 +79,11 @@ class PendingNews:
                 self._tell(incident)  # first that it opened, and now that it is resolved
 
     def _tell(self, incident: Incident) -> None:
-        if not (event := self._tellings.take(incident, self._wall)):
+        before, event = self._tellings.told.get(incident.id), self._tellings.take(incident, self._wall)
+        if (told := self._tellings.told.get(incident.id)) != before:
+            self._changes[TOLD, str(incident.id)] = told
+        if not event:
             return
-        self._changes[TOLD, str(incident.id)] = self._tellings.told.get(incident.id)
         if event != "resolved":
             self.news.append(news(event, incident, incident.opened_at if event == "opened" else self._wall))
         elif incident.kind not in TOLD_ONCE:
@@ -90,17 +99,26 @@ class PendingNews:
             job, incident = self._store.jobs.by_id(int(key)), self._store.incidents.by_id(incident_id)
             if not job or not incident or (met_only_now and self._wall - (job.ended_at or 0) >= STALE_SECONDS):
                 continue
-            own = {each.id for each in self._store.incidents.of_job(job.id)}
-            self._finish(incident, job.ended_at or 0, job.outcome, own)
+            self._finish(ending_news(job, incident), {each.id for each in self._store.incidents.of_job(job.id)})
+
+    def _find_long_jobs(self, settings_of: Callable[[int | None], Mapping[str, Any] | None]) -> None:
+        for key in self._store.state.all(ENDED_JOBS):
+            job = self._store.jobs.by_id(int(key))
+            if job and not job.reviewed and self._wall - (job.ended_at or 0) < STALE_SECONDS:
+                if (notify := settings_of(job.id)) is None:
+                    continue
+                if is_end_told(job, notify["ended_after_seconds"]):
+                    self._finish(ending_news(job, None), {each.id for each in self._store.incidents.of_job(job.id)})
+            self._changes[ENDED_JOBS, key] = None
 
     def _find_finished_turns(self, cursor: int) -> None:
         for key, at in self._store.state.all(FINISHED_TURNS).items():
             self._changes[FINISHED_TURNS, key] = None
             incident = self._store.incidents.by_id(int(key))
             if incident and (incident.id <= cursor or self._wall - at < STALE_SECONDS):
-                self._finish(incident, at, "completed", {incident.id})
+                self._finish(news("finished", incident, max(incident.opened_at, at), "completed"), {incident.id})
 
-    def _finish(self, review: Incident, at: float, outcome: str | None, own: set[int]) -> None:
+    def _finish(self, finished: News, own: set[int]) -> None:
         """That the work has ended says all that the resolving of its `own` incidents would."""
         self.news = [item for item in self.news if item["event"] != "resolved" or item["id"] not in own]
-        self.news.append(news("finished", review, max(review.opened_at, at), outcome))
+        self.news.append(finished)

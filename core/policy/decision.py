@@ -32,8 +32,8 @@ class Decision(Record):
 Rule = Callable[[Job, Moment], Decision]
 
 
-def with_incident(job: Job, kind: str) -> Job:
-    opened = job.replace(open_incidents=[*job.open_incidents, kind])
+def with_incident(job: Job, kind: str, stalled_by: str | None = None) -> Job:
+    opened = job.replace(open_incidents=[*job.open_incidents, kind], stalled_by=stalled_by or job.stalled_by)
     return opened.replace(reviewed=job.reviewed or opened.needs_review)
 
 

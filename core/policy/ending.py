@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from ..base.record import Record
 from ..clock import Moment
 from ..errors import Refusal, UsageError
-from ..model import Evidence, Job, Observation, Outcome
+from ..model import Evidence, Job, Look, Observation, Outcome
 from .decision import Decision, Entry, stated
 from .progress import LIMIT_SOURCE, observe
 
@@ -30,11 +30,12 @@ class Grounds(Record):
 
 def disarm(job: Job, grounds: Grounds, running: bool | None, now: Moment) -> Decision:
     """`running` is whether the job's process lives; None where that cannot be seen."""
-    outcome, grounds = _parse(grounds, ("completed", "failed", "cancelled"))
+    outcome, grounds = _parse(grounds, ("completed", "failed", "cancelled"), cancelling("disarm", job.tag))
     if not job.live:
         return _already_ended(job)
     if outcome == "completed" and job.runner_pid and running is not False:
-        raise Refusal(6, f"the command of {job.tag} still runs; wait for it to exit, or disarm it as cancelled")
+        refusal = Refusal(6, f"the command of {job.tag} still runs; wait for it to exit, or disarm it as cancelled")
+        raise refusal.instead(cancelling("disarm", job.tag))
     if outcome == "completed" and job.job_class == "image" and job.missing:
         raise Refusal(9, f"{_missing(job)}; wait for them, or disarm as failed or cancelled")
     entry, evidence = _gate(job, "disarm", outcome, grounds)
@@ -58,11 +59,12 @@ def stop(
     `processes` are those to signal, as in `Job.stopped`; `daemons` names those that are left. A job that has ended
     can be stopped again while any process outlives the first stop.
     """
-    outcome, grounds = _parse(grounds, ("failed", "cancelled"))
+    outcome, grounds = _parse(grounds, ("failed", "cancelled"), cancelling("stop", job.tag))
     if not job.live and not (job.stop_reason and processes):
         return _already_ended(job)
     if job.pid is None:
-        raise Refusal(8, f"{job.tag} has no process to stop; end its work yourself, then disarm it")
+        refusal = Refusal(8, f"{job.tag} has no process to stop; end its work yourself, then disarm it")
+        raise refusal.instead(cancelling("disarm", job.tag))
     if running is None:
         raise Refusal(8, f"the process of {job.tag} is in another PID namespace, so it cannot be identified from here")
     entry, evidence = _gate(job, "stop", outcome, grounds)
@@ -78,6 +80,16 @@ def stop(
         entry=entry.replace(detail=f"{entry.detail}, with {signals}{left}"),
         evidence=evidence,
     )
+
+
+def cancelling(action: str, tags: str) -> str:
+    return f'headway {action} {tags} --reason "cancelled: WHY"'
+
+
+def is_end_told(job: Job, after_seconds: float) -> bool:
+    """Whoever cancels a job knows of it."""
+    ran_long = job.ended_at is not None and job.elapsed_seconds(job.ended_at) >= after_seconds
+    return ran_long and job.outcome != "cancelled"
 
 
 def is_completed(reason: str) -> bool:
@@ -139,6 +151,23 @@ def block_ended(job: Job, outcome: Outcome, words: str, now: Moment) -> Decision
     return ended
 
 
+def done(job: Job, line: Observation, now: Moment) -> Decision:
+    """Rule 7 for a job that has no process, and whose log says that it is done."""
+    if not job.live:
+        return Decision(job=job)
+    outcome: Outcome = "completed"
+    words = "a line matches --done-on"
+    if flaw := _flaw(job, "failure" in job.open_incidents or "hard_limit" in job.open_incidents):
+        outcome, words = "failed", f"{words}, but {flaw}"
+    ended = _ends_itself(job, Entry(action="disarm", detail="", cited=line), line.source, outcome, words, now)
+    return ended.replace(evidence=[line, *ended.evidence])
+
+
+def may_give_up(job: Job, look: Look) -> bool:
+    """Rule 8 for `--give-up-after`, once its time has passed."""
+    return job.needs_review and not job.stop_reason and not look.blind
+
+
 def _ends_itself(job: Job, entry: Entry, source: str, outcome: Outcome, words: str, now: Moment) -> Decision:
     failure = [Observation(source=source, verdict="failure", text=words)] if outcome == "failed" else []
     if job.stop_reason:
@@ -167,11 +196,11 @@ def _word(reason: str) -> str:
     return reason.partition(":")[0].strip()
 
 
-def _parse(grounds: Grounds, allowed: Sequence[Outcome]) -> tuple[Outcome, Grounds]:
+def _parse(grounds: Grounds, allowed: Sequence[Outcome], example: str) -> tuple[Outcome, Grounds]:
     word, text = _word(grounds.reason), grounds.reason.partition(":")[2]
     outcome: Outcome | None = next((name for name in allowed if name == word.lower()), None)
     if outcome is None:
-        raise UsageError(f"--reason must be {' or '.join(allowed)}, not {word!r}")
+        raise UsageError(f"--reason must be {' or '.join(allowed)}, not {word!r}").instead(example)
     field = "observed" if outcome == "failed" else "note"
     parts = (stated(text), stated(getattr(grounds, field)))
     return outcome, grounds.replace(**{field: "; ".join(filter(None, parts)) or None})
@@ -180,7 +209,7 @@ def _parse(grounds: Grounds, allowed: Sequence[Outcome]) -> tuple[Outcome, Groun
 def _gate(job: Job, action: str, outcome: Outcome, grounds: Grounds) -> tuple[Entry, list[Observation]]:
     note, cited = stated(grounds.note), grounds.cited
     if outcome == "cancelled" and not note:
-        raise Refusal(6, "cancelled is the user's explicit instruction and needs a note: --note TEXT")
+        raise Refusal(6, "cancelling needs a note that says why: --note TEXT").instead(cancelling(action, job.tag))
     if outcome != "failed":
         return Entry(action=action, detail=outcome, justification=note), []
     if grounds.observed:
@@ -195,7 +224,8 @@ def _gate(job: Job, action: str, outcome: Outcome, grounds: Grounds) -> tuple[En
         raise Refusal(6, f"failed needs positive failure evidence, and record {cited.id} {what}; {remedy}")
     cited = cited or _newest_failure(job, grounds.failures)
     if cited is None:
-        raise Refusal(6, f"failed needs positive failure evidence, and silence is none; {remedy}")
+        refusal = Refusal(6, f"failed needs positive failure evidence, and silence is none; {remedy}")
+        raise refusal.instead(f'headway {action} {job.tag} --reason "failed: WHAT YOU SAW GO WRONG"')
     return Entry(action=action, detail=outcome, justification=note, cited=cited), []
 
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from ..clock import Moment
 from ..errors import Refusal, UsageError
 from ..model import Amount, Evidence, Job, Observation, Verdict
+from ..text.durations import short_duration
 from ..text.tokens import gist
 from .classes import check_seconds, classify
 from .decision import Decision, Entry, Rule, stated, without_incidents
@@ -19,11 +20,14 @@ def heartbeat(job: Job, note: str | None, now: Moment) -> Decision:
         raise Refusal(
             9, f"{job.tag} has a hard limit, so a heartbeat cannot restart its clock; only a finished item can"
         )
+    example = f'headway heartbeat {job.tag} --note "WHAT NEW PROGRESS YOU SAW"'
     if not (note := stated(note)):
-        raise Refusal(4, "a heartbeat needs a note that says what progress you saw: --note TEXT")
+        raise Refusal(4, "a heartbeat needs a note that says what progress you saw: --note TEXT").instead(example)
     repeats = job.last_note is not None and gist(note, now.wall) == gist(job.last_note, now.wall)
     if repeats and job.state == "armed":
-        raise Refusal(4, "this note only repeats the last one, which makes it a timer tick; say what is new")
+        raise Refusal(4, "this note only repeats the last one, so it shows no progress; say what is new").instead(
+            example
+        )
     verdict: Verdict = "weak" if repeats else "progress"
     after = without_incidents(reset_clock(job, "progress", now), "failure").replace(last_verdict=verdict)
     reason = "it repeats the last note" if repeats else None
@@ -32,7 +36,7 @@ def heartbeat(job: Job, note: str | None, now: Moment) -> Decision:
         detail += f", as weak evidence: {reason}"
     return Decision(
         job=after.replace(last_note=note, answered_revision=job.revision),
-        reply=f"{job.tag}: {detail}; next review after {job.timeout_seconds:g} s without progress",
+        reply=f"{job.tag}: {detail}; next review after {short_duration(job.timeout_seconds)} without progress",
         entry=Entry(action="heartbeat", detail=detail, justification=note),
         evidence=[Observation(source="heartbeat", verdict=verdict, text=note, reason=reason)],
         resolution="heartbeat",
@@ -42,7 +46,7 @@ def heartbeat(job: Job, note: str | None, now: Moment) -> Decision:
 def reclassify(
     job: Job,
     job_class: str | None,
-    seconds: float | None,
+    seconds: float | str | None,
     thresholds: Mapping[str, float],
     *,
     why: str | None,
@@ -50,20 +54,26 @@ def reclassify(
     observed: str | None,
 ) -> Decision:
     if job_class is None and seconds is None:
-        raise UsageError("reclassify needs the new threshold: --class CLASS or --timeout-seconds N")
+        raise UsageError("reclassify needs the new threshold: --class CLASS or -t DURATION")
     job_class, seconds = classify(job_class, seconds, thresholds)
     _require_live(job, 5)
     if "image" in (job.job_class, job_class):
         raise Refusal(9, "class image is a hard limit: no job moves into or out of it; disarm this job and arm another")
+    flag = f"--class {job_class}" if thresholds.get(job_class) == seconds else f"-t {seconds:g}"
+    example = f'headway reclassify {job.tag} {flag} --why "WHY IT FITS" --observed "WHAT YOU SAW"'
     if not (why := stated(why)):
-        raise Refusal(5, "reclassifying needs a justification: --why TEXT")
+        raise Refusal(5, "reclassifying needs a justification: --why TEXT").instead(example)
     observed = stated(observed)
     if cited is None and not observed:
-        raise Refusal(5, "reclassifying needs evidence: cite a record with --evidence ID, or give --observed TEXT")
+        raise Refusal(
+            5, "reclassifying needs evidence: cite a record with --evidence ID, or give --observed TEXT"
+        ).instead(example)
     if cited and cited.verdict == "noise":
-        raise Refusal(5, f"record {cited.id} is noise; cite another, or give --observed TEXT")
+        raise Refusal(5, f"record {cited.id} is noise; cite another, or give --observed TEXT").instead(example)
     if cited and cited.revision <= job.classified_revision:
-        raise Refusal(5, f"record {cited.id} predates the current class; cite a newer one, or give --observed TEXT")
+        raise Refusal(
+            5, f"record {cited.id} predates the current class; cite a newer one, or give --observed TEXT"
+        ).instead(example)
     account = Observation(source="operator", verdict="weak", text=observed) if observed else None
     detail = f"{job.job_class} ({job.timeout_seconds:g} s) to {job_class} ({seconds:g} s)"
     reply = f"{job.tag}: reclassified from {detail}"
@@ -144,9 +154,9 @@ def snooze(job: Job, seconds: float, now: Moment) -> Decision:
 
 def snoozing(seconds: float, now: Moment) -> tuple[float, str]:
     """Until when, and the words for it."""
-    return now.wall + check_seconds(seconds, "--for"), f"reminders held back for {seconds:g} s"
+    return now.wall + check_seconds(seconds, "--for"), f"reminders held back for {short_duration(seconds)}"
 
 
 def _require_live(job: Job, rule: int) -> None:
     if not job.live:
-        raise Refusal(rule, f"{job.tag} is disarmed ({job.outcome}), which is final; arm a new job")
+        raise Refusal(rule, f"{job.tag} has ended ({job.outcome}), and is watched no more; arm a new job")

@@ -112,7 +112,7 @@ def expire(job: Job, look: Look, now: Moment) -> Decision:
         sentences.append(f"It could not be observed in full: {'; '.join(': '.join(pair) for pair in look.blind)}.")
     summary = " ".join(sentences)
     return Decision(
-        job=with_incident(job, kind).replace(state="stalled"),
+        job=with_incident(job, kind, look.diagnosis.cause if look.diagnosis else "unknown").replace(state="stalled"),
         entry=Entry(action="expire", detail=summary),
         evidence=[Observation(source=LIMIT_SOURCE, verdict="failure", text=headline)] if overdue_item else [],
         summaries={kind: summary},
@@ -128,7 +128,7 @@ def note_input_wait(job: Job, look: Look, now: Moment) -> Decision:
             entry = Entry(action="resolve", detail="it no longer waits for input")
             return Decision(job=without_incidents(job, "needs_input"), entry=entry, resolution="answered")
     elif diagnosis and job.silent_seconds(now) >= INPUT_SECONDS:
-        return _opened(job, "needs_input", diagnosis.summary).replace(cause="input")
+        return _opened(job, "needs_input", diagnosis.summary, "input")
     return Decision(job=job)
 
 
@@ -140,7 +140,7 @@ def note_endless_wait(job: Job, look: Look, now: Moment) -> Decision:
             entry = Entry(action="resolve", detail="it is no longer blocked")
             return Decision(job=without_incidents(job, "blocked"), entry=entry, resolution="unblocked")
     elif look.diagnosis and since is not None and min(now.mono - since, job.silent_seconds(now)) >= BLOCKED_SECONDS:
-        return _opened(job, "blocked", look.diagnosis.summary).replace(cause=look.diagnosis.cause)
+        return _opened(job, "blocked", look.diagnosis.summary, look.diagnosis.cause)
     return Decision(job=job)
 
 
@@ -194,5 +194,6 @@ def _failure(job: Job, observation: Observation) -> Decision:
     return _opened(job, "failure", summary).replace(evidence=[observation])
 
 
-def _opened(job: Job, kind: str, summary: str) -> Decision:
-    return Decision(job=with_incident(job, kind), entry=Entry(action=kind, detail=summary), summaries={kind: summary})
+def _opened(job: Job, kind: str, summary: str, stalled_by: str | None = None) -> Decision:
+    opened, entry = with_incident(job, kind, stalled_by), Entry(action=kind, detail=summary)
+    return Decision(job=opened, entry=entry, summaries={kind: summary}, cause=stalled_by)

@@ -46,8 +46,11 @@ def taking(reading: Reading | None, items: Sequence[Item] = ()) -> list[Rule]:
 
 def observing(found: Sequence[Observation]) -> list[Rule]:
     rules: list[Rule] = []
-    for seen in found:
-        rules += taking(seen.reading, seen.items_at_end) or [lambda job, now, seen=seen: observe(job, seen, now)]
+    for seen in sorted(found, key=lambda seen: seen.is_done):  # a failure in the same sample counts, wherever it stood
+        rule = ending.done if seen.is_done else observe
+        rules += taking(seen.reading, seen.items_at_end) or [
+            lambda job, now, seen=seen, rule=rule: rule(job, seen, now)
+        ]
     return rules
 
 

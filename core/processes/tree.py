@@ -159,11 +159,20 @@ class Tree:
                 depth=depth,
                 name=member.stat.name,
                 state=member.stat.state,
-                cpu_percent=round(100 * member.used / self.interval) if self.interval else 0,
+                cpu_percent=self._percent(member.used),
                 memory_bytes=member.stat.memory_bytes,
             )
             for (member, depth), _ in zip(self.walk(), range(SHOWN_ROWS), strict=False)
         ]
+
+    def usage(self) -> dict[str, Any]:
+        """Of all members together, as a Look has it."""
+        members = [*self.members.values()]
+        cpu = self._percent(sum(member.used for member in members) + self.reaped)
+        return {"cpu_percent": cpu, "memory_bytes": sum(member.stat.memory_bytes for member in members)}
+
+    def _percent(self, cpu_seconds: float) -> int:
+        return round(100 * cpu_seconds / self.interval) if self.interval else 0
 
     def baseline(self) -> Any:
         members = [[m.pid, m.stat.started, m.cpu, m.stat.children_cpu] for m in self.members.values()]

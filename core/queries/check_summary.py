@@ -36,7 +36,7 @@ def check(engine: Engine, tags: Sequence[str], ids: Sequence[int], *, agents: bo
         failures = len(failed)
     else:
         (armed, stalled), since = jobs.counts(), engine.clock().wall - RECENT_FAILURE_SECONDS
-        failed, failures = jobs.failed_since(since, MOST_LINES), jobs.count_failed_since(since)
+        failed, failures = jobs.failed_since(since, MOST_LINES), jobs.count_ended(since, failed=True)
     incidents = [one for one in engine.store.incidents.open() if agents or one.job_id is not None]
     incidents = [one for one in incidents if not tags or one.tag in tags]
     incidents.sort(key=lambda one: -SEVERITY_RANK[one.severity])

@@ -15,6 +15,7 @@ RECENT_RUNS = 20
 ENOUGH_RUNS = 3
 # The longest silence seen so far is not the longest there will be, and a false stall is the worst verdict.
 MARGIN = 1.5
+HELD_UP = ("input", "lock", "stopped", "disk")
 
 
 class Suggestion(Record):
@@ -25,8 +26,15 @@ class Suggestion(Record):
 
 
 def earlier_runs(engine: Engine, command_key: str | None) -> list[Job]:
-    """Newest first. Only completed runs show which silences are harmless."""
-    return engine.store.jobs.completed_runs(command_key, RECENT_RUNS) if command_key else []
+    """Newest first: the completed runs whose silences were the command's own.
+
+    One that stalled is left out, unless most did and nothing outside held them up: then the threshold is too tight.
+    """
+    runs = engine.store.jobs.completed_runs(command_key, RECENT_RUNS) if command_key else []
+    stalled = {run.id for run in runs if run.reviewed or run.stalled_by}
+    own = {run.id for run in runs if run.id in stalled and run.stalled_by not in HELD_UP}
+    left_out = stalled - own if len(own) > max(1, len(runs) / 2) else stalled
+    return [run for run in runs if run.id not in left_out]
 
 
 def earlier_runs_note(engine: Engine, job: Job) -> str | None:
@@ -50,7 +58,7 @@ def suggest(silences: Sequence[float], thresholds: Mapping[str, float]) -> Sugge
         job_class, seconds = "custom", math.ceil(needed / 60) * 60
         ground = f"needed, as no class allows {MARGIN:g} times as long"
     sentences = [
-        _fact(silences) if silences else "This command has no completed run",
+        _fact(silences) if silences else "This command has no completed run without a stall",
         f"A threshold of {duration(seconds)} ({job_class}) is {ground}",
     ]
     if not enough:

@@ -16,6 +16,19 @@ Json = dict[str, Any]
 
 
 def job_view(job: Job, now: Moment) -> Json:
+    return standing_view(job, now) | {
+        "command": job.command,
+        "cwd": job.cwd,
+        "tty": job.tty,
+        "tmux_pane": job.tmux_pane,
+        "started_at": iso(job.started_at),
+        "elapsed_seconds": round(job.elapsed_seconds(now.wall), 3),
+        "stalled_by": job.stalled_by,
+    }
+
+
+def standing_view(job: Job, now: Moment) -> Json:
+    """The keys that a job of release 0.1.0's `model` can give too; see `views`."""
     speed = pace(job, now)
     return {
         "tag": job.tag,
@@ -53,7 +66,6 @@ def detail_view(engine: Engine, job: Job, look: Look | None = None) -> Json:
     """What `show` prints."""
     look, incidents = look or engine.store.looks.get(job.id), engine.store.incidents
     return job_view(job, engine.clock()) | {
-        "command": job.command,
         "watch": list(job.watch),
         "logs": list(job.logs),
         "expect": list(job.expect),

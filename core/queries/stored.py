@@ -6,6 +6,7 @@ from functools import partial
 
 from ..engine.agents import stored_sessions
 from ..engine.engine import Engine
+from ..notify.incident_text import IncidentText
 
 
 class Stored:
@@ -26,6 +27,7 @@ class Stored:
         self.recent_evidence = store.evidence.recent
         self.incident = store.incidents.by_id
         self.diagnosis_of = store.incidents.diagnosis
+        self.hold_of = store.incidents.hold_of
         self.incidents_of = store.incidents.of_job
         self.open_incidents_of = store.incidents.open_of_job
         self.open_incidents = store.incidents.open
@@ -35,4 +37,5 @@ class Stored:
         self.count_audit_entries = store.audit.count
         self.last_audit_seq = store.audit.last_seq
         self.verify_audit = store.audit.verify
+        self.incident_text = partial(IncidentText, store)
         self.agent_sessions = partial(stored_sessions, store)

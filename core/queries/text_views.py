@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ..clock import Moment, time_of_day
+from ..clock import Moment, moment_of_day, time_of_day
 from ..engine.engine import Engine
 from ..model import Diagnosis, Evidence, Incident, Job, Look, ProcessRow
 from ..policy.pace import pace
 from ..system.values import TASK
+from ..text import job_words
 from ..text.frames import is_own_file, place_of
 from ..text.printable import shorten
 from ..text.units import ago, describe_pace, duration, plural, size
@@ -38,19 +39,24 @@ def standing(job: Job) -> str:
 
 def headline(job: Job, now: Moment) -> str:
     if job.ended_at is not None:
-        return f"{job.tag}: {job.outcome} {ago(now.wall - job.ended_at)}" + (f" ({job.ending})" if job.ending else "")
-    silence = f"silent for {duration(job.silent_seconds(now))} of {duration(job.window_seconds)}"
+        when = f"{ago(now.wall - job.ended_at)}, after {duration(job.elapsed_seconds(now.wall))}"
+        return f"{job.tag}: {job.outcome} {when}" + (f" ({job.ending})" if job.ending else "")
+    silence = f"no progress for {duration(job.silent_seconds(now))} (threshold: {duration(job.window_seconds)})"
     return f"{job.tag}: {standing(job)}; {silence}"
 
 
 def facts(engine: Engine, job: Job) -> list[tuple[str, str]]:
-    reason = f": {job.why}" if job.why else " (unexplained)" if job.unexplained else ""
+    reason = f": {job.why}" if job.why else " (unexplained: it has no --why)" if job.unexplained else ""
     pending = ", from the next progress" if job.live and job.timeout_seconds > job.window_seconds else ""
-    speed = pace(job, engine.clock())
+    speed, wall = pace(job, engine.clock()), engine.clock().wall
     known = {
-        "label": job.label,
-        "class": f"{job.job_class}, {duration(job.timeout_seconds)}{pending}{reason}",
+        "label": job.label not in (job.program, job.tag) and job.label,
         "command": job.command,
+        "folder": job_words.folder(job),
+        "terminal": job.tty and job.tty + (f", tmux pane {job.tmux_pane}" if job.tmux_pane else ""),
+        "started": moment_of_day(job.started_at, wall) + (f", {duration(job.elapsed_seconds(wall))} ago" * job.live),
+        "class": f"{job.job_class}, {duration(job.timeout_seconds)}{pending}{reason}",
+        "trouble": not job.open_incidents and job_words.stall(job),
         "container": job.container,
         "cgroup": job.cgroup,
         "generation": job.generation != 1 and str(job.generation),
@@ -74,11 +80,11 @@ def incident_cells(incident: Incident, now: Moment) -> tuple[str, ...]:
     return (incident.kind, incident.severity, ago(now.wall - incident.opened_at), state, incident.summary)
 
 
-def look_lines(look: Look) -> Iterator[str]:
+def look_lines(look: Look, most_stacks: int = SHOWN_STACKS) -> Iterator[str]:
     yield from diagnosis_lines(look)
     if look.diagnosis and look.diagnosis.stacks:
         yield "Stacks, innermost first:"
-        yield from (f"  {line}" for line in stack_lines(look.diagnosis, SHOWN_STACKS))
+        yield from (f"  {line}" for line in stack_lines(look.diagnosis, most_stacks))
     if look.processes:
         yield "Processes:"
         yield from (f"  {line}" for line in process_lines(look))
@@ -96,13 +102,19 @@ def diagnosis_lines(look: Look) -> Iterator[str]:
     yield from (f"Blind: {source}: {reason}" for source, reason in look.blind)
 
 
-def stack_lines(diagnosis: Diagnosis, most: int) -> Iterator[str]:
-    """Of each stack, where it waits and the user's own frames."""
+def stack_lines(diagnosis: Diagnosis, most: int, *, in_full: bool = False) -> Iterator[str]:
+    """Of each stack, where it waits and the user's own frames; or all, with those marked."""
     for stack in diagnosis.stacks[:most]:
         frames, pids = stack["frames"], stack["pids"]
         kind = f"{TASK}s" if stack["thread"] == TASK else "threads"
         threads = stack["thread"] if stack["count"] == 1 else f"{stack['count']} {kind}"
         yield f"{threads} of pid {', '.join(map(str, pids[:4]))}{' and more' * (len(pids) > 4)}"
+        if in_full:
+            for frame in frames:
+                mark = ">" if is_own_file(frame["file"]) else " "
+                yield f"{mark} {frame['function']} ({frame['file']}:{frame['line']})"
+            yield ""
+            continue
         own = [frame for frame in frames[2:] if is_own_file(frame["file"])]
         yield from (f"  {place_of(**frame)}" for frame in [*frames[:2], *own][:SHOWN_FRAMES])
     yield from left_out(len(diagnosis.stacks) - most, "stack", "--json has them all")

@@ -8,12 +8,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..engine.engine import Engine
+from ..errors import HeadwayError
 from ..model import Evidence, Job
 from ..policy.verdicts import WAIT_CODES, wait_result
+from .finding import find_job
 from .json_views import evidence_view, incident_view, job_view, look_view
 
 DEFAULT_SECONDS = 25.0
 POLL_SECONDS = 0.05
+# For `run --tag T … & wait T`: how long T may take to appear, if no job has that name and if only an ended one has.
+APPEARING_SECONDS, RENEWING_SECONDS = 3.0, 0.3
 
 
 @dataclass(frozen=True)
@@ -36,10 +40,10 @@ class Waited:
         return {"result": self.result, "exit_code": WAIT_CODES[self.result], "jobs": jobs}
 
 
-def wait_for(engine: Engine, tags: Sequence[str], seconds: float | None) -> Waited:
+def wait_for(engine: Engine, tags: Sequence[str | None], seconds: float | None) -> Waited:
     """`seconds` of None waits for ever."""
     store, started = engine.store, time.monotonic()
-    first = jobs = [engine.job(tag) for tag in dict.fromkeys(tags)]
+    first = jobs = _appeared(engine, tags, seconds)
     version, tended = None, started
     while (result := wait_result(jobs)) == "running" and (seconds is None or time.monotonic() - started < seconds):
         time.sleep(POLL_SECONDS)
@@ -52,3 +56,19 @@ def wait_for(engine: Engine, tags: Sequence[str], seconds: float | None) -> Wait
             jobs = [store.jobs.by_id(job.id) or job for job in jobs]
     new = [[record for record in store.evidence.of_job(job.id) if record.revision > job.revision] for job in first]
     return Waited(result, jobs, new)
+
+
+def _appeared(engine: Engine, tags: Sequence[str | None], seconds: float | None) -> list[Job]:
+    started = time.monotonic()
+    while True:
+        waited = float("inf") if seconds == 0 else time.monotonic() - started
+        try:
+            jobs = [find_job(engine, tag) for tag in tags]
+            if waited >= RENEWING_SECONDS or all(
+                job.live and job.tag == tag for job, tag in zip(jobs, tags, strict=True)
+            ):
+                return [*{job.id: job for job in jobs}.values()]
+        except HeadwayError:
+            if waited >= APPEARING_SECONDS:
+                raise
+        time.sleep(POLL_SECONDS)

@@ -142,6 +142,7 @@ class JobWatch:
             blind=[list(pair) for pair in blind.items()],
             processes=[row.replace(name=safe(row.name)) for row in self.tree.rows()] if self.tree else [],
             process_count=len(self.tree.members) if self.tree else 0,
+            **(self.tree.usage() if self.tree else {}),
         )
 
     def with_stacks(self, look: Look, seconds: float) -> Look:

@@ -34,7 +34,9 @@ def inspect_job(engine: Engine, job: Job) -> Look:
     if not job.live:
         return stored.replace(diagnosis=None)
     found = {key: one for key, one in engine.store.looks.baselines(job.id).items() if key == Delegated.__name__}
-    fresh = _inspect(job.replace(watch=(), logs=(), expect=(), fail_on=()), engine.home, this_system(), found)
+    fresh = _inspect(
+        job.replace(watch=(), logs=(), expect=(), fail_on=(), done_on=()), engine.home, this_system(), found
+    )
     fresh = fresh.replace(blind=list({pair[0]: pair for pair in (*stored.blind, *fresh.blind)}.values()))
     if fresh.diagnosis is None or stored.diagnosis is None:
         return fresh if fresh.diagnosis else stored

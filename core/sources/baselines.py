@@ -17,6 +17,7 @@ def at_arming(job: Job) -> dict[str, Any]:
 
         if position := end_position(path):
             baselines[log_key(path)] = baselines[pattern_key(path)] = position
+            baselines |= {pattern_key(path, "--done-on"): position} if job.done_on else {}
     if stale := {path: found for path in job.expect if (found := signature(path))}:
         baselines[ITEMS_KEY] = {"stale": stale}
     return baselines
@@ -26,5 +27,5 @@ def log_key(path: str) -> str:
     return f"log {path}"
 
 
-def pattern_key(path: str) -> str:
-    return f"fail-on {path}"
+def pattern_key(path: str, flag: str = "--fail-on") -> str:
+    return f"{flag[2:]} {path}"

@@ -30,6 +30,11 @@ class IncidentTable:
     def of_job(self, job_id: int) -> list[Incident]:
         return self._select("WHERE job_id = ? ORDER BY id", job_id)
 
+    def hold_of(self, incident: Incident) -> float:
+        from ..policy.telling import hold_seconds
+
+        return hold_seconds(incident, self.of_job(incident.job_id or 0))
+
     def open_of_job(self, job_id: int) -> list[Incident]:
         return self._select("INDEXED BY incidents_by_job WHERE job_id = ? AND resolved_at IS NULL ORDER BY id", job_id)
 

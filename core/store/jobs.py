@@ -8,7 +8,9 @@ from collections.abc import Iterator
 from ..model import Job
 from .database import Database
 
-_ENDED = "WHERE ended_at IS NOT NULL ORDER BY ended_at DESC"
+
+def _ended(failed: bool) -> str:
+    return "WHERE ended_at >= ?" + " AND outcome = 'failed'" * failed
 
 
 class JobTable:
@@ -57,25 +59,31 @@ class JobTable:
 
     def ended(self, limit: int) -> list[Job]:
         """Newest first."""
-        return self._select(f"{_ENDED} LIMIT ?", limit)
+        return self._select(f"{_ended(False)} ORDER BY ended_at DESC LIMIT ?", 0.0, limit)
 
-    def stream_ended(self) -> Iterator[Job]:
-        return self._stream(_ENDED)
+    def stream_ended(self, since: float = 0.0, *, failed: bool = False) -> Iterator[Job]:
+        return self._stream(f"{_ended(failed)} ORDER BY ended_at DESC", since)
 
-    def count_ended(self) -> int:
-        return self._database.value("SELECT count(*) FROM jobs WHERE ended_at IS NOT NULL")
+    def count_ended(self, since: float = 0.0, *, failed: bool = False) -> int:
+        return self._database.value(f"SELECT count(*) FROM jobs {_ended(failed)}", (since,))
 
     def failed_since(self, wall: float, limit: int) -> list[Job]:
-        return self._select("WHERE outcome = 'failed' AND ended_at >= ? ORDER BY ended_at DESC LIMIT ?", wall, limit)
-
-    def count_failed_since(self, wall: float) -> int:
-        return self._database.value("SELECT count(*) FROM jobs WHERE outcome = 'failed' AND ended_at >= ?", (wall,))
+        return self._select(f"{_ended(True)} ORDER BY ended_at DESC LIMIT ?", wall, limit)
 
     def completed_runs(self, command_key: str, limit: int) -> list[Job]:
         """Newest first."""
         return self._select(
             "WHERE outcome = 'completed' AND command_key = ? ORDER BY id DESC LIMIT ?", command_key, limit
         )
+
+    def newest(self) -> Job | None:
+        return next(iter(self._select("ORDER BY id DESC LIMIT 1")), None)
+
+    def tags_from(self, prefix: str, limit: int) -> list[tuple[str, bool]]:
+        """Those that begin so, with whether each is a live job's; live ones first, then the newest."""
+        sql = """SELECT tag, max(ended_at IS NULL) AS live FROM jobs WHERE tag > ?1 AND tag < ?1 || '~'
+                 GROUP BY tag ORDER BY live DESC, max(id) DESC LIMIT ?2"""
+        return [(tag, bool(live)) for tag, live in self._database.rows(sql, (prefix, limit))]
 
     def recent_tags(self, limit: int) -> list[str]:
         sql = """SELECT tag FROM jobs WHERE ended_at IS NULL

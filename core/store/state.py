@@ -9,6 +9,7 @@ from .database import Database
 
 # Written by the engine for the notifiers. The id of the last review of an agent's turn: when the turn completed.
 FINISHED_TURNS = "notify.finished"
+ENDED_JOBS = "notify.ended"  # likewise, the id of each job that has ended
 
 
 class StateTable:

@@ -18,7 +18,7 @@ from . import cgroups, jvm_counters, procfs, threads, yama
 from .identity import HIDDEN, read_small, runs_hidden
 from .interface import System
 from .netlink import read_closings, read_sockets
-from .own_process import RELAY_NAME, descriptor_link
+from .own_process import RELAY_NAME, descriptor_link, first_environment
 from .procfs import numbers_in, read_all, read_or_empty
 from .threads import MOST_THREADS
 from .values import (
@@ -230,8 +230,8 @@ class Linux(System):
         return jvm_counters.read_counter(pid, "sun.rt._sync_FutileWakeups")
 
     def variable(self, pid: int, name: str) -> str | None:
-        entries = (entry.partition(b"=") for entry in read_all(f"/proc/{pid}/environ").split(b"\0"))
-        return next((os.fsdecode(value) for key, _, value in entries if key == name.encode()), None)
+        value = (first_environment(pid) or {}).get(name.encode())
+        return None if value is None else os.fsdecode(value)
 
     def inner_pid(self, pid: int) -> int:
         return threads.inner_id(pid)

@@ -60,10 +60,10 @@ def rename(name: str) -> None:
         _write_at("/proc/self/comm", name.encode(), 0)
 
 
-def first_environment() -> dict[bytes, bytes] | None:
-    """The environment as this process was given it."""
+def first_environment(pid: int | str = "self") -> dict[bytes, bytes] | None:
+    """The environment as the process was given it."""
     try:
-        with open("/proc/self/environ", "rb") as file:
+        with open(f"/proc/{pid}/environ", "rb") as file:
             entries = [entry.partition(b"=") for entry in file.read().split(b"\0")]
     except OSError:
         return None

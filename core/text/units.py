@@ -18,7 +18,7 @@ def duration(seconds: float) -> str:
 
 def ago(seconds: float) -> str:
     """A casual age: "2 minutes ago"."""
-    return humanize.naturaltime(max(0.0, seconds))
+    return humanize.naturaltime(seconds) if seconds >= 1 else "just now"
 
 
 def stopwatch(seconds: float) -> str:
@@ -28,8 +28,8 @@ def stopwatch(seconds: float) -> str:
     return f"{hours}:{minute:02}:{second:02}" if hours else f"{minute}:{second:02}"
 
 
-def size(count: float) -> str:
-    return humanize.naturalsize(count, binary=True)
+def size(count: float, form: str = "%.1f") -> str:
+    return humanize.naturalsize(count, binary=True, format=form)
 
 
 def plural(count: int, noun: str, many: str | None = None) -> str:

@@ -21,6 +21,7 @@ from .legacy import take_old_lock
 from .notice_service import NoticeService
 from .scheduler import Watcher
 from .served_places import ServedPlaces
+from .stderr_service import StderrService
 from .upgrade import Upgrade
 
 TICK_SECONDS = 0.25
@@ -44,7 +45,11 @@ class Daemon:
         self._served = ServedPlaces(engine.home, here, GRACE_SECONDS)
         self._watcher = Watcher(engine, served=self._served)
         # Their `tick` runs on this thread, so it must never block. It returns whether the watcher should stay.
-        self._services = [AgentService(engine, self._served), NoticeService(engine, self._served)]
+        self._services = [
+            AgentService(engine, self._served),
+            NoticeService(engine, self._served),
+            StderrService(engine, self._watcher),
+        ]
         self._upgrade, self._install = Upgrade(engine.home), install_mark()
         self._old_lock: int | None = None
         self._version: int | None = None

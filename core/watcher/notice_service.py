@@ -13,7 +13,6 @@ from ..config.place import place_of, settings_folder_of
 from ..config.settings import Settings
 from ..engine.agents import agents_place
 from ..engine.engine import Engine
-from ..model import Incident
 from ..notify import channels
 from ..notify.batching import Batch
 from ..notify.channels import Channel
@@ -68,15 +67,14 @@ class NoticeService:
 
     def _take_news(self, now: Moment) -> tuple[bool, float]:
         """Queue the news once its batch is due. Returns whether any is held back, and when to look again."""
-        store, reminders = self._engine.store, {}
+        store, known = self._engine.store, {}
 
-        def ask_reminder_seconds(incident: Incident) -> float:
-            if (place := self._place_of(incident)) not in reminders:
-                notify = self._notify_of(place)
-                reminders[place] = notify["reminder_seconds"] if notify else NEVER
-            return reminders[place]
+        def settings_of(job_id: int | None) -> Mapping[str, Any] | None:
+            if (place := self._place_of(job_id)) not in known:
+                known[place] = self._notify_of(place)
+            return known[place]
 
-        pending = PendingNews(store, now.wall, ask_reminder_seconds)
+        pending = PendingNews(store, now.wall, settings_of)
         # This reads every open incident, so with hundreds of them it is done less often.
         self._rest_until = now.mono + min(2, pending.size // 100)
         # Reminders need no batching: what was told together comes due together.
@@ -87,22 +85,22 @@ class NoticeService:
             return False, now.mono + pending.quiet_seconds
         with store.database:
             # Another watcher may have been quicker. No lock file is read while the store is locked.
-            pending = PendingNews(store, now.wall, lambda incident: reminders.get(self._place_of(incident), NEVER))
-            news = [(self._place_of(store.incidents.by_id(item["id"])), item) for item in pending.news]
+            pending = PendingNews(store, now.wall, lambda job_id: known.get(self._place_of(job_id)))
+            news = [(self._place_of(item["job_id"]), item) for item in pending.news]
             self._outbox.post(news, now.wall)
             pending.mark_told()
         self._batch.release(now.mono)
         return False, now.mono
 
-    def _place_of(self, incident: Incident | None) -> str:
-        if incident is None or incident.job_id is None:
+    def _place_of(self, job_id: int | None) -> str:
+        if job_id is None:
             return agents_place(self._engine.store)
-        if incident.job_id not in self._places:
+        if job_id not in self._places:
             if len(self._places) >= MOST_PLACES_KEPT:
                 self._places.clear()
-            job = self._engine.store.jobs.by_id(incident.job_id)
-            self._places[incident.job_id] = str(place_of(job)) if job else ""
-        return self._places[incident.job_id]
+            job = self._engine.store.jobs.by_id(job_id)
+            self._places[job_id] = str(place_of(job)) if job else ""
+        return self._places[job_id]
 
     def _notify_of(self, place: str) -> Mapping[str, Any] | None:
         """The place's `[notify]` settings; None if another watcher serves it, or if they are still being read."""

@@ -64,6 +64,9 @@ class Watcher:
     def skipped(self) -> str | None:
         return next(iter(self._skipped.values()), None)
 
+    def jobs(self) -> list[Job]:
+        return [slot.watch.job for slot in self._slots.values()]
+
     def reload(self) -> None:
         """Take up new jobs, follow changed ones and drop those that ended."""
         revisions, now = self._store.jobs.live_revisions(), self._engine.clock()

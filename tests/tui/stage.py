@@ -32,7 +32,7 @@ class Stage:
             self._watcher_lock = None
 
     def arm(self, tag, **terms):
-        return self.engine.arm(ArmRequest(tag=tag, **terms)).job
+        return self.engine.arm(ArmRequest(tag=tag, **{"whereabouts": {}} | terms)).job
 
     def apply(self, tag, rule):
         return self.engine._apply(self.engine.job(tag).id, [rule])
@@ -42,7 +42,7 @@ class Stage:
         self.apply(tag, lambda job, now: progress.observe(job, seen, now))
 
     def look(self, tag, **found):
-        self.store.looks.save(self.engine.job(tag).id, Look(**found))
+        self.engine.record_look(self.engine.job(tag).id, [], Look(**found), final=False, baselines=None)
 
     def expire(self, tag):
         job = self.apply(tag, lambda job, now: progress.expire(job, self.store.looks.get(job.id), now))

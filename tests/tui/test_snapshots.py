@@ -37,11 +37,19 @@ DAY = {
     "all_evidence_wide": (WIDE, LATER, "o", "e", ["jj"]),
     "output": (SMALL, LATER, "2"),
     "audit_zoomed": (SMALL, LATER, "3", "z", "3"),
-    "filter": (SMALL, LATER, "/", ["heavy"]),
+    "filter": (SMALL, LATER, "/", ["src/"]),
     "review": (SMALL,),
     "review_wide": (WIDE, "h", ["ccache resumed, parser.o is growing"]),
     "reclassify": (SMALL, "c", ["the link step is silent"], "down", "right", "down", "down", "down", "down"),
     "disarm_refused": (SMALL, "d", "down", "right", "enter"),
+    "snooze": (SMALL, "m", ["2h"]),
+    "marked": (SMALL, LATER, "space", "j", "space"),
+    "marked_stop": (SMALL, LATER, "space", "j", "space", "s", ["lunch"]),
+    "sorted": (WIDE, LATER, "S"),
+    "stacked_tall": ((100, 44), LATER),
+    "search": (SMALL, "l", "/", ["SCOPE"], "enter"),
+    "ended": (SMALL, LATER, "G", "enter"),
+    "copied": (SMALL, LATER, "C"),
     "help": (SMALL, LATER, "?"),
     "too_small": ((50, 12), LATER),
 }
@@ -101,7 +109,8 @@ def test_review_resolved_while_open(stage, picture):
     assert picture("n", then=resolve)
 
 
-def test_review_of_a_python_job(stage, picture):
+@pytest.mark.parametrize("keys", [[], ["x"]], ids=["review", "stacks"])
+def test_review_of_a_python_job(stage, picture, keys):
     stage.arm("pytest-3f2a", label="pytest")
     frames = [("Condition.wait", "/usr/lib/python3.11/threading.py", 320), ("transfer", "/srv/bank.py", 7)]
     dumps = {812: [{"id": 812, "name": "MainThread", "frames": [*frames, ("test_transfer", "/srv/test_bank.py", 11)]}]}
@@ -111,7 +120,14 @@ def test_review_of_a_python_job(stage, picture):
         "pytest-3f2a", diagnosis=with_stacks(Diagnosis(cause="threads", summary=summary, next_step=step), dumps, [812])
     )
     stage.expire("pytest-3f2a")
-    assert picture()
+    assert picture(*keys)
+
+
+def test_reviews_stay_in_view(stage, picture):
+    stage.stall(*(f"export-{number}" for number in range(6)))
+    for number in range(20):
+        stage.arm(f"import-{number}")
+    assert picture("L", "G")
 
 
 def test_review_of_an_image_batch(stage, picture):

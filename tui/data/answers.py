@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ...core.engine.engine import Engine
-from ...core.errors import HeadwayError, Refusal, UsageError
+from ...core.errors import HeadwayError, Refusal
 from ...core.model import Job
+from ...core.policy.classes import check_seconds
 from ...core.queries.stored import Stored
 from ...core.text.units import plural
 
@@ -28,12 +30,15 @@ ANSWERS = {
     "both": Answer(
         "b", ("note", "why", "job_class", "seconds", "cited"), "changes the threshold, then restarts the clock"
     ),
+    "snooze": Answer("m", ("for",), "holds back reminders; the review stays open"),
     "disarm": Answer("d", ("note", "reason", "cited"), "ends the watch; the process is not signalled"),
     "stop": Answer(
         "s", ("note", "reason", "signal", "cited"), "asks first, then records the reason and signals the job", True
     ),
     "retry": Answer("r", (), "asks first, then arms the missing items under a new tag; it runs nothing", True),
 }
+SNOOZE = "1h"
+WORDS = ("note", "why", "observed")  # the fields that are the operator's to fill
 _FLAGS = re.compile(r"--(note|why|observed|evidence) (?:TEXT|ID)|--reason ")
 
 
@@ -60,6 +65,9 @@ def carry_out(engine: Engine, job: Job, incident_id: int | None, draft: Draft, *
             return engine.heartbeat(tag, draft["note"], rehearse=rehearse).reply
         case "reclassify" | "both":
             return _reclassify(engine, tag, draft, rehearse)
+        case "snooze":
+            seconds = check_seconds(draft["for"].strip() or SNOOZE, "For")
+            return engine.snooze(tag, seconds, rehearse=rehearse).reply
         case "retry":
             return _retry(engine, tag, rehearse)
     words = {"observed" if draft["reason"] == "failed" else "note": draft["note"]}
@@ -81,6 +89,19 @@ def vet(engine: Engine, job: Job, incident_id: int | None, draft: Draft) -> str:
         raise
 
 
+def for_each(jobs: Sequence[Job], work: Callable[[Job], str]) -> str:
+    """The one reply, or one for all. An error names its job."""
+    if len(jobs) == 1:
+        return work(jobs[0])
+    for job in jobs:
+        try:
+            work(job)
+        except HeadwayError as error:
+            error.args = (f"{job.tag}: {error}",)
+            raise
+    return f"Done for {', '.join(job.tag for job in jobs)}"
+
+
 def retry_command(job: Job) -> str:
     return f"headway retry {job.tag} -- CMD {{missing}}"
 
@@ -95,16 +116,8 @@ def in_form_terms(message: str, answer: str) -> str:
     return _FLAGS.sub(field_name, message)
 
 
-def threshold(job_class: str, seconds: str) -> tuple[str | None, float | None]:
-    """Seconds, where they are given, take the class's place."""
-    try:
-        return (None, float(seconds)) if seconds.strip() else (job_class, None)
-    except ValueError:
-        raise UsageError(f"Seconds must be a number, not {seconds!r}") from None
-
-
 def _reclassify(engine: Engine, tag: str, draft: Draft, rehearse: bool) -> str:
-    job_class, seconds = threshold(draft["job_class"], draft["seconds"])
+    job_class, seconds = (None, draft["seconds"]) if draft["seconds"].strip() else (draft["job_class"], None)
     terms = {"job_class": job_class, "timeout_seconds": seconds, "evidence_id": draft.cited}
     words: dict[str, Any]
     words = {"heartbeat": draft["note"]} if draft.answer == "both" else {"observed": draft["observed"]}

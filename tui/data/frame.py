@@ -21,7 +21,7 @@ class Query(Record):
 
 class Detail(Record):
     job: Job
-    look: Look
+    look: Look  # of an ended job, only the diagnosis of its last incident
     evidence: Sequence[Evidence]
     incidents: Sequence[Incident]
     earlier_runs: str | None
@@ -31,6 +31,7 @@ class Health(Record):
     watcher: str = "idle"  # "ok", "idle", "down" or "stuck"
     problems: Sequence[str] = ()
     thresholds: Mapping[str, float] = THRESHOLDS
+    ended_after_seconds: float = 60
     rings: bool = True  # the user wants notices on the terminal
 
 
@@ -44,6 +45,7 @@ class Frame(Record):
     looks: Mapping[int, Look] = {}  # of the jobs in view
     noisy: Sequence[int] = ()  # those of them that have given only noise for a while
     incidents: Sequence[Incident] = ()  # the open ones
+    holds: Mapping[int, float] = {}  # for each of those, how long it must stay open to ring
     detail: Detail | None = None
     output: Sequence[str] | None = None  # of the job in detail; None while it is being read
     evidence: Sequence[Evidence] = ()

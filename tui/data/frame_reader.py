@@ -13,6 +13,7 @@ from ...core.model import Chain, Job
 from ...core.queries.history import earlier_runs_note
 from ...core.queries.last_output import output_tail, output_version
 from ...core.queries.stored import Stored
+from ...core.queries.text_views import last_diagnosis
 from ..format.job_status import is_quiet
 from .frame import Detail, Frame, Query
 from .health_check import HealthCheck
@@ -67,7 +68,10 @@ class Reader:
         if stamp != self._stamp:
             jobs, ended_count = self._jobs.read(stored, query.ended, now)
             frame = frame.replace(jobs=jobs, ended_count=ended_count, incidents=stored.open_incidents())
-            frame = frame.replace(agents=stored.agent_sessions(), watching_agents=engine.agents.watched())
+            holds = {
+                one.id: frame.holds[one.id] if one.id in frame.holds else stored.hold_of(one) for one in frame.incidents
+            }
+            frame = frame.replace(holds=holds, agents=stored.agent_sessions(), watching_agents=engine.agents.watched())
         if stamp != self._stamp or query != frame.query:
             if query.tab == "audit" and frame.query.tab != "audit":
                 self._audits_opened += 1
@@ -102,7 +106,7 @@ def _with_views(frame: Frame, engine: Engine, query: Query, now: Moment) -> Fram
     job = stored.job(query.job_id) if query.job_id else next(iter(frame.jobs), None)
     detail = job and Detail(
         job=job,
-        look=stored.look(job.id),
+        look=stored.look(job.id) if job.live else last_diagnosis(engine, job),
         evidence=stored.evidence_of(job.id),
         incidents=stored.incidents_of(job.id),
         earlier_runs=earlier_runs_note(engine, job),

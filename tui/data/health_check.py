@@ -27,7 +27,10 @@ class HealthCheck:
             chosen = settings.load(engine.home)
         except SettingsError as error:
             return Health(watcher=watcher, problems=[*problems, str(error)])
-        return Health(watcher=watcher, problems=problems, thresholds=chosen.classes, rings=chosen.notify["terminal"])
+        rings, after = chosen.notify["terminal"], chosen.notify["ended_after_seconds"]
+        return Health(
+            watcher=watcher, problems=problems, thresholds=chosen.classes, rings=rings, ended_after_seconds=after
+        )
 
     def _watcher(self, engine: Engine, now: Moment) -> tuple[str, str | None]:
         health = health_of(engine)

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
-from ...core.clock import Moment
+from ...core.clock import Moment, moment_of_day
 from ...core.model import SEVERITIES, Incident
 from ...core.policy.pace import pace
+from ...core.text import job_words
 from ...core.text.units import ago, describe_pace, duration, plural, size, stopwatch
 from ..data.frame import Detail
 from .record_lines import evidence_paragraph, evidence_text
@@ -21,7 +22,8 @@ def headline(detail: Detail, incidents: Sequence[Incident], now: Moment, width: 
     """What is wrong, what the job waits for, and what to do next."""
     job, diagnosis = detail.job, detail.look.diagnosis
     if not job.live:
-        ending = f"{str(job.outcome).capitalize()} {ago(now.wall - (job.ended_at or 0))}"
+        when = f"{ago(now.wall - (job.ended_at or 0))}, after {duration(job.elapsed_seconds(now.wall))}"
+        ending = f"{str(job.outcome).capitalize()} {when}"
         tone = "bad bold" if job.outcome == "failed" else "bold"
         return paragraph(ending + (f": {job.ending}" if job.ending else "."), tone, width)
     silence, lines = duration(job.silent_seconds(now)), []
@@ -44,11 +46,23 @@ def headline(detail: Detail, incidents: Sequence[Incident], now: Moment, width: 
             lines += paragraph(diagnosis.where, "", width, [("in ", "muted")], most=3)
         if diagnosis.next_step and incidents:
             lines += paragraph(diagnosis.next_step, "accent", width, [("→ ", "accent")])
+    if (job.snoozed_until or 0) > now.wall:
+        lines += paragraph(f"Snoozed until {moment_of_day(job.snoozed_until or 0, now.wall)}.", "muted", width)
     if detail.earlier_runs:
         lines += paragraph(detail.earlier_runs[:1].upper() + detail.earlier_runs[1:], "muted", width)
     for source, reason in detail.look.blind:
         lines += paragraph(f"{source}: {reason}", "warn", width, [("blind ", "warn bold")], most=2)
     return lines
+
+
+def identity(detail: Detail, now: Moment, width: int) -> list[Line]:
+    """What it is, where, and since when."""
+    job = detail.job
+    started = f"started {moment_of_day(job.started_at, now.wall)}"
+    places = filter(None, (job_words.folder(job), job_words.terminal(job), started))
+    label = paragraph(job.label, "", width, most=3) if len(job.label) > SHORT_LABEL else []
+    command = paragraph(job.command, "", width, [("$ ", "muted")], most=3) if job.command else []
+    return [*label, *command, *paragraph(" · ".join(places), "muted", width, most=2)]
 
 
 def last_progress(detail: Detail, now: Moment, width: int) -> list[Line]:
@@ -115,12 +129,8 @@ def watch_terms(detail: Detail, width: int) -> list[Line]:
     terms = f"{job.job_class}: {rule}"
     if job.window_seconds != job.timeout_seconds:
         terms += f", then {duration(job.timeout_seconds)}"
-    terms += " (unexplained)" if job.unexplained else f" ({job.why})" if job.why else ""
-    texts = [
-        *([job.label] if len(job.label) > SHORT_LABEL else []),
-        terms,
-        *([f"$ {job.command}"] if job.command else []),
-    ]
+    terms += " (no reason given)" if job.unexplained else f" ({job.why})" if job.why else ""
+    texts = [terms]
     texts += [f"{flag} {path}" for flag, paths in (("watch", job.watch), ("log", job.logs)) for path in paths[:3]]
     return [line for text in texts for line in paragraph(text, "muted", width, most=3)]
 

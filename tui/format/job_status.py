@@ -47,8 +47,6 @@ def is_quiet(job: Job, now: Moment) -> bool:
 def news_of(job: Job, frame: Frame, width: int) -> Span:
     """The one thing most worth knowing about the job now."""
     look, now = frame.looks.get(job.id), frame.now
-    if not job.live:
-        return job.ending or "", "muted"
     if job.stop_reason:
         return "told to stop", "warn"
     if "failure" in job.open_incidents:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from ...core.text.units import stopwatch
+from ...core.text import job_words
 from ..data.frame import Frame
 from ..format import job_sections
 from ..format.spans import Line, paragraph
+from ..format.timeline_rows import timeline_rows
 from ..widgets.canvas import Page
 
-ROOMY_ROWS = 12
+ROOMY_ROWS = 10
 OUTPUT_ROWS = 8
 
 
@@ -19,7 +20,7 @@ class DetailPane(Page, can_focus=True):
         job = frame.detail and frame.detail.job
         if (job and job.id) != self._job_id:
             self._job_id, self.top = job and job.id, 0
-        names = job and dict.fromkeys((job.tag, job.job_class, stopwatch(job.timeout_seconds), job.label))
+        names = job and dict.fromkeys((job.tag, job_words.name(job)))
         self.caption(" · ".join(names or ["Job"]))
         self.show(lambda width: self._describe(frame, width))
 
@@ -31,6 +32,8 @@ class DetailPane(Page, can_focus=True):
         incidents = [incident for incident in detail.incidents if incident.resolved_at is None]
         lines = job_sections.headline(detail, incidents, now, width)
         sections = {
+            "Job": job_sections.identity(detail, now, width),
+            "Timeline": timeline_rows(detail, now, width),
             "Items": job_sections.missing_items(detail, width),
             "Processes": job_sections.processes(detail, width),
             "Sources": job_sections.sources(detail, now, width) or [[("No evidence yet.", "muted")]],

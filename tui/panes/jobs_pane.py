@@ -1,15 +1,16 @@
-"""The jobs pane: one row a job, those that need review first."""
+"""The jobs pane: one row a job. Those that need review come first, and stay in view when the rest scroll."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
 
 from ...core.model import Job
-from ...core.policy.pace import activity
-from ...core.text.units import stopwatch
+from ...core.text import job_words
 from ..data.frame import Frame
-from ..format.job_status import news_of, state_of
-from ..format.spans import Line, fit, gauge, paragraph, sparkline
+from ..format.job_rows import Columns
+from ..format.job_status import state_of
+from ..format.spans import Line, paragraph
 from ..widgets.picker import Picker
 
 WELCOME = (
@@ -18,92 +19,78 @@ WELCOME = (
     ("e", "show the jobs that have ended"),
     ("headway demo", "see this console on sample jobs"),
 )
+# The first is the order in which a frame has them.
+SORTS: dict[str, Callable[[Job], Any]] = {
+    "urgency": lambda _: 0,
+    "newest": lambda job: -job.started_at,
+    "silence": lambda job: job.reset_mono if job.live else -job.longest_silence,
+    "time run": lambda job: job.started_at if job.ended_at is None else job.started_at - job.ended_at,
+    "command": lambda job: job_words.name(job).casefold(),
+    "folder": lambda job: job.cwd or "",
+}
 
 
 class JobsPane(Picker[Job]):
     HEADER_ROWS = 1
     frame: Frame
-    search = ""
-    _listed: tuple[Sequence[Job], str] = ((), "")
-    _state_width = _tag_width = _name_width = _class_width = _time_width = 0
+    search, sort = "", "urgency"
+    marked: frozenset[int] = frozenset()
+    _listed: tuple[Sequence[Job], str, str] = ((), "", "")
+    _due = 0
+    _columns: Columns
 
     def show(self, frame: Frame) -> None:
         self.frame = frame
-        if frame.jobs is self._listed[0] and self.search == self._listed[1]:
+        if frame.jobs is self._listed[0] and (self.search, self.sort) == self._listed[1:]:
             self.paint()
-        else:
-            self._listed = (frame.jobs, self.search)
-            words = self.search.casefold().split()
-            self.offer([job for job in frame.jobs if _matches(job, words)] if words else frame.jobs)
-        remarks = [f"/{self.search}: {len(self.items):,} of {len(frame.jobs):,}"] if self.search else []
-        if frame.query.ended:
-            shown = sum(not job.live for job in frame.jobs)
-            remarks.append(f"{shown:,} of {frame.ended_count:,} ended")
-        self.caption("Jobs", " · ".join(remarks))
+            return
+        self._listed = (frame.jobs, self.search, self.sort)
+        words = self.search.casefold().split()
+        jobs = [job for job in frame.jobs if _matches(job, words)] if words else frame.jobs
+        if self.sort != "urgency":
+            jobs = sorted(jobs, key=lambda job: (not job.needs_review, not job.live, SORTS[self.sort](job)))
+        self._due = sum(job.needs_review for job in jobs)
+        self.marked = self.marked and self.marked & {job.id for job in jobs if job.live}
+        self.offer(jobs)
+
+    def paint(self) -> None:
+        super().paint()
+        frame = self.frame
+        in_view = sum(job.needs_review for job in self.in_view()) if self.size else self._due
+        remarks = [
+            self._due > in_view and f"{self._due - in_view:,} more to review",
+            self.marked and f"{len(self.marked):,} marked",
+            self.sort != "urgency" and f"by {self.sort}",
+            self.search and f"/{self.search}: {len(self.items):,} of {len(frame.jobs):,}",
+            frame.query.ended and f"{sum(not job.live for job in frame.jobs):,} of {frame.ended_count:,} ended",
+        ]
+        self.caption("Jobs", " · ".join(remark for remark in remarks if isinstance(remark, str) and remark))
+
+    def toggle_mark(self) -> None:
+        if (job := self.selected) and job.live:
+            self.marked ^= {job.id}
+        self.action_move(1)
 
     def in_view(self) -> Sequence[Job]:
-        return self.items[self.top : self.top + self.size.height]
+        return [self.items[self.index_at(y)] for y in range(min(self.size.height - 1, len(self.items) - self.top))]
 
     def identity(self, item: Job) -> Hashable:
         return item.id
+
+    def pinned(self, height: int) -> int:
+        return min(self._due, height // 2)
 
     def rows(self, width: int, height: int) -> Sequence[Line]:
         if not self.items:
             return self._empty(width)
         self.reveal_cursor(height - 1)
-        self._measure(self.items[self.top : self.top + height - 1])
-        name, bar, spark, _ = self._columns(width - 2)
-        headings = zip(
-            ("STATE", "JOB", "CLASS", "SILENCE", "ACTIVITY" if spark > 7 else "PACE"),
-            (self._state_width, name, self._class_width, bar + 1 + self._time_width, spark),
-            strict=True,
-        )
-        header = " ".join(f"{heading:{room}}" for heading, room in headings if room)
-        return [[(f" {header} NOW", "muted")], *super().rows(width, height - 1)]
+        indent = 2 if self.marked else 0
+        self._columns = Columns(self.in_view(), self.frame, width - 2 - indent)
+        return [[(" " * (1 + indent), ""), *self._columns.heading()], *super().rows(width, height - 1)]
 
     def draw(self, item: Job, width: int) -> Line:
-        job, now = item, self.frame.now
-        name, bar, spark, news = self._columns(width)
-        state = state_of(job)
-        label = [(f" {job.label}", "" if job.live else "muted")] if job.label != job.tag else []
-        tag = [(job.tag.ljust(self._tag_width) if label else job.tag, "bold" if job.live else "muted")]
-        cells = [
-            fit([state], self._state_width),
-            fit(tag + label, name),
-            fit([(job.job_class, "muted")], self._class_width),
-        ]
-        if job.live:
-            silence = job.silent_seconds(now)
-            share = silence / job.window_seconds
-            tone = "bad" if share >= 1 else "warn" if share >= 0.5 else "good"
-            cells += [
-                gauge(share, bar, tone),
-                [(stopwatch(silence).rjust(self._time_width), tone if share >= 0.5 else "")],
-            ]
-            cells += (
-                [sparkline(activity(job, now), spark, "warn" if job.last_verdict == "weak" else "accent")]
-                if spark
-                else []
-            )
-        cells.append([news_of(job, self.frame, news)])
-        return [span for cell in cells for span in (*cell, (" ", ""))][:-1]
-
-    def _measure(self, jobs: Sequence[Job]) -> None:
-        """Columns are as wide as the rows in view need."""
-        now = self.frame.now
-        self._state_width = max([9, *(len(state_of(job)[0]) for job in jobs)])
-        self._tag_width = min(14, max([0, *(len(job.tag) for job in jobs)]))
-        self._name_width = max([3, *(max(len(job.tag), self._tag_width) + 1 + len(job.label) for job in jobs)])
-        self._class_width = max([5, *(len(job.job_class) for job in jobs)])
-        self._time_width = max([5, *(len(stopwatch(job.silent_seconds(now))) for job in jobs)])
-
-    def _columns(self, width: int) -> tuple[int, int, int, int]:
-        """The widths of the name, the gauge, the sparkline and the news."""
-        free = width - self._state_width - self._class_width - self._time_width - 6
-        name = min(self._name_width, max(12, min(free - 23, free * 11 // 20)))
-        bar = max(5, min(16, (free - name) // 5))
-        spark = 0 if width < 68 else max(5, min(32, (free - name - bar - 14) // 2))
-        return name, bar, spark, free - name - bar - spark
+        mark = [("* " if item.id in self.marked else "  ", "key")] if self.marked else []
+        return [*mark, *self._columns.row(item)]
 
     def _empty(self, width: int) -> list[Line]:
         if self.search:
@@ -115,7 +102,7 @@ class JobsPane(Picker[Job]):
 
 
 def _matches(job: Job, words: Sequence[str]) -> bool:
-    text = " ".join(
-        filter(None, (job.tag, job.label, job.job_class, job.state, state_of(job)[0], job.kind, job.thread))
-    )
-    return all(word in text.casefold() for word in words)
+    names = (job.tag, job.label, job.job_class, job.state, state_of(job)[0], job.kind, job.thread, job.stalled_by)
+    places = (job.command, job.cwd, job_words.folder(job), job.tty, job_words.terminal(job))
+    text = " ".join(filter(None, (*names, *places))).casefold()
+    return all(word in text for word in words)

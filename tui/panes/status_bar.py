@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...core.clock import time_of_day
+from ...core.model import RECENT_FAILURE_SECONDS
 from ..data.frame import Frame
 from ..format.spans import Line, Span, paragraph, spread
 from ..widgets.canvas import Page
@@ -41,7 +42,8 @@ def _summary(frame: Frame, width: int) -> Line:
         parts.append((f" {review_count(reviews)} ", "alarm"))
     if waiting := sum(incident.kind == "needs_input" and incident.job_id is not None for incident in frame.incidents):
         parts.append((f"{waiting:,} want{'s' if waiting == 1 else ''} input", "warn bold"))
-    if failed := sum(job.outcome == "failed" for job in frame.jobs if not frame.query.ended):
+    since = frame.now.wall - RECENT_FAILURE_SECONDS
+    if failed := sum(job.outcome == "failed" and (job.ended_at or 0) >= since for job in frame.jobs):
         parts.append((f"{failed:,} failed", "bad"))
     watcher = frame.health.watcher
     parts.append(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from typing import Any
 
+from ...core.queries.whole_output import why_no_output
 from ...core.text.units import plural
 from ..data.frame import Frame
 from ..format.record_lines import AGENT_HEADINGS, agent_columns, agent_row, audit_rows, evidence_rows
@@ -81,9 +82,10 @@ class OutputTab(Tab):
         return paragraph(item, "", width) if self.wrap else [[(item, "")]]
 
     def when_empty(self, frame: Frame) -> str:
-        return (
-            "No output to show. Headway keeps the tail of what a command under `headway run` prints, or reads a --log."
-        )
+        return f"No output. {why_no_output(frame.detail.job)}" if frame.detail else "No job is selected."
+
+    def remark(self, frame: Frame) -> str:
+        return f"{self.scope(frame)} · l reads and searches all of it" if frame.output else self.scope(frame)
 
     def scope(self, frame: Frame) -> str:
         return frame.detail.job.tag if frame.detail else ""

@@ -10,12 +10,14 @@ from textual.binding import BindingType
 from textual.containers import Container
 from textual.screen import Screen
 
+from ...core.model import Job
 from ..data.frame import Frame, Query
+from ..data.review_queue import Subject
 from ..format.spans import paragraph
 from ..keys import ALL_KEYS, bindings
 from ..layout import LAYOUTS, SMALLEST, arrangement
 from ..panes.detail import DetailPane
-from ..panes.jobs_pane import JobsPane
+from ..panes.jobs_pane import SORTS, JobsPane
 from ..panes.status_bar import StatusPane
 from ..panes.stream import StreamPane
 from ..widgets.canvas import Page
@@ -42,12 +44,16 @@ class Dashboard(Screen[None]):
     def compose(self) -> ComposeResult:
         yield from (self.status, self._panes, self._too_small, self._keys)
 
+    def job_in_focus(self) -> Job | None:
+        """The one that an open screen is about, or else the selected one."""
+        opened = filter(None, (getattr(screen, "job", None) for screen in self.app.screen_stack))
+        return next(opened, self.jobs.selected)
+
     def wanted(self) -> Query:
-        job, tab = self.jobs.selected, self.stream.tab
-        reviewed = filter(None, (getattr(screen, "reviewed_job", None) for screen in self.app.screen_stack))
+        job, tab = self.job_in_focus(), self.stream.tab
         in_view = [job.id for job in self.jobs.in_view() if job.live]
         return Query(
-            job_id=next(reviewed, job and job.id),
+            job_id=job and job.id,
             in_view=in_view,
             ended=self._ended,
             tab=tab.name,
@@ -57,7 +63,11 @@ class Dashboard(Screen[None]):
     def show_frame(self, frame: Frame) -> None:
         self.status.show_frame(frame, self._host.appearance.problems)
         self.jobs.show(frame)
-        self.detail.show_frame(frame if self.jobs.items else frame.replace(detail=None))
+        if not self.jobs.items:
+            frame = frame.replace(
+                detail=None, output=None, evidence=() if frame.detail and not frame.query.all_jobs else frame.evidence
+            )
+        self.detail.show_frame(frame)
         self.stream.show_frame(frame)
         self._arrange_panes()
 
@@ -76,10 +86,27 @@ class Dashboard(Screen[None]):
         await self.action_review()
 
     async def action_review(self, answer: str | None = None) -> None:
-        if job := self.jobs.selected:
+        marked = [job for job in self.jobs.items if job.id in self.jobs.marked]
+        if not (job := marked[0] if marked else self.jobs.selected):
+            self._host.tell("No job is selected. Press a to watch a running process.")
+        elif len(marked) > 1:
+            await self._host.open_review(Subject(job.id), answer, marked[1:])
+        elif job.live or (answer == "retry" and job.expect) or (answer == "stop" and job.stop_reason):
             await self._host.open_review(self._host.reviews.of_job(job.id), answer)
+        elif answer:
+            self._host.tell(f"{job.tag} has ended, and needs no answer. Enter shows what happened.")
         else:
-            self._host.tell("No job is selected. Press a to arm a running process.")
+            from .ended import EndedScreen
+
+            await self.app.push_screen(EndedScreen(self._host, job))
+
+    def action_mark(self) -> None:
+        self.jobs.toggle_mark()
+
+    def action_cycle_sort(self) -> None:
+        names = list(SORTS)
+        self.jobs.sort = names[(names.index(self.jobs.sort) + 1) % len(names)]
+        self._redraw()
 
     async def action_arm(self) -> None:
         from .arm import ArmScreen
@@ -121,6 +148,8 @@ class Dashboard(Screen[None]):
     def action_back(self) -> None:
         if self._zoomed:
             self.action_zoom()
+        elif self.jobs.marked:
+            self._host.unmark()
         elif self.jobs.search:
             self._search("")
         else:

@@ -12,8 +12,8 @@ from textual.screen import ModalScreen
 from textual.widget import Widget
 from textual.widgets import Input, Label
 
+from ...core.text.durations import short_duration
 from ...core.text.printable import printable
-from ...core.text.units import stopwatch
 from ..format.spans import Line
 
 Result = TypeVar("Result")
@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 
 class Dialog(ModalScreen[Result]):
     CSS_PATH = "dialog.tcss"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "leave")]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "leave"), Binding("q", "app.quit")]
     FIRST_FOCUS: ClassVar[str]
 
     def on_mount(self) -> None:
@@ -69,9 +69,7 @@ def labelled(label: str, field: Widget) -> Horizontal:
 def class_options(thresholds: Mapping[str, float]) -> dict[str, Line]:
     """A hard limit needs items to expect, so class image is for the command line."""
     return {
-        name: [(name, ""), (f" {_short(seconds)}", "muted")] for name, seconds in thresholds.items() if name != "image"
+        name: [(name, ""), (f" {short_duration(seconds)}", "muted")]
+        for name, seconds in thresholds.items()
+        if name != "image"
     }
-
-
-def _short(seconds: float) -> str:
-    return stopwatch(seconds) if seconds % 60 else f"{seconds // 60:g}m"

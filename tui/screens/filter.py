@@ -18,7 +18,9 @@ class FilterScreen(Dialog[None]):
     def __init__(self, search: str, apply: Callable[[str], None]) -> None:
         super().__init__()
         self._apply = apply
-        self._field = TextField(search, placeholder="tag, label, class or state; enter keeps, esc clears", id="search")
+        self._field = TextField(
+            search, placeholder="command, folder, tag or state; enter keeps, esc clears", id="search"
+        )
 
     def compose(self) -> ComposeResult:
         yield labelled(" Filter", self._field)

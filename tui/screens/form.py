@@ -9,13 +9,14 @@ from textual.containers import VerticalGroup
 from textual.widget import Widget
 
 from ...core.model import Evidence, Job
-from ..data.answers import ANSWERS, Draft
+from ..data.answers import ANSWERS, SNOOZE, Draft
 from ..format.record_lines import evidence_lead, evidence_text
 from ..format.spans import Line, width_of
 from ..widgets.chips import Choice, plain_options
 from ..widgets.picker import Picker
 from .dialog import TextField, class_options, labelled
 
+LABELS = {"job_class": "Class", "seconds": "Threshold"}
 NOTE_PROMPTS = {
     "heartbeat": "what progress did you see?",
     "both": "what progress did you see?",
@@ -36,8 +37,9 @@ class CiteList(Picker[Evidence | None]):
 
 
 class AnswerForm(VerticalGroup):
-    def __init__(self) -> None:
+    def __init__(self, *, cites: bool) -> None:
         super().__init__()
+        self._cites = cites
         self.answers = Choice(id="answer")
         self.cite = CiteList(id="cited")
         self._note, self._reason = TextField(id="note"), Choice(id="reason")
@@ -45,8 +47,9 @@ class AnswerForm(VerticalGroup):
             "note": self._note,
             "why": TextField(placeholder="why the new threshold fits", id="why"),
             "job_class": Choice(id="job_class"),
-            "seconds": TextField(placeholder="a threshold of your own, in place of the class", id="seconds"),
+            "seconds": TextField(placeholder="or a threshold of your own, such as 45m", id="seconds"),
             "observed": TextField(placeholder="what you saw, unless you cite a record", id="observed"),
+            "for": TextField(placeholder=f"how long (default: {SNOOZE})", id="for"),
             "reason": self._reason,
             "signal": Choice(plain_options("SIGTERM", "SIGKILL"), id="signal"),
         }
@@ -55,7 +58,7 @@ class AnswerForm(VerticalGroup):
     def compose(self) -> ComposeResult:
         yield self.answers
         for name, field in self._fields.items():
-            yield labelled(name.removeprefix("job_").capitalize(), field)
+            yield labelled(LABELS.get(name, name.capitalize()), field)
         yield labelled("Cite", self.cite)
 
     def load(self, job: Job, draft: Draft, thresholds: Mapping[str, float]) -> None:
@@ -91,7 +94,7 @@ class AnswerForm(VerticalGroup):
         answer = self.answers.value
         for name, field in (*self._fields.items(), ("cited", self.cite)):
             if field.parent:
-                field.parent.display = name in ANSWERS[answer].fields
+                field.parent.display = name in ANSWERS[answer].fields and (self._cites or name != "cited")
         self._note.placeholder = NOTE_PROMPTS.get(answer, "")
         reasons = plain_options("cancelled", "failed", *(() if answer == "stop" else ("completed",)))
         self._reason.offer(reasons, self._reason.value)

@@ -26,7 +26,7 @@ STATES = (
 )
 VERDICTS = {
     "progress": "new work; resets the clock",
-    "weak": "activity; resets it too",
+    "weak": "activity; resets it for a while",
     "noise": "spinners, clocks: ignored",
     "failure": "positive sign of failure",
 }
@@ -38,7 +38,7 @@ class HelpPage(Page, can_focus=True):
 
 class HelpScreen(Dialog[None]):
     FIRST_FOCUS = "HelpPage"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("q,question_mark,enter", "leave")]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("question_mark", "leave")]
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as box:
@@ -61,7 +61,7 @@ def _help(width: int) -> list[Line]:
     keys["Console"].insert(0, [("↑↓ jk ", "key"), ("Move; also pgup, pgdn, g, G", "")])
     states = [[(f"{state:10}", tone), (meaning, "")] for state, tone, meaning in STATES]
     verdicts = [[(f"{name:10}", VERDICT_TONES[name]), (meaning, "")] for name, meaning in VERDICTS.items()]
-    left = _sections({"Answer": keys["Answer"], "Look": keys["Look"]})
+    left = _sections({name: keys[name] for name in ("Answer", "The job", "Jobs", "Tabs")})
     right = _sections({"States": states, "Verdicts": verdicts, "Console": keys["Console"]})
     rows = [[*fit(one, width // 2), *other] for one, other in zip_longest(left, right, fillvalue=[])]
     return [*paragraph(ABOUT, "muted", width), *(rows if width >= 72 else left + right)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 from textual import on, work
@@ -11,13 +12,16 @@ from textual.containers import Vertical
 from textual.widgets import Input
 
 from ...core.model import Incident, Job
+from ...core.text import job_words
+from ...core.text.printable import shorten
 from ..data.answers import ANSWERS, Draft
 from ..data.frame import Frame
 from ..data.review_queue import Subject
+from ..keys import KEYS, bindings, job_bindings
 from ..widgets.canvas import Page, literal
 from ..widgets.chips import Choice, Hint, KeyBar
 from ..widgets.picker import Picker
-from .briefing import briefing
+from .briefing import briefing, roster
 from .dialog import Dialog
 from .forecast import Forecast
 from .form import AnswerForm
@@ -32,22 +36,25 @@ class ReviewScreen(Dialog[None]):
         *(Binding(answer.key, f"choose('{name}')") for name, answer in ANSWERS.items()),
         Binding("enter", "send", priority=True),
         Binding("n,ctrl+n", "step(1)"),
-        Binding("p,ctrl+p", "step(-1)"),
-        Binding("l", "leave_all"),
+        Binding("p,ctrl+b", "step(-1)"),
+        Binding("L", "leave_all"),
         Binding("up", "move(-1)", priority=True),
         Binding("down", "move(1)", priority=True),
         Binding("pageup", "read_on(-1)", priority=True),
         Binding("pagedown", "read_on(1)", priority=True),
-        Binding("q", "app.quit"),
+        *job_bindings(),
+        *bindings(key for key in KEYS["Tabs"] if key.key.isdecimal()),
     ]
 
-    def __init__(self, console: Host, subject: Subject, job: Job) -> None:
+    def __init__(self, console: Host, subject: Subject, job: Job, others: Sequence[Job] = ()) -> None:
+        """`others` get the same answer."""
         super().__init__()
+        self._others = others
         self._host, self._reviews = console, console.reviews
         self.subject, self._job = subject, job
         self._facts, self._form, self._forecast, self._keys = (
             Page(id="facts"),
-            AnswerForm(),
+            AnswerForm(cites=not others),
             Forecast(console),
             KeyBar(),
         )
@@ -63,8 +70,12 @@ class ReviewScreen(Dialog[None]):
         self._load(self.subject, self._job)
 
     @property
-    def reviewed_job(self) -> int:
-        return self._job.id
+    def job(self) -> Job:
+        return self._job
+
+    @property
+    def _jobs(self) -> list[Job]:
+        return [self._job, *self._others]
 
     @property
     def _resolved(self) -> bool:
@@ -77,7 +88,13 @@ class ReviewScreen(Dialog[None]):
             incident = self._incident = next(
                 (one for one in detail.incidents if one.id == self.subject.incident_id), None
             )
-            self._facts.show(lambda width: briefing(frame, detail, incident, width, self.size.height >= ROOMY_ROWS))
+            self._facts.show(
+                lambda width: (
+                    roster(frame, self._jobs, width)
+                    if self._others
+                    else briefing(frame, detail, incident, width, self.size.height >= ROOMY_ROWS)
+                )
+            )
             self._form.offer_evidence(detail.evidence)
             if changed:
                 self._rehearse()
@@ -112,6 +129,11 @@ class ReviewScreen(Dialog[None]):
         self._reviews.drafts[self.subject] = self._form.draft()
         self._reviews.put_off.add(self.subject)
         self.close()
+
+    def action_tab(self, name: str) -> None:
+        self.action_leave()
+        self._host.select_job(self._job.id)
+        self._host.show_tab(name)
 
     def action_leave_all(self) -> None:
         if self.subject.incident_id:
@@ -165,7 +187,7 @@ class ReviewScreen(Dialog[None]):
     @work(exclusive=True, group="rehearsal")
     async def _rehearse(self) -> None:
         draft = self._form.draft()
-        forecast = await self._forecast.rehearse(self._job, self.subject.incident_id, draft)
+        forecast = await self._forecast.rehearse(self._jobs, self.subject.incident_id, draft)
         is_current = draft == self._form.draft()  # the operator may have typed on meanwhile
         shows_reply = self._sending or draft == self._replied_to
         if self._resolved:
@@ -175,7 +197,7 @@ class ReviewScreen(Dialog[None]):
 
     @work(group="sending")
     async def _send(self, draft: Draft) -> None:
-        reply = await self._forecast.send(self._job, self.subject.incident_id, draft)
+        reply = await self._forecast.send(self._jobs, self.subject.incident_id, draft)
         self._sending, self._replied_to = False, draft
         if reply is None:
             return
@@ -186,6 +208,8 @@ class ReviewScreen(Dialog[None]):
             self._forecast.say(reply, "good")
         else:
             self._host.tell(reply)
+            if self._others:
+                self._host.unmark()
             self._reviews.drafts.pop(self.subject, None)
             self._move_on()
 
@@ -193,17 +217,25 @@ class ReviewScreen(Dialog[None]):
         job, due, box = self._job, self._reviews.due, self._box
         queued = self.subject in due
         place = f"Review {due.index(self.subject) + 1} of {len(due)}" if queued else "Review"
-        title = literal(" · ".join(dict.fromkeys((place, job.tag, job.label))))
+        names = [f"One answer for {len(self._jobs)} jobs"] if self._others else [place, job.tag, job_words.name(job)]
+        title = literal(shorten(" · ".join(dict.fromkeys(names)), 200))
         if box.border_title != title.markup:
             box.border_title = title
         box.set_class(queued, "urgent")
         typing = isinstance(self.focused, Input)
         entering = self.focused is self._form.answers and ANSWERS[self._form.answers.value].fields
         hints: list[Hint] = [("enter", "move on" if self._resolved else "write" if entering else "send", "send")]
-        hints.append(("↑↓", "fields", "app.focus_next"))
+        if typing:
+            hints.append(("↑↓", "fields", "app.focus_next"))
+        elif not self._others:
+            hints.append(("l", "output", "app.logs"))
+            diagnosis = (detail := self._host.frame.detail) and detail.look.diagnosis
+            hints += [("x", "stacks", "app.stacks")] if diagnosis and diagnosis.stacks else []
+            hints += [("C", "copy step", "app.copy_step")] if diagnosis and diagnosis.next_step else []
+            hints += [("T", "tmux", "app.go_to_pane")] if job.tmux_pane else []
         if self.subject.incident_id and len(due) > queued:
-            hints += [("^n" if typing else "n", "next", "step(1)"), ("^p" if typing else "p", "previous", "step(-1)")]
-        hints.append(("pgdn", "read on", "read_on(1)"))
+            hints.insert(1, ("^n" if typing else "n", "next", "step(1)"))
         if self.subject.incident_id and len(due) > queued and not typing:
-            hints.append(("l", "all later", "leave_all"))
+            hints.append(("L", "all later", "leave_all"))
+        hints.append(("pgdn", "read on", "read_on(1)"))
         self._keys.show([*hints, ("esc", "later" if queued else "close", "leave")])

@@ -69,10 +69,13 @@ class Scroller(Canvas):
     def row(self, index: int, width: int) -> Line:
         raise NotImplementedError
 
+    def index_at(self, y: int) -> int:
+        return self.top + y
+
     def rows(self, width: int, height: int) -> Sequence[Line]:
         count = self.count(width - 1)
         self.top = max(0, min(self.top, count - height))
-        rows = [self.row(index, width - 1) for index in range(self.top, min(count, self.top + height))]
+        rows = [self.row(self.index_at(y), width - 1) for y in range(min(height, count - self.top))]
         if 0 < height < count:
             length = max(1, height * height // count)
             start = self.top * (height - length) // (count - height)

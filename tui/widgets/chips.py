@@ -13,7 +13,6 @@ from ..format.spans import Line, toned, width_of
 from .canvas import Canvas
 
 Hint = tuple[str, str, str]  # key, label, action
-ROOMY_COLUMNS = 84
 
 
 class Chips(Canvas):
@@ -45,8 +44,7 @@ class KeyBar(Chips):
         self.paint()
 
     def chips(self, width: int) -> Mapping[str, Line]:
-        gap = "" if width < ROOMY_COLUMNS and len(self._hints) > 6 else " "
-        chips = [(action, [(f" {key}", "key"), (f" {label}{gap}", "")]) for key, label, action in self._hints]
+        chips = [(action, [(f" {key}", "key"), (f" {label} ", "")]) for key, label, action in self._hints]
         while len(chips) > 2 and sum(width_of(chip) for _, chip in chips) > width:
             del chips[-3]
         return dict(chips)
@@ -57,7 +55,7 @@ class KeyBar(Chips):
 
 
 class Choice(Chips, can_focus=True):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("left", "step(-1)"), Binding("right,space", "step(1)")]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("left", "step(-1)"), Binding("right", "step(1)")]
 
     class Changed(Message):
         def __init__(self, choice: Choice) -> None:

@@ -57,8 +57,17 @@ class Picker(Scroller, Generic[Item], can_focus=True):
             toned([("▌", "accent"), *fit(line, width - 1)], "selected") if index == self.cursor else [(" ", ""), *line]
         )
 
+    def pinned(self, height: int) -> int:
+        """How many of the first items do not scroll."""
+        return 0
+
+    def index_at(self, y: int) -> int:
+        return y if y < self.pinned(self.size.height - self.HEADER_ROWS) else self.top + y
+
     def reveal_cursor(self, height: int) -> None:
-        self.top = max(0, min(self.cursor, len(self.items) - height, max(self.top, self.cursor - height + 1)))
+        self.top = max(
+            0, min(self.cursor - self.pinned(height), len(self.items) - height, max(self.top, self.cursor - height + 1))
+        )
 
     def rows(self, width: int, height: int) -> Sequence[Line]:
         self.reveal_cursor(height)
@@ -74,7 +83,7 @@ class Picker(Scroller, Generic[Item], can_focus=True):
         if (
             offset
             and offset.y >= self.HEADER_ROWS
-            and (index := self.top + offset.y - self.HEADER_ROWS) < len(self.items)
+            and (index := self.index_at(offset.y - self.HEADER_ROWS)) < len(self.items)
         ):
             self.action_move(index - self.cursor)
             if event.chain == 2:

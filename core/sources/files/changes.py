@@ -12,7 +12,8 @@ from zlib import crc32
 from ...base.files import looks_touched
 from ...base.lru import remember
 from ...judge.measurements import FileChange, Gone
-from ..text.tail import from_line_start, read_range
+from ...store.spool import read_range
+from ..text.tail import from_line_start
 
 REMEMBERED_FILES = 2048
 STORED_FILES = 64

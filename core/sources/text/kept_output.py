@@ -1,4 +1,4 @@
-"""What is kept of a job's text once it has ended: the end of its log, masked. Its data, and all else, is removed."""
+"""What is kept of a job's text once it has ended: both ends of its log, masked. Its data, and all else, is removed."""
 
 from __future__ import annotations
 
@@ -11,17 +11,34 @@ from ...config.home import Home, open_private
 from ...model import Job, OutputFile
 from ...processes.liveness import relay_runs
 from ...store import Store
-from ...store.spool import DATA, KEPT, KEPT_BYTES, LOCK, NOTIFY, OUTPUT, REPORTS, STATUS, STDOUT, SWEPT, tail_bytes
+from ...store.spool import (
+    DATA,
+    KEPT,
+    LAST_BYTES,
+    LOCK,
+    NOTIFY,
+    OUTPUT,
+    REPORTS,
+    STATUS,
+    STDOUT,
+    SWEPT,
+    ends_of,
+    tail_bytes,
+)
 from ...text.secrets import mask_output
-
-CONTEXT_BYTES = 8 << 10  # read beyond what is kept, since what marks a secret may stand before it
 
 
 def last_output(home: Home, job: Job, *, with_data: bool) -> bytes:
     """The end of what a command under `run` has printed. Data can be seen only while the job lives."""
     if not job.live:
         return tail_bytes(home.spool(job.spool_name, KEPT))
-    return _joined(_tails(home, job.spool_name, job.output_files, KEPT_BYTES, with_data=with_data), KEPT_BYTES)
+    streams = live_streams(home, job.spool_name, job.output_files, with_data=with_data)
+    tails = [tail_bytes(file.path, LAST_BYTES, file.start if file.path in job.outputs else None) for file in streams]
+    tails = [tail for tail in tails if tail]
+    share = LAST_BYTES // max(1, len(tails))
+    return _joined(
+        [tail if len(tail) <= share else tail[-share:].partition(b"\n")[2] or tail[-share:] for tail in tails]
+    )
 
 
 def keep_log(home: Home, job: Job, *, by_relay: bool = False, is_recorded: bool = True) -> None:
@@ -64,37 +81,31 @@ def _if_its_own(file: OutputFile, job: Job) -> OutputFile:
 def _keep_log(home: Home, name: str, files: Sequence[OutputFile], is_recorded: bool) -> None:
     _remove(home, name, DATA, NOTIFY)
     try:
-        tails = _tails(home, name, files, KEPT_BYTES + CONTEXT_BYTES, with_data=False)
-        if tails:
-            masked = [mask_output(tail) for tail in tails]
+        streams = live_streams(home, name, files, with_data=False)
+        if masked := [ends_of(home, file, edit=mask_output) for file in streams if gained(file)]:
             with open(home.spool(name, KEPT), "xb", opener=open_private) as kept:
-                kept.write(_joined(masked, KEPT_BYTES))
+                kept.write(_joined(masked))
     except OSError:
         pass
     finally:
         _remove(home, name, OUTPUT, STDOUT, *((STATUS, REPORTS, LOCK) if is_recorded else ()))
 
 
-def _tails(home: Home, name: str, files: Sequence[OutputFile], limit: int, *, with_data: bool) -> list[bytes]:
-    """Of each stream, with stderr last."""
+def live_streams(home: Home, name: str, files: Sequence[OutputFile], *, with_data: bool) -> list[OutputFile]:
+    """Where a live job's output is, with stderr last."""
     # Release 0.1.0, which named a spool by a short number, mixed data into the log.
     is_mixed = len(name) < 16
     data = [DATA, *([OUTPUT] if is_mixed else ())] if with_data else []
-    tails = [tail_bytes(home.spool(name, stream), limit) for stream in (*data, STDOUT)]
+    spools = [[OutputFile(path=home.spool(name, stream)) for stream in part] for part in ((*data, STDOUT), [OUTPUT])]
     files = [file for file in files if with_data or not (file.is_data or file.is_shared)]
-    tails += [tail_bytes(file.path, limit, file.start) for file in reversed(files)]
-    if not is_mixed:
-        tails.append(tail_bytes(home.spool(name, OUTPUT), limit))
-    return [tail for tail in tails if tail]
+    return [*spools[0], *reversed(files), *(() if is_mixed else spools[1])]
 
 
-def _joined(tails: list[bytes], limit: int) -> bytes:
-    share = limit // max(1, len(tails))
-    ends = [tail if len(tail) <= share else tail[-share:].partition(b"\n")[2] or tail[-share:] for tail in tails]
-    return b"".join(end if end.endswith(b"\n") else end + b"\n" for end in ends[:-1]) + b"".join(ends[-1:])
+def _joined(texts: list[bytes]) -> bytes:
+    return b"".join(text if text.endswith(b"\n") else text + b"\n" for text in texts[:-1]) + b"".join(texts[-1:])
 
 
 def _remove(home: Home, name: str, *streams: str) -> None:
-    for path in (home.spool(name, stream) + suffix for stream in streams for suffix in ("", ".1", ".new")):
+    for path in (home.spool(name, stream) + suffix for stream in streams for suffix in ("", ".1", ".head", ".new")):
         with suppress(OSError):
             os.unlink(path)

@@ -12,20 +12,12 @@ from contextlib import suppress
 from itertools import islice
 
 from ...base.files import signature_of
+from ...store.spool import read_range
 from ...text.encodings import HEAD_BYTES, WIDE, to_utf_8, wide_encoding
 
 _ANCHOR_BYTES = 64
 _SIBLINGS_SEARCHED = 10_000
 _MOST_ROTATIONS = 100  # a higher number is a date
-
-
-def read_range(path: str, start: int, length: int) -> bytes:
-    # Should the path have become a FIFO or a terminal, opening it must neither block nor take it over.
-    fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY | os.O_CLOEXEC)
-    try:
-        return os.pread(fd, length, start)
-    finally:
-        os.close(fd)
 
 
 def from_line_start(cut: bytes) -> tuple[bytes, bool]:

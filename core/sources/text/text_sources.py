@@ -45,6 +45,11 @@ def text_sources(job: Job, home: Home, tree: Tree | None = None, seconds: float 
             source = Unquoted(source) if file.is_data else source
             sources.append(SharedFile(source, writes) if file.is_shared else source)
     sources += [writes] if any(file.is_shared for file in files) else []
+    if job.done_on:
+        from .patterns import DonePatterns
+
+        # Before `--fail-on`, which has then read at least as far.
+        sources += [DonePatterns("logs", path, job.done_on) for path in job.logs]
     sources += [source for path in job.logs for source in _readers("logs", path, job, seconds)]
     return [*sources, SdNotify(home.spool(job.spool_name, NOTIFY))] if job.runner_pid else sources
 
@@ -66,6 +71,6 @@ def unread_text(job: Job, home: Home, baselines: Mapping[str, Any], now: Moment,
 def _readers(name: str, path: str, job: Job, seconds: float | None) -> Iterator[Source]:
     yield Log(name, path)
     if job.fail_on:
-        from .fail_on import FailurePatterns
+        from .patterns import FailurePatterns
 
         yield FailurePatterns(name, path, job.fail_on, seconds)

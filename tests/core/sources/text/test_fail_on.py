@@ -11,7 +11,7 @@ import pytest
 from headway.core.clock import now
 from headway.core.model import Job
 from headway.core.sources.base import Sampling
-from headway.core.sources.text.fail_on import RECORDS_A_SAMPLE, FailurePatterns
+from headway.core.sources.text.patterns import RECORDS_A_SAMPLE, FailurePatterns
 from headway.core.sources.text.tail import end_position
 
 

@@ -1,4 +1,4 @@
-"""`--fail-on`: lines of output or of a log that are failure evidence.
+"""`--fail-on` and `--done-on`: lines of output or of a log that are failure evidence, or say that the job is done.
 
 It reads every line, even of a flood, a block at a time. Whatever it cannot check, it names in `blind`.
 """
@@ -35,6 +35,8 @@ _TO_LINE_START = r"\x1b\[(?:[01]?G|[\d;]*+[EFHf])"
 
 
 class FailurePatterns(TailSource):
+    FLAG = "--fail-on"
+
     def __init__(self, name: str, path: str, patterns: Sequence[str], seconds: float | None = None) -> None:
         """`seconds` bounds each sample."""
         super().__init__(name, path)
@@ -49,7 +51,7 @@ class FailurePatterns(TailSource):
 
     @property
     def key(self) -> str:
-        return pattern_key(self._tail.path)
+        return pattern_key(self._tail.path, self.FLAG)
 
     def baseline(self) -> Any:
         """An unfinished line is left for whoever goes on from here, unless it has matched already."""
@@ -61,7 +63,7 @@ class FailurePatterns(TailSource):
         try:
             return [regex.compile(text, regex.MULTILINE) for text in self._texts]
         except regex.error as error:  # armed with another version of the library
-            raise OSError(f"a --fail-on pattern cannot be used: {error}") from None
+            raise OSError(f"a {self.FLAG} pattern cannot be used: {error}") from None
 
     def sample(self, sampling: Sampling) -> Iterable[Observation]:
         if self._seconds is not None:
@@ -80,7 +82,7 @@ class FailurePatterns(TailSource):
             matches.add(lines)
             self._open_line_reported = is_open and (self._open_line_reported or bool(lines))
         unread = self._tail.unread() if self._cut_short else 0
-        behind = [f"--fail-on had no time for the last {size(unread)}"] if unread else []
+        behind = [f"{self.FLAG} had no time for the last {size(unread)}"] if unread else []
         self.blind = "; ".join([*self._missed, *behind]) or None
         return matches.observations(self.name)
 
@@ -134,7 +136,7 @@ class FailurePatterns(TailSource):
                     if line and start not in found and (hit := self._find(pattern, line, 0)):
                         found[start] = line, hit.start()
             except TimeoutError:
-                self._miss(f"--fail-on {pattern.pattern!r} is too slow for this much text")
+                self._miss(f"{self.FLAG} {pattern.pattern!r} is too slow for this much text")
                 if self._seconds is not None:
                     patterns.remove(pattern)
         return [found[start] for start in sorted(found)]
@@ -159,7 +161,16 @@ class FailurePatterns(TailSource):
         return pattern.search(text, start, concurrent=True, timeout=min(PATIENCE_SECONDS, left / 2))
 
     def _miss(self, cause: str, *, sure: bool = True) -> None:
-        self._missed[f"{cause}, so " + ("some lines were not checked" if sure else "--fail-on may miss lines")] = None
+        self._missed[f"{cause}, so " + ("some lines were not checked" if sure else f"{self.FLAG} may miss lines")] = (
+            None
+        )
+
+
+class DonePatterns(FailurePatterns):
+    FLAG = "--done-on"
+
+    def sample(self, sampling: Sampling) -> Iterable[Observation]:
+        return [line.replace(verdict="progress", is_done=True, count=1) for line in super().sample(sampling)][:1]
 
 
 class _Matches:
@@ -186,7 +197,7 @@ class _Matches:
 
 def _quote(line: str, column: int) -> str:
     if len(line) > LONGEST_QUOTED:
-        return f"a line of over {size(LONGEST_QUOTED)} matches --fail-on"
+        return f"a line of over {size(LONGEST_QUOTED)} matches the pattern"
     start = column - 80 if column > SHOWN_CHARACTERS - 80 and len(line) > SHOWN_CHARACTERS else 0
     return excerpt(("…" if start else "") + mask_secrets(line, start))
 

@@ -1,0 +1,26 @@
+"""Which job a command that only reads is about."""
+
+from __future__ import annotations
+
+from ..engine.engine import Engine
+from ..engine.intake import is_tag
+from ..errors import HeadwayError
+from ..model import Job
+from ..policy.verdicts import by_urgency
+
+NAMED = 5
+
+
+def find_job(engine: Engine, name: str | None) -> Job:
+    """By its tag, or by a prefix of one live job's or else of one job's. With no name, the one that most needs you."""
+    jobs = engine.store.jobs
+    if name is None:
+        live = jobs.live()
+        if job := next((job for job in by_urgency(live) if job.open_incidents), None) or jobs.newest():
+            return job
+        raise HeadwayError("there is no job yet").instead("headway run -- CMD")
+    if not is_tag(name) or jobs.by_tag(name) or not (found := jobs.tags_from(name, NAMED + 1)):
+        return engine.job(name)
+    if len(tags := [tag for tag, is_live in found if is_live] or [tag for tag, _ in found]) > 1:
+        raise HeadwayError(f"{name!r} begins several tags: {', '.join(tags[:NAMED])}{', …' * (len(tags) > NAMED)}")
+    return engine.job(tags[0])

@@ -1,0 +1,44 @@
+"""Tells a `watch()` block's incidents on its own stderr. The block cannot, since Headway keeps no thread in it."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from functools import partial
+
+from ..clock import Moment
+from ..config.settings import Settings
+from ..engine.engine import Engine
+from ..model import Incident, Job
+from ..notify.incident_text import IncidentText
+from ..processes.job_processes import JobProcesses
+from ..system.other_stderr import write_line
+from ..text.printable import printable
+from .scheduler import Watcher
+
+
+class StderrService:
+    def __init__(self, engine: Engine, watcher: Watcher) -> None:
+        self._store, self._watcher = engine.store, watcher
+        self._texts: dict[int, IncidentText] = {}
+        self._open: dict[int, list[Incident]] = {}
+
+    def tick(self, now: Moment, settings: Settings, changed: bool) -> bool:
+        if not changed and not self._texts:
+            return False
+        texts = {}
+        for job in self._watcher.jobs():
+            if job.tells_stderr and (job.open_incidents or job.id in self._texts):
+                text = self._texts.get(job.id) or IncidentText(self._store, settings.notify["reminder_seconds"])
+                if changed or job.id not in self._open:
+                    self._open[job.id] = self._store.incidents.open_of_job(job.id)
+                for said in text.take(self._open[job.id], now.wall):
+                    self._watcher.tasks.add(partial(_write, job, said.text))
+                texts |= {} if text.is_done else {job.id: text}
+        self._texts, self._open = texts, {job_id: self._open[job_id] for job_id in texts}
+        return False
+
+
+def _write(job: Job, text: str) -> None:
+    with suppress(OSError):
+        if job.pid and JobProcesses(job).alive():
+            write_line(job.pid, f"headway: {printable(text)}")
