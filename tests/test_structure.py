@@ -82,7 +82,15 @@ def test_no_modules_import_each_other_in_a_circle(graph):
 
 def test_the_policy_has_no_io_and_no_clock(graph):
     own = ("policy", "model", "errors", "base.record", "text.", "clock")
-    allowed = ("__future__", "collections.abc", "typing", "signal", *(f"headway.core.{name}" for name in own))
+    allowed = (
+        "__future__",
+        "collections.abc",
+        "typing",
+        "signal",
+        "math",
+        "operator",
+        *(f"headway.core.{name}" for name in own),
+    )
     policy = below("core.policy")
     assert [(module, other) for module in policy for other in graph[module] if not other.startswith(allowed)] == []
     of_clock = [node for module in policy for node in nodes(module) if getattr(node, "module", None) == "clock"]

@@ -131,8 +131,12 @@ class Console(OrderedKeysApp):
         self.dashboard.jobs.paint()
 
     def tell(self, message: str) -> None:
+        """A screen may have a place of its own for it, as a toast would hide its title."""
         self.clear_notifications()
-        self.notify(printable(message), markup=False)
+        if self.screen_stack and (tell := getattr(self.screen, "tell", None)):
+            tell(message)
+        else:
+            self.notify(printable(message), markup=False)
 
     def write_to_terminal(self, sequence: str) -> None:
         if self._driver:

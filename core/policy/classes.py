@@ -36,7 +36,7 @@ def classify(job_class: str | None, seconds: float | str | None, thresholds: Map
     if seconds is None:
         job_class = job_class or DEFAULT_CLASS
         return job_class, thresholds[job_class]
-    seconds = check_seconds(seconds, "the threshold")
+    seconds = check_seconds(seconds, "the threshold (-t, timeout_seconds)")
     # A hard limit is never taken by accident.
     matches = (name for name, value in thresholds.items() if value == seconds and name != "image")
     return job_class or next(matches, "custom"), seconds

@@ -59,7 +59,7 @@ def test_help_has_an_example(name, capsys):
         ("why 4194000", 1, "no process"),
         ("list --limit -1", 2, "--limit"),
         ("wait job --for soon", 3, "--for"),
-        ("wait nothing", 3, "unknown tag"),
+        ("wait nothing --for 0", 3, "unknown tag"),
         ("--check nothing", 3, "unknown tag"),
         ("--check --bogus", 3, "--bogus"),
         ("--check --version", 3, "--version"),
@@ -210,7 +210,7 @@ def test_settings_as_people_save_them(headway, home, saved):
     [
         (b"[classes\n", "line 1"),
         (b"[classes]\nfats = 9", "classes.fats"),
-        (b"[classes]\nfast = '9'", "classes.fast"),
+        (b"[classes]\nfast = 'soon'", "classes.fast"),
         (b"[detectors]\nresponse_seconds = nan", "detectors.response_seconds"),
         (b"[notify]\nurls = 'x'", "notify.urls"),
         (b"classes = 3", "classes must be a table"),

@@ -42,6 +42,8 @@ def test_the_flags_and_the_python_api_have_every_arming_option():
 
 
 def test_a_retry_inherits_the_options(engine):
-    request = ArmRequest(watch=["/w"], logs=["/l"], expect=["/a", "/b"], fail_on=["x"], kind="k", thread="t", turn="u")
+    request = ArmRequest(
+        watch=["/w"], logs=["/l"], expect=["/a", "/b"], fail_on=["x"], done_on=["y"], kind="k", thread="t", turn="u"
+    )
     job = engine.arm(request).job.replace(finished=["/a"])
     assert next_generation(job).options() == request.options() | {"expect": ["/b"], "generation": 2}

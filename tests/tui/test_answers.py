@@ -46,7 +46,7 @@ def test_a_refusal_is_foretold_then_audited_and_the_draft_survives(stage):
 
     async def script(user):
         await user.press("d", "down", "right")
-        await user.sees("Would be refused: failed needs positive failure evidence")
+        await user.sees("Fill in Note")
         assert stage.audited() == []
         await user.press("enter")
         assert "Refused: failed needs positive" in user.words
@@ -87,8 +87,8 @@ def test_both_is_carried_out_whole_or_not_at_all(stage):
         await user.press("b", "down", ["LTO"], "enter")
         assert stage.engine.job("build").job_class == "ordinary"
         await user.press("up", ["ld is busy"], "down", "down", "down", ["soon"], "enter")
-        assert "Seconds must be a number, not 'soon'" in user.words
-        await user.press("ctrl+u", ["1234"], "enter")
+        assert "must be a duration" in user.words
+        await user.press("ctrl+u", ["20m34s"], "enter")
 
     stage.drive(script)
     assert [(action, refused) for action, _, refused in summary(stage)] == [
@@ -125,7 +125,7 @@ def test_a_refused_stop_asks_nothing_and_is_audited_like_any_other(stage, spawn)
         assert stage.audited() == []
         await user.press("enter")
         assert (user.dialog, worker.poll()) == ("ReviewScreen", None)
-        assert "Refused: cancelled" in user.words
+        assert "Refused: cancelling needs a note" in user.words
 
     stage.drive(script)
     assert summary(stage) == [("stop", "build", True)]
@@ -223,6 +223,7 @@ def test_the_mouse_answers_too(stage):
         await user.sees("chain intact, 2 entries")
         await user.click("second", times=2)
         await user.click("esc close")
+        await user.click("h heartbeat")
         await user.click("d disarm")
         await user.click("completed")
         await user.click("enter send")

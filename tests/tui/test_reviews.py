@@ -28,8 +28,8 @@ def test_all_later_puts_off_every_review_that_is_due(stage):
     stage.stall("first", "second")
 
     async def script(user):
-        assert "l all later" in user.words
-        await user.press("l")
+        assert "L all later" in user.words
+        await user.press("L")
         stage.wait(60)
         await user.settle()
         assert (user.dialog, stage.audited()) == (None, [])
@@ -65,7 +65,7 @@ def test_each_review_keeps_its_own_draft(stage):
     stage.stall("first", "second", "third")
 
     async def script(user):
-        await user.press("h", ["for one"], "ctrl+n", "d", ["for two"], "ctrl+p")
+        await user.press("h", ["for one"], "ctrl+n", "d", ["for two"], "ctrl+b")
         assert "Note for one" in user.words
         await user.press("escape")
         await user.press("j", "enter")

@@ -165,7 +165,7 @@ def test_broken_settings_are_named_and_choices_are_remembered(stage):
     async def script(user):
         assert "night.toml: 'blurple' is not a colour" in user.words
         assert "config.toml: classes.fast must be" in user.words
-        await user.press("t", "t", "t", "l")
+        await user.press("t", "t", "t", "|")
 
     stage.drive(script, size=(200, 30))
     assert preferences.load(stage.home) == {"theme": "2paper", "layout": "stacked", "agents": True}
@@ -176,7 +176,7 @@ def test_broken_settings_are_named_and_choices_are_remembered(stage):
 def test_the_bell_rings_once_for_incidents_that_open_together(stage, rings):
     stage.stall("first", "second")
     written = []
-    bell = BellAndTitle(written.append)
+    bell = BellAndTitle(written.append, print)
     frame = Frame(now=stage.clock(), incidents=stage.store.incidents.open(), health=Health(rings=rings))
     for shown in (frame, frame, frame.replace(incidents=[])):
         bell.update(shown)

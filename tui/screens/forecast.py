@@ -31,7 +31,7 @@ class Forecast(Page):
         if empty := [name for name in WORDS if name in answer.fields and not draft[name].strip()]:
             filled = replace(draft, texts=draft.texts | dict.fromkeys(empty, "any new words"))
             if (refusal := await self._refusal(jobs, incident_id, filled)) is None:
-                return f"Fill in {' and '.join(map(str.capitalize, empty))}; Enter then {answer.effect}.", "muted"
+                return f"Fill in {' and '.join(map(str.capitalize, empty))}. Enter then {answer.effect}.", "muted"
         return f"Would be refused: {in_form_terms(refusal, draft.answer)}", "warn"
 
     async def send(self, jobs: Sequence[Job], incident_id: int | None, draft: Draft) -> str | None:

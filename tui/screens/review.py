@@ -100,6 +100,10 @@ class ReviewScreen(Dialog[None]):
                 self._rehearse()
         self._show_title_and_keys()
 
+    def tell(self, message: str) -> None:
+        self._replied_to = self._form.draft()
+        self._forecast.say(message, "good")
+
     def action_choose(self, answer: str) -> None:
         draft = self._form.draft()
         draft.answer = answer
@@ -203,15 +207,14 @@ class ReviewScreen(Dialog[None]):
             return
         self._form.load(self._job, Draft(), self._host.frame.health.thresholds)
         if draft.answer == "reclassify" and self.subject in self._reviews.due:
-            self._replied_to = self._form.draft()
             self.set_focus(self._form.answers)
-            self._forecast.say(reply, "good")
+            self.tell(reply)
         else:
-            self._host.tell(reply)
             if self._others:
                 self._host.unmark()
             self._reviews.drafts.pop(self.subject, None)
             self._move_on()
+            self._host.tell(reply)
 
     def _show_title_and_keys(self) -> None:
         job, due, box = self._job, self._reviews.due, self._box

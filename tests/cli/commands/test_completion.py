@@ -15,7 +15,7 @@ from support import HEADWAY
 # What is typed, and what the last word becomes after Tab.
 CASES = {
     "headway heartb": "heartbeat",
-    "headway run --timeout": "--timeout-seconds",
+    "headway run --timeout-": "--timeout-seconds",
     "headway run --class mar": "marathon",
     "headway arm --log build.l": "build.log",
     "headway heartbeat night": "nightly-live",

@@ -37,7 +37,7 @@ def test_a_log_is_kept_masked(headway, home, tmp_path, line):
     (tmp_path / "text").write_text("built unit 7\npassword=\x1b[1mzq7Vx9wk\x1b[0m\n")
     flags = " --keep-output" * ("keep" in line)
     subprocess.run(line.replace(flags, "").format(f"{RUN}{flags} -- cat text"), shell=True, cwd=tmp_path, stdout=-3)
-    assert headway.ok("show", "job").endswith("Last output:\n  built unit 7\n  password=***")
+    assert headway.ok("show", "job").endswith("logs job):\n  built unit 7\n  password=***")
     assert traces(home, "zq7Vx9wk") == traces(home, "earlier job") == []
 
 

@@ -51,7 +51,9 @@ def test_class_and_threshold(engine, flags, expected):
     assert (job.job_class, job.timeout_seconds, job.unexplained) == expected
 
 
-@pytest.mark.parametrize("seconds", [0, -1, float("nan"), float("inf"), 1e300, True, "5"])
+@pytest.mark.parametrize(
+    "seconds", [0, -1, float("nan"), float("inf"), 1e300, True, "5x", "-5", "nan", "0m", "5s5m", ""]
+)
 def test_an_impossible_threshold_changes_nothing(engine, seconds):
     with pytest.raises(UsageError):
         engine.arm(ArmRequest(timeout_seconds=seconds))

@@ -2,16 +2,17 @@
 
 import pytest
 
-from headway.core.model import ArmRequest, Incident
+from headway.core.config.settings import NOTIFY
+from headway.core.model import ArmRequest, Incident, Look
 from headway.core.notify.pending import PendingNews
-from headway.core.store.state import FINISHED_TURNS
+from headway.core.store.state import ENDED_JOBS, FINISHED_TURNS
 
 
 @pytest.fixture
 def told(engine, clock):
     def told():
         with engine.store.database:
-            pending = PendingNews(engine.store, clock.wall, lambda _: 180)
+            pending = PendingNews(engine.store, clock.wall, lambda _: NOTIFY)
             pending.mark_told()
         return [f"{item['event']} {item['tag']}" for item in pending.news]
 
@@ -128,3 +129,32 @@ def test_a_job_that_was_cleared_away_is_forgotten(engine, clock, stall, told):
     engine.store.jobs.delete_ended_before(clock.wall + 1, 10)
     assert told() == []
     assert engine.store.state.all("notify.told") == engine.store.state.all("notify.reviewed") == {}
+
+
+@pytest.mark.parametrize(
+    ("seconds", "status", "news"), [(59, 0, []), (60, 0, ["finished a"]), (60, 2, ["finished a"]), (60, -2, [])]
+)
+def test_a_long_jobs_end_is_told_once_unless_it_was_cancelled(engine, clock, told, seconds, status, news):
+    job = engine.arm(ArmRequest(tag="a")).job
+    clock.advance(seconds)
+    engine.exited(job.id, status)
+    assert [told(), told(), engine.store.state.all(ENDED_JOBS)] == [news, [], {}]
+
+
+def test_a_job_that_flaps_is_told_less_and_less_but_its_hang_is(engine, clock, told):
+    job, heard = engine.arm(ArmRequest(tag="a")).job, []
+
+    def stall():
+        clock.advance(300)
+        engine.record_look(job.id, [], Look(), final=True, baselines=None)
+        return told()
+
+    for step in range(1, 21):
+        news = stall()
+        clock.advance(20)
+        engine.report("a", count=step)
+        heard += [step] if news + told() == ["opened a", "resolved a"] else []
+    assert heard == [1, 2, 4, 8, 16]
+    assert stall() == []
+    clock.advance(40)
+    assert told() == ["opened a"]

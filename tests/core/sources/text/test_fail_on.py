@@ -67,7 +67,12 @@ def test_unicode_is_read_however_it_is_encoded_and_cut(encoding, mark):
         (r"FATAL(?!\s+ignored)", b"FATAL\nignored\n", ["FATAL"], None),
         ("^FATAL", b"50%\x1b[2K\x1b[1GFATAL\n", ["FATAL"], None),
         ("FATAL", b"headway: job needs review: FATAL\nheadway: FATAL\n", ["headway: FATAL"], None),
-        ("FATAL", b"x" * (3 << 20) + b"FATAL" + b"x" * (3 << 20), ["a line of over 16.0 KiB matches --fail-on"], None),
+        (
+            "FATAL",
+            b"x" * (3 << 20) + b"FATAL" + b"x" * (3 << 20),
+            ["a line of over 16.0 KiB matches the pattern"],
+            None,
+        ),
     ],
     ids=range(10),
 )
