@@ -9,6 +9,7 @@ import weakref
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
+from .base.files import stat_or_none
 from .config import settings
 from .config.home import locate
 from .embedding.handle import Handle, log
@@ -69,7 +70,7 @@ def watch(label: str | None = None, *, quiet: bool = False, **options: Unpack[Op
     A bad argument raises before the block begins. Any other trouble is logged, and the block runs on. Its
     incidents are written to the process's stderr, unless it is `quiet`.
     """
-    return Watch(_request(label, options).replace(tells_stderr=not quiet), options.get("home"))
+    return Watch(_request(label, options).replace(stderr_file=() if quiet else _stderr_file()), options.get("home"))
 
 
 class Watch:
@@ -201,6 +202,12 @@ def _arm(request: ArmRequest, home_path: Path | None, warnings: list[str]) -> tu
     if problem := watcher_problem(home):
         warnings.append(f"{job.tag} may go unwatched: {problem}")
     return job.tag, Reporter(home, job.id, job.spool_name, create=True)
+
+
+def _stderr_file() -> list[int]:
+    """Empty if the program has none, as any file of its own may then be descriptor 2."""
+    found = stat_or_none(2) if sys.__stderr__ and not sys.__stderr__.closed else None
+    return [found.st_dev, found.st_ino] if found else []
 
 
 def _log(warnings: list[str]) -> None:

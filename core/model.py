@@ -63,7 +63,7 @@ class ArmRequest(ArmTerms, JobOptions):
     output_files: Sequence[OutputFile] = ()
     retry_of: int | None = None
     api: Api | None = None
-    tells_stderr: bool = False
+    stderr_file: Sequence[int] = ()
     whereabouts: Mapping[str, str] | None = None  # where its process does not show them yet
 
 
@@ -109,7 +109,7 @@ class JobProcess(Record):
     tty: str | None = None
     tmux_server: str | None = None
     tmux_pane: str | None = None
-    tells_stderr: bool = False  # the watcher writes its incidents to the process's own stderr
+    stderr_file: Sequence[int] = ()  # the device and inode of its stderr, if the watcher tells its incidents there
     stopped: Sequence[Sequence[int]] = ()  # the PID, start time and session of each process that `stop` has reached
 
 

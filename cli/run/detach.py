@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from ...core.errors import HeadwayError, UsageError
-from .fd_operations import close_all_but, plug_closed_streams
+from .fd_operations import let_go, plug_closed_streams
 
 _ARMED, _REFUSED, _MISUSED = "+", "-", "?"
 
@@ -22,7 +22,7 @@ def start(run: Callable[[int], object]) -> str:
     if not os.fork():
         try:
             os.setsid()
-            close_all_but({entrance}, leaves_folder=False)
+            let_go(0, 1, 2)
             for fd in (0, 1, 2):
                 os.set_inheritable(fd, True)
             run(entrance)

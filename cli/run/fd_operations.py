@@ -25,14 +25,13 @@ def let_go(*fds: int) -> None:
     os.close(null)
 
 
-def close_all_but(kept: Container[int], *, leaves_folder: bool = True) -> None:
-    """So that this process holds nothing of the command's, or of the caller's."""
+def close_all_but(kept: Container[int]) -> None:
+    """Also leaves the working folder, so that this process holds nothing of the command's."""
     for fd in map(int, os.listdir("/dev/fd")):
         if fd > 2 and fd not in kept:
             os.closerange(fd, fd + 1)  # unlike `close`, it passes over the listing's own
     let_go(0, 1, 2)
-    if leaves_folder:
-        os.chdir("/")
+    os.chdir("/")
 
 
 def readable(*fds: int, seconds: float | None = 0) -> dict[int, int]:

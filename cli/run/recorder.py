@@ -99,9 +99,6 @@ class Recorder:
             self._record_end(job)
         finally:
             self.done.set()
-        with suppress(Exception):
-            if self._giving_up and self._job:
-                self._giving_up.finish(self._job)
 
     def _arm(self) -> Job:
         try:
@@ -135,15 +132,14 @@ class Recorder:
                     if (seconds := self._options.give_up_after) is not None:
                         from .giving_up import GivingUp
 
-                        self._giving_up = GivingUp(self._engine, self._stderr, seconds)
+                        self._giving_up = GivingUp(self._home, self._stderr, seconds)
+                        Thread(target=self._giving_up.run, args=(job.id,), daemon=True).start()
                     _read_for_others()
                 self._engine.check_store_exists()
                 self._job = notices.step()
                 if not self._job.live:
                     self._close_spool(self._job)
                     self._exited.wait()
-                elif self._giving_up:
-                    self._giving_up.step(self._job)
             except Exception as error:
                 self._stderr.unwatched(error)
 
@@ -165,8 +161,7 @@ class Recorder:
         try:
             self._close_spool(ended)
             self._tell_end(ended)
-            if not self._giving_up:
-                self._engine.close()
+            self._engine.close()
         except Exception as error:
             self._stderr.unwatched(error)
 

@@ -11,7 +11,7 @@ def signature(path: str) -> Signature | None:
     return signature_of(found) if (found := stat_or_none(path)) else None
 
 
-def stat_or_none(path: str) -> os.stat_result | None:
+def stat_or_none(path: str | int) -> os.stat_result | None:
     try:
         return os.stat(path)
     except OSError:

@@ -41,6 +41,7 @@ RESOLUTIONS = {
     "heartbeat": "was answered with a heartbeat",
     "unblocked": "is no longer blocked",
 }
+BY_A_PERSON = ("heartbeat", "answered")
 PULSE, FINISHED_AFTER_ALL, ENDED_AS = "is silent", "finished after all", "ended as"
 GIVEN_UP, UNOBSERVED = "is given up", "is not given up"
 ANNOTATIONS = {level: f"::{level} title=Headway::" for level in ("warning", "error")}  # of GitHub Actions
@@ -64,7 +65,8 @@ def is_own_notice(line: str, tag: str | None = None) -> bool:
         return False
     prefix = next(filter(line.startswith, OWN_PREFIXES))
     named, _, words = line.removeprefix(prefix).partition(" ")
-    return tag in (None, named) and words.removeprefix("still ").startswith(RUN_WORDS)
+    is_indented = not named and words.startswith(" ")  # the report of a job that is given up
+    return is_indented or (tag in (None, named) and words.removeprefix("still ").startswith(RUN_WORDS))
 
 
 class Told(TypedDict):
@@ -129,7 +131,7 @@ def hold_seconds(incident: Incident, of_its_job: Sequence[Incident]) -> float:
     """
     lengths, next_opened = [], incident.opened_at
     for one in reversed([one for one in of_its_job if one.kind == incident.kind and one.id < incident.id]):
-        if one.resolved_at is None or one.resolution == "heartbeat" or next_opened - one.resolved_at > FLAPPING_SECONDS:
+        if one.resolved_at is None or one.resolution in BY_A_PERSON or next_opened - one.resolved_at > FLAPPING_SECONDS:
             break
         lengths.append(one.resolved_at - one.opened_at)
         next_opened = one.opened_at

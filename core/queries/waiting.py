@@ -64,9 +64,9 @@ def _appeared(engine: Engine, tags: Sequence[str | None], seconds: float | None)
         waited = float("inf") if seconds == 0 else time.monotonic() - started
         try:
             jobs = [find_job(engine, tag) for tag in tags]
-            if waited >= RENEWING_SECONDS or all(
-                job.live and job.tag == tag for job, tag in zip(jobs, tags, strict=True)
-            ):
+            named = [(job, tag) for job, tag in zip(jobs, tags, strict=True) if tag is not None]
+            owed = (APPEARING_SECONDS if job.tag != tag else 0 if job.live else RENEWING_SECONDS for job, tag in named)
+            if waited >= max(owed, default=0):
                 return [*{job.id: job for job in jobs}.values()]
         except HeadwayError:
             if waited >= APPEARING_SECONDS:

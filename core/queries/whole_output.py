@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 
+from ..base.files import stat_or_none
 from ..config.home import Home
 from ..engine.engine import Engine
 from ..model import Job, OutputFile
@@ -15,6 +16,7 @@ from ..processes.liveness import relay_runs
 from ..sources.text.kept_output import live_streams
 from ..store.spool import GAP, KEPT, SEGMENT_BYTES, TAIL_BYTES, ends_of, open_to_read
 from ..text.plain_lines import plain_lines
+from ..text.secrets import mask_output
 
 FOLLOW_SECONDS = 0.1
 KEEPING_SECONDS = 3.0
@@ -22,8 +24,15 @@ LAST_LINES = 100
 
 
 def whole_output(home: Home, job: Job) -> list[str]:
-    """Of `run`'s command, or else of the job's logs. While the job lives, it has data too and is not masked."""
-    return _lines(job, b"".join(_with_newline(ends_of(home, file)) for file in _files(home, job)))
+    """Of the job's logs, and then of `run`'s command. While the job lives, it has data too and is not masked."""
+    parts = []
+    for file in _files(home, job):
+        if file.path in job.logs and not job.live:
+            text = ends_of(home, file, edit=mask_output)
+            parts.append(text and os.fsencode(f"[{file.path}, as it is now]\n") + text)
+        else:
+            parts.append(ends_of(home, file))
+    return _lines(job, b"".join(map(_with_newline, parts)))
 
 
 def why_no_output(job: Job) -> str:
@@ -39,7 +48,7 @@ def followed(engine: Engine, job: Job, lines: int | None, *, follows: bool) -> I
     home = engine.home
     with ExitStack() as stack:
         # A file that is open can be read to its end, though the job's end has removed it.
-        readers = [_Reader(file, stack) for file in _files(home, job, to_come=True)] if job.live and follows else []
+        readers = [_Reader(file, stack) for file in _files(home, job)] if job.live and follows else []
         first = [line for reader in readers for line in _lines(job, reader.begin(home))]
         yield _last(first, lines)
         while job.live and follows:
@@ -53,7 +62,7 @@ def followed(engine: Engine, job: Job, lines: int | None, *, follows: bool) -> I
         yield [*plain_lines(GAP.lstrip()), *whole_output(home, job)[-LAST_LINES:]]
 
 
-def _files(home: Home, job: Job, *, to_come: bool = False) -> list[OutputFile]:
+def _files(home: Home, job: Job) -> list[OutputFile]:
     deadline = time.monotonic() + KEEPING_SECONDS
     while not job.live and _is_being_kept(home, job) and time.monotonic() < deadline:
         time.sleep(0.02)
@@ -61,10 +70,7 @@ def _files(home: Home, job: Job, *, to_come: bool = False) -> list[OutputFile]:
     own = (live_streams(home, job.spool_name, job.output_files, with_data=True) if job.live else kept) * bool(
         job.runner_pid
     )
-    logs = [OutputFile(path=path) for path in job.logs if path not in job.outputs]
-    if to_come:
-        return [*own, *logs]
-    return own if any(os.path.exists(file.path) and os.path.getsize(file.path) > file.start for file in own) else logs
+    return [*(OutputFile(path=path) for path in job.logs if path not in job.outputs), *own]
 
 
 def _is_being_kept(home: Home, job: Job) -> bool:
@@ -107,6 +113,9 @@ class _Reader:
         is_replaced = self._is_replaced()
         data = self._rest()
         if is_replaced:
+            if self._has_skipped_a_spool():
+                self._reopen(".1")
+                data += GAP + self._rest()
             self._reopen()
             data += self._rest()
         return self._whole_lines(data, is_last)
@@ -120,9 +129,13 @@ class _Reader:
             return self._fd is None or not os.path.samestat(os.fstat(self._fd), os.stat(self._file.path))
         return False
 
-    def _reopen(self) -> None:
+    def _has_skipped_a_spool(self) -> bool:
+        rotated = self._fd is not None and self._offset >= SEGMENT_BYTES and stat_or_none(self._file.path + ".1")
+        return not os.path.samestat(rotated, os.fstat(self._fd or 0)) if rotated else False
+
+    def _reopen(self, suffix: str = "") -> None:
         with suppress(OSError):
-            fd = open_to_read(self._file.path)
+            fd = open_to_read(self._file.path + suffix)
             if self._fd is None:
                 self._stack.callback(os.close, fd)
                 self._fd = fd

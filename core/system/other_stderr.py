@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import socket
 import stat
+from collections.abc import Sequence
 from contextlib import ExitStack
 
 from .own_process import descriptor_link, libc
@@ -12,14 +13,19 @@ from .own_process import descriptor_link, libc
 _PIDFD_GETFD = 438  # on every architecture but Alpha
 
 
-def write_line(pid: int, line: str) -> None:
-    """Raises OSError. A file's descriptor is shared where Yama allows, so that the process goes on after the line."""
+def write_line(pid: int, file: Sequence[int], line: str) -> None:
+    """Only while its stderr still has that device and inode. Raises OSError.
+
+    A file's descriptor is shared where Yama allows, so that the process goes on after the line.
+    """
     path = descriptor_link(pid, 2)
-    mode, data = os.stat(path).st_mode, line.encode(errors="replace")
+    found, data = os.stat(path), line.encode(errors="replace")
+    if [found.st_dev, found.st_ino] != [*file]:
+        return
+    mode = found.st_mode
     with ExitStack() as stack:
         fd = _shared(pid, 2) if stat.S_ISREG(mode) or stat.S_ISSOCK(mode) else None
         if fd is None:
-            _check_writable(path)
             fd = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_NONBLOCK | os.O_NOCTTY)
         if stat.S_ISSOCK(mode):
             stack.enter_context(socket.socket(fileno=fd)).send(data + b"\n", socket.MSG_DONTWAIT)
@@ -27,12 +33,6 @@ def write_line(pid: int, line: str) -> None:
         stack.callback(os.close, fd)
         # The cursor may stand at the end of a progress bar.
         os.write(fd, b"\r\n" + data + b"\r\n" if os.isatty(fd) else data + b"\n")
-
-
-def _check_writable(link: str) -> None:
-    """A program that has closed its stderr may have opened any file in its place; the link's mode says how."""
-    if not os.lstat(link).st_mode & stat.S_IWUSR:
-        raise PermissionError("it is not open for writing")
 
 
 def _shared(pid: int, fd: int) -> int | None:

@@ -13,7 +13,7 @@ def parse_duration(text: str) -> float | None:
     try:
         seconds = float(text)
     except ValueError:
-        part = r"(\d+(?:\.\d*)?|\.\d+) ?(ms|m(?=in)|[dhms])(?:(?<=m)in)? ?"
+        part = r"(\d+(?:\.\d*)?|\.\d+) ?(ms|[dhms])(?:(?<=m)in)? ?"
         if len(text) > 100 or not re.fullmatch(f"(?:{part})+", text := text.strip().lower()):
             return None
         parts = re.findall(part, text)

@@ -27,7 +27,7 @@ class StderrService:
             return False
         texts = {}
         for job in self._watcher.jobs():
-            if job.tells_stderr and (job.open_incidents or job.id in self._texts):
+            if job.stderr_file and (job.open_incidents or job.id in self._texts):
                 text = self._texts.get(job.id) or IncidentText(self._store, settings.notify["reminder_seconds"])
                 if changed or job.id not in self._open:
                     self._open[job.id] = self._store.incidents.open_of_job(job.id)
@@ -41,4 +41,4 @@ class StderrService:
 def _write(job: Job, text: str) -> None:
     with suppress(OSError):
         if job.pid and JobProcesses(job).alive():
-            write_line(job.pid, f"headway: {printable(text)}")
+            write_line(job.pid, job.stderr_file, f"headway: {printable(text)}")

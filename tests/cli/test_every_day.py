@@ -114,6 +114,7 @@ def test_stop_on_a_terminal_asks_why(headway, spawn, answer, outcome):
 
 
 def test_wait_gives_a_tag_a_moment_to_appear(headway, spawn):
+    headway.ok("run", "--tag=late-old", "true")
     spawn(f"sleep 0.7; {HEADWAY} run --tag late -- false")
     assert headway("wait", "late").returncode == 1
 
@@ -154,3 +155,11 @@ def test_a_stalled_block_says_so_on_its_stderr_and_stays_stalled(headway, spawn,
     wait_until(lambda: (tmp_path / "err").exists() and "headway: job needs review" in (tmp_path / "err").read_text())
     time.sleep(1)  # time for the notice to be sampled
     assert [one["resolved_at"] for one in headway.json("incidents", "--all")] == [None]
+
+
+def test_a_file_that_has_taken_the_place_of_stderr_is_not_written_to(headway, spawn, tmp_path):
+    code = "from headway import watch\nimport time\nfile = open('data', 'w')\nwith watch(timeout_seconds=0.5): time.sleep(99)"
+    spawn(f"{shlex.join(python(code))} 2>&-")
+    wait_until(lambda: headway.json("incidents"))
+    time.sleep(0.7)
+    assert (tmp_path / "data").read_text() == ""

@@ -26,7 +26,7 @@ STATES = (
 )
 VERDICTS = {
     "progress": "new work; resets the clock",
-    "weak": "activity; resets it for a while",
+    "weak": "activity; buys some time",
     "noise": "spinners, clocks: ignored",
     "failure": "positive sign of failure",
 }

@@ -36,6 +36,7 @@ _TO_LINE_START = r"\x1b\[(?:[01]?G|[\d;]*+[EFHf])"
 
 class FailurePatterns(TailSource):
     FLAG = "--fail-on"
+    TAKES_A_RESTING_LINE = True  # one that is unfinished; at a job's last look, any is taken
 
     def __init__(self, name: str, path: str, patterns: Sequence[str], seconds: float | None = None) -> None:
         """`seconds` bounds each sample."""
@@ -112,7 +113,7 @@ class FailurePatterns(TailSource):
             if len(data) - end > LONGEST_LINE:
                 yield data[end:], True
             self._open_line = data[end:][-LONGEST_LINE:]
-        if self._open_line and not self._open_line_searched and (final or not grew):
+        if self._open_line and not self._open_line_searched and (final or (self.TAKES_A_RESTING_LINE and not grew)):
             self._open_line_searched = True
             yield self._open_line, True
 
@@ -168,6 +169,7 @@ class FailurePatterns(TailSource):
 
 class DonePatterns(FailurePatterns):
     FLAG = "--done-on"
+    TAKES_A_RESTING_LINE = False  # a buffered log rests anywhere, and an end is final
 
     def sample(self, sampling: Sampling) -> Iterable[Observation]:
         return [line.replace(verdict="progress", is_done=True, count=1) for line in super().sample(sampling)][:1]

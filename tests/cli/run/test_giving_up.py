@@ -59,3 +59,11 @@ def test_a_long_jobs_end_rings_its_terminal_and_is_sent(spawn, headway, home, tm
     assert b"long failed" in shown and b"brief" not in shown and b"\n" not in shown
     told = wait_until(lambda: (tmp_path / "told").exists() and (tmp_path / "told").read_text())
     assert told.count("\n") == 1 and '"title": "Headway: long failed"' in told and '"event": "finished"' in told
+
+
+def test_a_reader_that_is_stuck_does_not_keep_it_from_acting(headway):
+    headway.start(
+        "run", "--tag=job", "-t0.5", "--give-up-after=0", "yes", stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    )
+    wait_until(lambda: "stop" in [entry["action"] for entry in headway.json("audit")])
+    wait_until(lambda: not is_alive(headway.json("show", "job")["pid"]))

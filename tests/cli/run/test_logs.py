@@ -52,12 +52,12 @@ def test_a_job_with_no_log_says_why(headway):
     assert (done.returncode, done.stdout) == (0, "") and "--keep-output" in done.stderr
 
 
-def test_a_detached_job_holds_nothing_of_its_caller(headway, tmp_path):
+def test_a_detached_job_keeps_its_folder_and_its_other_descriptors(headway, tmp_path):
     reading, writing = os.pipe()
-    script = f"pwd; cat; {GATE}; echo oops >&2; exit 3"
+    script = f"pwd; cat; echo x >/dev/fd/{writing}; {GATE}; echo oops >&2; exit 3"
     job = headway.json("run", "--detach", "sh", "-c", script, pass_fds=[writing])
     os.close(writing)
-    assert (job["state"], job["tty"], os.read(reading, 1)) == ("armed", None, b"")
+    assert (job["state"], job["tty"], os.read(reading, 1)) == ("armed", None, b"x")
     (tmp_path / "go").touch()
     assert headway("wait", job["tag"]).returncode == 1
     assert headway.ok("logs", job["tag"]).split() == [str(tmp_path), "oops"]
