@@ -156,6 +156,7 @@ class Job(JobOptions, JobThreshold, JobClock, JobProcess, JobFiles, JobReports):
     answered_revision: int = 0  # failure evidence up to here has been answered
     last_note: str | None = None
     stop_reason: Outcome | None = None
+    given_up: bool = False  # it was stopped by `--give-up-after`
     within: int | None = None  # the id of the job that it was armed in, whose progress its reports are too
     counting_within: Sequence[int] = ()  # the ids of the blocks in it that are measured by their counts
     retried_as: int | None = None  # the id of the next generation

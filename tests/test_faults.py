@@ -196,7 +196,7 @@ def test_a_disk_that_fills_under_a_live_job(namespaces, home):
         {HEADWAY} run --timeout-seconds=1 -- sh -c '{job}' | wc -l
         rm {home.path}/filler; {HEADWAY} audit verify >/dev/null && {HEADWAY} incidents --all"""
     done = subprocess.run([*namespaces, "sh", "-c", script], capture_output=True, text=True)
-    assert (done.stdout, done.stderr.count("unwatched")) == ("20000\nNo incidents.\n", 1)
+    assert (done.stdout, done.stderr.count("runs unwatched")) == ("20000\nNo incidents.\n", 1)
 
 
 def test_a_home_deleted_under_a_live_job_stays_deleted(headway, home, tmp_path):

@@ -190,7 +190,7 @@ class Console(OrderedKeysApp):
         while True:
             self._wake.clear()
             await self.refresh_now()
-            if self._nothing_is_open and self.reviews.to_open(self._clock()):
+            if self.reviews.is_quiet(self._clock()) and (self.reviews.waiting() or not self._nothing_is_open):
                 self.call_later(self.open_due_review)
             # In step with the clock, so that the seconds on screen tick evenly.
             timer = asyncio.get_running_loop().call_later(
@@ -201,5 +201,9 @@ class Console(OrderedKeysApp):
 
     async def open_due_review(self) -> None:
         # Asked again in the queue that keys pass through, so that none can slip in between.
-        if subject := self.reviews.to_open(self._clock()):
+        if not self.reviews.is_quiet(now := self._clock()):
+            return
+        if self.screen_stack and (leave_if_stale := getattr(self.screen, "leave_if_stale", None)):
+            leave_if_stale(now)
+        elif subject := self.reviews.waiting():
             await self.open_review(subject)

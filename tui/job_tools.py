@@ -30,7 +30,7 @@ TMUX_SECONDS = 2.0
 async def show_output(app: App[None], host: Host, job: Job) -> None:
     def read(engine: Engine) -> tuple[Sequence[str], str]:
         latest = Stored(engine).job(job.id) or job
-        return whole_output(engine.home, latest), f"No output. {why_no_output(latest)}"
+        return whole_output(engine.home, latest), why_no_output(latest)
 
     await app.push_screen(ReaderScreen(f"Output · {job.tag}", lambda: host.reads.run(read), is_log=True))
 

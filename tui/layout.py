@@ -16,7 +16,7 @@ def arrangement(layout: str, width: int, height: int, jobs: int) -> tuple[str, s
     wanted = (max(4, jobs) if jobs else 5) + _PANE_FRAME
     if layout == "side-by-side" or (layout == "auto" and width >= WIDE_COLUMNS):
         return (
-            f"1fr {min(72, max(width // 3, min(40, width - SMALLEST[0])))}",
+            f"1fr {min(72, max(width * 3 // 10, min(40, width - SMALLEST[0])))}",
             f"{min(wanted, height - _BARS - _LEAST_PANE - 2)} 1fr",
         )
     return "1fr", f"{min(wanted, max(7, height - _BARS - 2 * _LEAST_PANE))} 1fr 1fr"

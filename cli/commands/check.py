@@ -73,6 +73,7 @@ def _details(incidents: Sequence[Incident], failed: Sequence[Job], failures: int
     lines: dict[str, str] = {}
     for one in incidents:
         words = f"{one.kind}{f' ({one.cause})' if one.cause else ''}: {one.summary}"
+        words = one.kind if one.summary in lines.get(one.tag, "") else words
         lines[one.tag] = f"{lines[one.tag]} Also {words}" if one.tag in lines else f"{one.tag} [{one.label}] {words}"
     listed = [*lines.values(), *(f"{job.tag} [{job.label}] failed: {job.ending}" for job in failed)][:MOST_LINES]
     more = len(lines) + failures - len(listed)

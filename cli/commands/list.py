@@ -50,7 +50,11 @@ def execute(call: Call) -> int:
 
 def _row(job: Job, now: Moment) -> tuple[str, ...]:
     speed = pace(job, now) if job.live else None
-    remarks = [speed and describe_pace(speed)] if job.live else [job_words.aftermath(job)]
+    remarks = (
+        [job_words.stall(job) if job.state == "stalled" else speed and describe_pace(speed)]
+        if job.live
+        else [job_words.aftermath(job)]
+    )
     return (
         job.tag,
         standing(job),

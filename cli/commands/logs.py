@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from argparse import ArgumentParser
 
+from ...core.queries.text_views import headline
 from ...core.queries.whole_output import followed, why_no_output
 from .. import flags
 from ..call import Call, complain, print_json
@@ -30,5 +31,7 @@ def execute(call: Call) -> int:
         sys.stdout.flush()
         has_printed = True
     if not has_printed and call.args.lines != 0:
-        complain(f"{job.tag} has no output. {why_no_output(call.stored.job(job.id) or job)}")
+        complain(f"{job.tag}: {why_no_output(call.stored.job(job.id) or job)}")
+    elif call.args.follow and job.live and sys.stderr.isatty() and (ended := call.stored.job(job.id)):
+        complain(headline(ended, call.engine.clock()))
     return 0

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from argparse import REMAINDER, ArgumentParser
 
 from ...core.errors import UsageError
 from ...core.policy.decision import Decision
 from .. import flags
-from ..call import Call
+from ..call import Call, complain
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -25,7 +26,14 @@ def execute(call: Call) -> int:
     options, request = flags.run_options(call.args, "run"), flags.arm_request(call.args, command=command)
     if not call.args.detach:
         return run_watched(call, request, options)
+    from shutil import which
+
     from ..run import detach
+
+    if not which(command[0]):
+        complain(f"{command[0]}: command not found, or not executable")
+        return 127
+    os.environ.setdefault("PYTHONUNBUFFERED", "1")  # the pipe is Headway's choice, and Python would hold its lines back
 
     def run(answer_fd: int) -> None:
         call.json = False

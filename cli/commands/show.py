@@ -41,7 +41,11 @@ def _lines(engine: Engine, job: Job) -> Iterator[str]:
     yield headline(job, now)
     yield from table(facts(engine, job), "  ")
     if job.live:
-        yield from look_lines(stored.look(job.id))
+        look = stored.look(job.id)
+        is_advised = job.open_incidents or not look.diagnosis
+        yield from look_lines(
+            look if is_advised else look.replace(diagnosis=look.diagnosis and look.diagnosis.replace(next_step=None))
+        )
     elif (last := last_diagnosis(engine, job)).diagnosis:
         yield "At its last incident:"
         yield from (f"  {line}" for line in look_lines(last))

@@ -66,7 +66,9 @@ class GivingUp:
         if problem := watcher_problem(self._home) or "; ".join(map(": ".join, look.blind)):
             if not self._said_unobserved:
                 self._said_unobserved = True
-                self._stderr.say(f"{job.tag} {UNOBSERVED}, since it cannot be observed in full: {problem}")
+                self._stderr.say(
+                    f"{job.tag} {UNOBSERVED} in spite of {self._flag}, since it cannot be observed in full: {problem}"
+                )
         else:
             self._engine.give_up(job.id, self._flag, announce)
 
@@ -77,7 +79,7 @@ class GivingUp:
             yield from (f"  {excerpt(line)}" for line in mask_secrets("\n".join(lines)).split("\n"))
 
     def _print_report(self, job: Job, look: Look) -> None:
-        headline = f"{job.tag} {GIVEN_UP}, as {self._flag} asks."
+        headline = f"{job.tag} {GIVEN_UP}: nobody answered its review ({self._flag})."
         self._stderr.annotate("error", f"{headline} {look.diagnosis.summary if look.diagnosis else ''}".strip())
         for line in (headline, *(f"  {line}" for line in self._report(job, look))):
             self._stderr.say(line)

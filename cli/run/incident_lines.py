@@ -32,7 +32,7 @@ class IncidentLines:
         self._engine, self._home, self._job, self._stderr, self._spoolers = engine, engine.home, job, stderr, spoolers
         self._stored, self._notify, self._pulse = Stored(engine), chosen.notify, pulse
         self._text = self._stored.incident_text(
-            chosen.notify["reminder_seconds"], advises_show=not os.environ.get("CI")
+            chosen.notify["reminder_seconds"], advises_show=not (os.environ.get("CI") or stderr.is_on_github)
         )
         self._problem: str | None = None
         self._pulsed_at = time.monotonic()

@@ -110,7 +110,9 @@ def _folded(dumps: Dumps, first: int | None) -> list[dict[str, Any]]:
             frames = tuple(map(tuple, thread["frames"][:MOST_FRAMES]))
             if frames not in folded:  # masked once, however many workers have it
                 named = [{"function": safe(name), "file": safe(file), "line": line} for name, file, line in frames]
-                name = safe(thread["name"] or str(thread["id"] or "?"))
+                name = safe(
+                    thread["name"] or ("MainThread" if thread["id"] == pid else f"thread {thread['id'] or '?'}")
+                )
                 folded[frames] = {"pid": pid, "thread": name, "count": 0, "pids": [], "frames": named}
             stack = folded[frames]
             stack["count"] += thread.get("count", 1)

@@ -203,11 +203,11 @@ class Engine:
     def give_up(self, job_id: int, flag: str, announce: Callable[[], object], *, force: bool = False) -> bool:
         """Stop a job on the instruction that `flag` gave ahead. `announce` is called just before it is signalled."""
 
-        def is_due(job: Job) -> bool:
-            return bool(job.stop_reason) if force else ending.may_give_up(job, self.store.looks.get(job.id))
+        def amend(job: Job, stopping: Decision) -> Decision:
+            return ending.give_up(job, self.store.looks.get(job.id), stopping)
 
         reason = f"cancelled: its review stayed open, and it was started with {flag}"
-        return bool(self._stop(self._stored(job_id), reason, {}, force=force, only_if=is_due, announce=announce).entry)
+        return bool(self._stop(self._stored(job_id), reason, {}, force=force, amend=amend, announce=announce).entry)
 
     def _stop(
         self,
@@ -217,7 +217,7 @@ class Engine:
         *,
         force: bool,
         rehearse: bool = False,
-        only_if: Callable[[Job], bool] = lambda _: True,
+        amend: Callable[[Job, Decision], Decision] = lambda _, stopping: stopping,
         announce: Callable[[], object] = lambda: None,
     ) -> Decision:
         """The only code in Headway that signals a job, and only once the reason is on record."""
@@ -228,10 +228,8 @@ class Engine:
         found = JobProcesses(job, baselines).members() if job.live or job.stop_reason else Processes([], [])
 
         def rule(job: Job, _: Moment) -> Decision:
-            if not only_if(job):
-                return Decision(job=job)
             grounds = self._grounds(job, reason, **given)
-            return ending.stop(job, grounds, running, force, found.identities, names(found.daemons))
+            return amend(job, ending.stop(job, grounds, running, force, found.identities, names(found.daemons)))
 
         decision = self._act("stop", job, rule, intake.text(reason, "--reason"), rehearse, unread)
         if decision.entry and not rehearse:

@@ -72,7 +72,7 @@ def draft_job(request: ArmRequest) -> Job:
         output_facts={file.path: file.as_dict() for file in request.output_files},
         fail_on=list(request.fail_on),
         done_on=list(request.done_on),
-        stderr_file=request.stderr_file,
+        stderr_file=list(request.stderr_file),
         cgroup=_cgroup(request.cgroup),
         container=_container(request.container),
         kind=text(request.kind, "--kind", LONGEST_LABEL),

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..model import Diagnosis, Incident
-from ..policy.telling import HEADLINES, RESOLUTIONS, REVIEW, Tellings
+from ..policy.telling import HEADLINES, NEVER, RESOLUTIONS, REVIEW, Tellings, is_overshadowed
 from ..store import Store
 from ..text.printable import shorten
 
@@ -25,13 +25,17 @@ class IncidentText:
 
     def __init__(self, store: Store, reminder_seconds: float, *, advises_show: bool = True) -> None:
         self._incidents, self._advises_show = store.incidents, advises_show
-        self._tellings = Tellings(lambda _: reminder_seconds, store.incidents.hold_of)
+        self._open: Sequence[Incident] = ()
+        self._tellings = Tellings(
+            lambda one: NEVER if is_overshadowed(one, self._open) else reminder_seconds, store.incidents.hold_of
+        )
 
     @property
     def is_done(self) -> bool:
         return not self._tellings.told
 
     def take(self, still_open: Sequence[Incident], wall: float) -> Iterator[Said]:
+        self._open = still_open
         for incident in filter(None, map(self._incidents.by_id, self._tellings.take_resolved(still_open))):
             if incident.resolution in RESOLUTIONS:
                 yield Said(f"{incident.tag} {RESOLUTIONS[incident.resolution]}.", incident, "resolved")

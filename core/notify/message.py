@@ -64,7 +64,7 @@ def first_bundle(waiting: Sequence[News]) -> list[int]:
 
 def compose(bundle: Sequence[News]) -> Notice:
     """One notice, for one incident or as a summary of several with the same event."""
-    ranked = sorted(bundle, key=lambda item: -SEVERITY_RANK[item["severity"]])
+    ranked = sorted(bundle, key=lambda item: (item["outcome"] != "failed", -SEVERITY_RANK[item["severity"]]))
     title, body = _single(ranked[0]) if len(ranked) == 1 else _summary(ranked)
     return ranked[0] | {"title": f"Headway: {title}", "body": body, "count": len(ranked), "incidents": ranked}
 
@@ -122,4 +122,4 @@ def _need(items: Sequence[News], verb: str) -> str:
 
 def _trouble(item: News) -> str:
     trouble = TROUBLES.get(item["kind"]) or item["kind"].replace("_", " ")
-    return f"{trouble}, cause: {item['cause']}" if item["cause"] not in (None, "unknown") else trouble
+    return f"{trouble}, cause: {item['cause']}" if item["cause"] not in (None, "unknown", "input") else trouble

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..model import Incident
 from ..policy.ending import is_end_told
-from ..policy.telling import NEVER, TOLD_ONCE, Tellings
+from ..policy.telling import NEVER, TOLD_ONCE, Tellings, is_overshadowed
 from ..store import Store
 from ..store.state import ENDED_JOBS, FINISHED_TURNS
 from .message import News, ending_news, news
@@ -31,7 +31,8 @@ class PendingNews:
         self, store: Store, wall: float, settings_of: Callable[[int | None], Mapping[str, Any] | None]
     ) -> None:
         def reminder_seconds(incident: Incident) -> float:
-            return notify["reminder_seconds"] if (notify := settings_of(incident.job_id)) else NEVER
+            notify = not is_overshadowed(incident, still_open.values()) and settings_of(incident.job_id)
+            return notify["reminder_seconds"] if notify else NEVER
 
         self._store, self._wall, self._tellings = store, wall, Tellings(reminder_seconds, store.incidents.hold_of)
         self._changes: dict[tuple[str, str], Any] = {}  # None deletes

@@ -18,9 +18,10 @@ def arm(
     """Start the clock of `draft`, which names the job and its sources. `namesake` last had the same tag."""
     job_class, seconds = classify(request.job_class, request.timeout_seconds, thresholds)
     if namesake and namesake.live:
-        raise Refusal(
-            None, f"the tag {draft.tag} belongs to a job that is {namesake.state}; disarm it or choose another"
+        words = (
+            f"the tag {draft.tag} belongs to a job that is {namesake.state}; disarm it, or choose another tag or none"
         )
+        raise Refusal(None, words)
     why = stated(request.why)
     job = draft.replace(
         job_class=job_class,

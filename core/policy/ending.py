@@ -71,7 +71,7 @@ def stop(
     signals = "SIGKILL" if force else "SIGTERM and SIGCONT"
     left = f"; left running, as a daemon may serve others: {daemons}" if daemons else ""
     if job.live:
-        reply = f"sent {signals}; it is watched until it exits, and will end as {outcome}"
+        reply = f"stopping it with {signals}; it will end as {outcome}"
     else:
         reply = f"had ended as {job.outcome}; sent {signals} to what was still running"
     return Decision(
@@ -159,19 +159,23 @@ def done(job: Job, line: Observation, now: Moment) -> Decision:
     words = "a line matches --done-on"
     if flaw := _flaw(job, "failure" in job.open_incidents or "hard_limit" in job.open_incidents):
         outcome, words = "failed", f"{words}, but {flaw}"
-    ended = _ends_itself(job, Entry(action="disarm", detail="", cited=line), line.source, outcome, words, now)
-    return ended.replace(evidence=[line, *ended.evidence])
+    return _ends_itself(job, Entry(action="disarm", detail="", cited=line), line.source, outcome, words, now)
 
 
-def may_give_up(job: Job, look: Look) -> bool:
+def give_up(job: Job, look: Look, stopping: Decision) -> Decision:
     """Rule 8 for `--give-up-after`, once its time has passed."""
-    return job.needs_review and not job.stop_reason and not look.blind
+    may = job.given_up or (job.needs_review and not job.stop_reason and not look.blind)
+    return stopping.replace(job=stopping.job.replace(given_up=True)) if may else Decision(job=job)
 
 
 def _ends_itself(job: Job, entry: Entry, source: str, outcome: Outcome, words: str, now: Moment) -> Decision:
     failure = [Observation(source=source, verdict="failure", text=words)] if outcome == "failed" else []
     if job.stop_reason:
-        outcome, words, failure = job.stop_reason, "; ".join(filter(None, ("stopped on request", words))), []
+        outcome, words, failure = (
+            job.stop_reason,
+            "; ".join(filter(None, ("given up" if job.given_up else "stopped on request", words))),
+            [],
+        )
     return Decision(
         job=_ended(job, outcome, words or None, now),
         entry=entry.replace(detail=f"{outcome}: {words}" if words else outcome),
@@ -224,7 +228,9 @@ def _gate(job: Job, action: str, outcome: Outcome, grounds: Grounds) -> tuple[En
         raise Refusal(6, f"failed needs positive failure evidence, and record {cited.id} {what}; {remedy}")
     cited = cited or _newest_failure(job, grounds.failures)
     if cited is None:
-        refusal = Refusal(6, f"failed needs positive failure evidence, and silence is none; {remedy}")
+        refusal = Refusal(
+            6, "failed needs positive failure evidence, and silence is none; say what you saw, with --observed TEXT"
+        )
         raise refusal.instead(f'headway {action} {job.tag} --reason "failed: WHAT YOU SAW GO WRONG"')
     return Entry(action=action, detail=outcome, justification=note, cited=cited), []
 

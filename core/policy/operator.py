@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from ..clock import Moment
 from ..errors import Refusal, UsageError
 from ..model import Amount, Evidence, Job, Observation, Verdict
-from ..text.durations import short_duration
+from ..text.durations import parse_duration, short_duration
 from ..text.tokens import gist
 from .classes import check_seconds, classify
 from .decision import Decision, Entry, Rule, stated, without_incidents
@@ -59,8 +59,9 @@ def reclassify(
     _require_live(job, 5)
     if "image" in (job.job_class, job_class):
         raise Refusal(9, "class image is a hard limit: no job moves into or out of it; disarm this job and arm another")
-    flag = f"--class {job_class}" if thresholds.get(job_class) == seconds else f"-t {seconds:g}"
-    example = f'headway reclassify {job.tag} {flag} --why "WHY IT FITS" --observed "WHAT YOU SAW"'
+    words = "'" + (stated(why) or "WHY IT FITS").replace("'", "'\\''") + "'"
+    flag = f"-t {short_duration(seconds)}" if parse_duration(short_duration(seconds)) == seconds else f"-t {seconds}"
+    example = f'headway reclassify {job.tag} {flag} --why {words} --observed "WHAT YOU SAW"'
     if not (why := stated(why)):
         raise Refusal(5, "reclassifying needs a justification: --why TEXT").instead(example)
     observed = stated(observed)
@@ -159,4 +160,4 @@ def snoozing(seconds: float, now: Moment) -> tuple[float, str]:
 
 def _require_live(job: Job, rule: int) -> None:
     if not job.live:
-        raise Refusal(rule, f"{job.tag} has ended ({job.outcome}), and is watched no more; arm a new job")
+        raise Refusal(rule, f"{job.tag} has ended ({job.outcome}), so it needs no answer")

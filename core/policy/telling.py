@@ -43,7 +43,7 @@ RESOLUTIONS = {
 }
 BY_A_PERSON = ("heartbeat", "answered")
 PULSE, FINISHED_AFTER_ALL, ENDED_AS = "is silent", "finished after all", "ended as"
-GIVEN_UP, UNOBSERVED = "is given up", "is not given up"
+GIVEN_UP, UNOBSERVED = "is being stopped", "is left running"
 ANNOTATIONS = {level: f"::{level} title=Headway::" for level in ("warning", "error")}  # of GitHub Actions
 OWN_PREFIXES = ("headway: ", *ANNOTATIONS.values())
 # All that `run` says after a job's tag.
@@ -121,6 +121,12 @@ class Tellings:
         else:
             del self.told[incident.id]
         return True
+
+
+def is_overshadowed(incident: Incident, still_open: Iterable[Incident]) -> bool:
+    """A warning needs no reminders of its own while its job is up for review."""
+    reviews = (one for one in still_open if one.severity == "review" and one.tag == incident.tag)
+    return incident.severity != "review" and any(reviews)
 
 
 def hold_seconds(incident: Incident, of_its_job: Sequence[Incident]) -> float:

@@ -7,6 +7,8 @@ from ..engine.intake import is_tag
 from ..errors import HeadwayError
 from ..model import Job
 from ..policy.verdicts import by_urgency
+from ..text import job_words
+from ..text.printable import shorten
 
 NAMED = 5
 
@@ -22,5 +24,6 @@ def find_job(engine: Engine, name: str | None) -> Job:
     if not is_tag(name) or jobs.by_tag(name) or not (found := jobs.tags_from(name, NAMED + 1)):
         return engine.job(name)
     if len(tags := [tag for tag, is_live in found if is_live] or [tag for tag, _ in found]) > 1:
-        raise HeadwayError(f"{name!r} begins several tags: {', '.join(tags[:NAMED])}{', …' * (len(tags) > NAMED)}")
+        named = ", ".join(f"{tag} ({shorten(job_words.name(engine.job(tag)), 30)})" for tag in tags[:NAMED])
+        raise HeadwayError(f"{name!r} begins several tags: {named}{', …' * (len(tags) > NAMED)}")
     return engine.job(tags[0])

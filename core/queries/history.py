@@ -58,7 +58,7 @@ def suggest(silences: Sequence[float], thresholds: Mapping[str, float]) -> Sugge
         job_class, seconds = "custom", math.ceil(needed / 60) * 60
         ground = f"needed, as no class allows {MARGIN:g} times as long"
     sentences = [
-        _fact(silences) if silences else "This command has no completed run without a stall",
+        _fact(silences) if silences else "This command has no completed run to learn from",
         f"A threshold of {duration(seconds)} ({job_class}) is {ground}",
     ]
     if not enough:

@@ -34,7 +34,7 @@ def standing(job: Job) -> str:
     """The job's state, with what makes it urgent."""
     if job.outcome:
         return job.outcome
-    return ", ".join([job.state, *(kind for kind in job.open_incidents if kind != "no_progress")])
+    return ", ".join([job.state, *(kind.replace("_", " ") for kind in job.open_incidents if kind != "no_progress")])
 
 
 def headline(job: Job, now: Moment) -> str:
@@ -46,7 +46,7 @@ def headline(job: Job, now: Moment) -> str:
 
 
 def facts(engine: Engine, job: Job) -> list[tuple[str, str]]:
-    reason = f": {job.why}" if job.why else " (unexplained: it has no --why)" if job.unexplained else ""
+    reason = f": {job.why}" if job.why else " (unexplained)" if job.unexplained else ""
     pending = ", from the next progress" if job.live and job.timeout_seconds > job.window_seconds else ""
     speed, wall = pace(job, engine.clock()), engine.clock().wall
     known = {
@@ -56,7 +56,7 @@ def facts(engine: Engine, job: Job) -> list[tuple[str, str]]:
         "terminal": job.tty and job.tty + (f", tmux pane {job.tmux_pane}" if job.tmux_pane else ""),
         "started": moment_of_day(job.started_at, wall) + (f", {duration(job.elapsed_seconds(wall))} ago" * job.live),
         "class": f"{job.job_class}, {duration(job.timeout_seconds)}{pending}{reason}",
-        "trouble": not job.open_incidents and job_words.stall(job),
+        "earlier": not job.open_incidents and job_words.stall(job),
         "container": job.container,
         "cgroup": job.cgroup,
         "generation": job.generation != 1 and str(job.generation),
@@ -67,9 +67,16 @@ def facts(engine: Engine, job: Job) -> list[tuple[str, str]]:
     return [(name, value) for name, value in known.items() if value]
 
 
+def repeats(record: Evidence) -> str:
+    """Progress stands for that many lines, all different."""
+    if record.count < 2 or record.verdict == "weak":
+        return ""
+    return f" (+{record.count - 1:,} more)" if record.verdict == "progress" else f" ×{record.count:,}"
+
+
 def evidence_lines(records: Sequence[Evidence]) -> Iterator[str]:
     def words(record: Evidence) -> str:
-        count = f" ×{record.count}" if record.count > 1 and record.verdict != "weak" else ""
+        count = repeats(record)
         return shorten(record.text, 120) + count + (f" ({record.reason})" if record.reason else "")
 
     return table([(f"#{one.id}", time_of_day(one.at), one.verdict, one.source, words(one)) for one in records], "  ")
@@ -96,7 +103,7 @@ def diagnosis_lines(look: Look) -> Iterator[str]:
         if diagnosis.where:
             yield f"Where: {diagnosis.where}"
         if diagnosis.last_line:
-            yield f"Said:  {diagnosis.last_line}"
+            yield f"Last line: {diagnosis.last_line}"
         if diagnosis.next_step:
             yield f"Next:  {diagnosis.next_step}"
     yield from (f"Blind: {source}: {reason}" for source, reason in look.blind)

@@ -40,7 +40,7 @@ def why_no_output(job: Job) -> str:
         return "Headway reads the output only of a command under run, or a file named with --log."
     if job.live:
         return "It has printed nothing yet."
-    return "It printed no log. A stdout that goes to a pipe or file of its own is kept only with run --keep-output."
+    return "Nothing was kept. A stdout that goes to a pipe or file of its own is kept only with run --keep-output."
 
 
 def followed(engine: Engine, job: Job, lines: int | None, *, follows: bool) -> Iterator[list[str]]:

@@ -10,7 +10,7 @@ from .pace import Pace
 def duration(seconds: float) -> str:
     """Exact enough to act on: "4 minutes and 10 seconds"."""
     if seconds < 1:
-        return f"{seconds:.1f} seconds" if seconds >= 0.05 else "under 0.1 seconds"
+        return f"{seconds:.1f} seconds" if seconds >= 0.05 else f"{seconds * 1000:.0f} ms"
     if seconds >= 3600:
         return humanize.precisedelta(int(seconds // 60 * 60), minimum_unit="minutes", format="%d")
     return humanize.precisedelta(int(seconds), format="%d")

@@ -57,7 +57,7 @@ def test_reading_takes_a_prefix_or_no_tag_and_acting_does_not(headway):
         "pytest-old",
         "make-2",
     ]
-    assert "make-2, make-1" in headway("show", "make").stderr
+    assert "make-2 (make-2), make-1" in headway("show", "make").stderr
     headway.ok("report", "make-1", "--failed")
     assert headway.json("export")["tag"] == "make-1"
     assert headway("disarm", "pytest-n", "--reason=completed").returncode == 1

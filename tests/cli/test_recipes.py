@@ -41,11 +41,10 @@ def shell(tmp_path, monkeypatch):
 
 @needs("make")
 @pytest.mark.parametrize("command,status", [("true", 0), ("false", 2)])
-def test_the_ci_step_keeps_the_status_and_ends_a_failure_with_its_bundle(shell, tmp_path, command, status):
+def test_the_ci_step_keeps_the_status_and_the_output(shell, tmp_path, command, status):
     (tmp_path / "Makefile").write_text(f"test:\n\t@echo testing; {command}\n")
     done = shell(recipe("A CI step", "sh"))
-    assert done.returncode == status
-    assert ("testing" in done.stdout.partition("## Last output")[2]) == bool(status)
+    assert (done.returncode, done.stdout) == (status, "testing\n")
 
 
 def test_the_cron_line_prints_only_when_a_job_needs_attention(shell, headway):

@@ -142,3 +142,25 @@ def test_a_letter_means_the_same_on_every_screen():
         name, bracket, rest = action.partition("(")
         meanings.setdefault(key, set()).add(same.get(name, name) + bracket + rest)
     assert {key: found for key, found in meanings.items() if len(key) == 1 and len(found) > 1} == {}
+
+
+def test_a_review_that_resolved_itself_makes_way(stage):
+    stage.stall("first")
+
+    async def script(user):
+        stage.see("first", "progress", "row 2")
+        await user.sees("needs no answer")
+        stage.stall("second")
+        await user.sees("Review 1 of 1 · second")
+
+    stage.drive(script)
+
+
+def test_a_tall_window_is_used_for_jobs(stage):
+    for number in range(35):
+        stage.arm(f"job-{number}")
+
+    async def script(user):
+        assert "job-0 " in user.words and "job-34" in user.words
+
+    stage.drive(script, (160, 48))

@@ -32,9 +32,7 @@ ANSWERS = {
     ),
     "snooze": Answer("m", ("for",), "holds back reminders; the review stays open"),
     "disarm": Answer("d", ("note", "reason", "cited"), "ends the watch; the process is not signalled"),
-    "stop": Answer(
-        "s", ("note", "reason", "signal", "cited"), "asks first, then records the reason and signals the job", True
-    ),
+    "stop": Answer("s", ("note", "reason", "signal", "cited"), "asks you to confirm, before it signals the job", True),
     "retry": Answer("r", (), "asks first, then arms the missing items under a new tag; it runs nothing", True),
 }
 SNOOZE = "1h"

@@ -36,9 +36,9 @@ class Reviews:
     def waiting(self) -> Subject | None:
         return next((subject for subject in self.due if subject not in self.put_off), None)
 
-    def to_open(self, now: Moment) -> Subject | None:
-        """The review that may open by itself. None does while keys may still be on their way to something else."""
-        return self.waiting() if now.mono - self._touched_at >= QUIET_SECONDS else None
+    def is_quiet(self, now: Moment) -> bool:
+        """No review opens or closes by itself while keys may still be on their way to something else."""
+        return now.mono - self._touched_at >= QUIET_SECONDS
 
     def of_job(self, job_id: int) -> Subject:
         return next((subject for subject in self.due if subject.job_id == job_id), Subject(job_id))

@@ -15,7 +15,7 @@ from .job_status import news_of, state_of
 from .spans import Line, fit, gauge, sparkline
 
 LONGEST_TAG, LONGEST_FOLDER = 16, 24
-LEAST_NAME, LEAST_NEWS, LEAST_GAUGE = 38, 14, 5
+LEAST_NAME, LEAST_NEWS, LEAST_GAUGE = 36, 14, 5
 ORDER = ("STATE", "JOB", "FOLDER", "TERMINAL", "RAN", "SILENCE", "CPU", "MEMORY", "ACTIVITY", "NOW")
 
 
@@ -72,7 +72,7 @@ class Columns:
         line: Line = []
         for column, room in self._widths.items():
             if column == "SILENCE" and not job.live:
-                words = (f"at {moment_of_day(job.ended_at or 0, self._frame.now.wall)}", job_words.aftermath(job))
+                words = (f"ended {moment_of_day(job.ended_at or 0, self._frame.now.wall)}", job_words.aftermath(job))
                 return [*line, (": ".join(filter(None, words)), "muted")]
             line += [*fit(self._cell(job, column, room), room), (" ", "")]
         return line[:-1]

@@ -49,6 +49,8 @@ def news_of(job: Job, frame: Frame, width: int) -> Span:
     look, now = frame.looks.get(job.id), frame.now
     if job.stop_reason:
         return "told to stop", "warn"
+    if (job.snoozed_until or 0) > now.wall and job.open_incidents:
+        return "snoozed", "muted"
     if "failure" in job.open_incidents:
         return "failure seen", "bad"
     if "needs_input" in job.open_incidents:

@@ -7,6 +7,7 @@ from datetime import datetime
 from ...core.clock import Moment, time_of_day
 from ...core.model import AuditEntry, Evidence
 from ...core.policy.agents import OPEN_PHASES, SessionRow
+from ...core.queries.text_views import repeats
 from ...core.text.units import plural, stopwatch
 from .spans import SEVERITY_TONES, VERDICT_TONES, Line, clip, fit, paragraph, spread, width_of
 
@@ -80,7 +81,7 @@ def agent_columns(cells: Line, width: int) -> Line:
 
 
 def _remark(record: Evidence) -> str:
-    count = f" ×{record.count:,}" if record.count > 1 else ""
+    count = repeats(record)
     return count + (f"{':' if count else ' ·'} {record.reason}" if record.reason else "")
 
 

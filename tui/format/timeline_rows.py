@@ -52,6 +52,7 @@ def timeline_rows(detail: Detail, now: Moment, width: int) -> list[Line]:
         for name in ("progress", "weak", "noise")
         for span in ((GLYPHS[name], VERDICT_TONES[name]), (f" {name}  ", "muted"))
     ]
+    legend += [("!", "bad"), (" review", "muted")] * job.reviewed
     return [
         *([(f"{label:{LABEL_WIDTH}}", "muted"), *row] for label, row in rows.items()),
         [(" " * LABEL_WIDTH, ""), *legend],

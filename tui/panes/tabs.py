@@ -82,7 +82,7 @@ class OutputTab(Tab):
         return paragraph(item, "", width) if self.wrap else [[(item, "")]]
 
     def when_empty(self, frame: Frame) -> str:
-        return f"No output. {why_no_output(frame.detail.job)}" if frame.detail else "No job is selected."
+        return why_no_output(frame.detail.job) if frame.detail else "No job is selected."
 
     def remark(self, frame: Frame) -> str:
         return f"{self.scope(frame)} · l reads and searches all of it" if frame.output else self.scope(frame)

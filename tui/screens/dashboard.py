@@ -25,6 +25,8 @@ from ..widgets.chips import KeyBar
 from ..widgets.picker import Picker
 from .host import Host
 
+LESSER = ("m", "space", "T", "S", "a")  # the first to leave a narrow key bar
+
 
 class Dashboard(Screen[None]):
     AUTO_FOCUS = "JobsPane"
@@ -188,4 +190,13 @@ class Dashboard(Screen[None]):
                 self.detail.styles.row_span = span
                 self._panes.refresh(layout=True)
         bars = ("any", "stream" if focused is self.stream else "jobs")
-        self._keys.show([(key.key, key.label, key.action) for key in ALL_KEYS if key.bar in bars])
+        job = self.jobs.selected
+        fits = {"h": job and job.live, "s": job and job.live, "l": job, "T": job and job.tmux_pane}
+        fits |= {"m": self.jobs.marked or (job and job.open_incidents), "space": len(self.jobs.items) > 1}
+        keys = (key for key in ALL_KEYS if key.bar in bars and fits.get(key.key, True))
+        self._keys.show(
+            [
+                (key.key, key.label, key.action)
+                for key in sorted(keys, key=lambda key: (key.bar == "any", key.key in LESSER))
+            ]
+        )

@@ -25,6 +25,7 @@ class Dialog(ModalScreen[Result]):
     FIRST_FOCUS: ClassVar[str]
 
     def on_mount(self) -> None:
+        self.app.clear_notifications()
         # At once, not with the first layout: keys typed ahead must already find their field.
         self.set_focus(self.query_one(self.FIRST_FOCUS))
 

@@ -25,6 +25,9 @@ class FilterScreen(Dialog[None]):
     def compose(self) -> ComposeResult:
         yield labelled(" Filter", self._field)
 
+    def on_mount(self) -> None:
+        self._field.select_all()  # so that typing starts a new filter
+
     def on_input_changed(self) -> None:
         if self.is_active:
             self._apply(self._field.value)

@@ -11,10 +11,11 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.widgets import Input
 
+from ...core.clock import Moment
 from ...core.model import Incident, Job
 from ...core.text import job_words
 from ...core.text.printable import shorten
-from ..data.answers import ANSWERS, Draft
+from ..data.answers import ANSWERS, WORDS, Draft
 from ..data.frame import Frame
 from ..data.review_queue import Subject
 from ..keys import KEYS, bindings, job_bindings
@@ -28,6 +29,7 @@ from .form import AnswerForm
 from .host import Host
 
 ROOMY_ROWS = 32
+STALE_SECONDS = 4.0
 
 
 class ReviewScreen(Dialog[None]):
@@ -99,6 +101,12 @@ class ReviewScreen(Dialog[None]):
             if changed:
                 self._rehearse()
         self._show_title_and_keys()
+
+    def leave_if_stale(self, now: Moment) -> None:
+        """A review that resolved itself, and that nobody has begun to answer, would hide the console for good."""
+        resolved_at, draft = self._incident and self._incident.resolved_at, self._form.draft()
+        if resolved_at and now.wall - resolved_at >= STALE_SECONDS and not any(draft[name] for name in WORDS):
+            self._move_on()
 
     def tell(self, message: str) -> None:
         self._replied_to = self._form.draft()

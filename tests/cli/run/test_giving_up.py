@@ -18,7 +18,7 @@ def test_it_prints_what_it_knows_then_stops_the_job_and_exits_124(headway, tmp_p
             "run", "--tag=job", "-t2", "--give-up-after=0", python("")[0], "job.py", stdout=log, stderr=log
         )
     assert run.wait() == 124
-    notice, report = (tmp_path / "log").read_text().split("headway: job is given up")
+    notice, report = (tmp_path / "log").read_text().split("headway: job is being stopped")
     assert "\n::warning title=Headway::job needs review" in notice and "50%25 done" in notice and "\n::error " in notice
     assert all(
         words in report for words in ("Cause: threads", "Stacks", "migrate (job.py:3)", "Last output", "50% done")
@@ -46,7 +46,7 @@ def test_a_job_that_cannot_be_observed_is_left(headway):
     run = headway.start(
         "run", "-t0.5", "--give-up-after=0", "--cgroup=no/such", "sleep", "3", stderr=subprocess.PIPE, text=True
     )
-    assert run.stderr.read().count("is not given up") == 1 and run.wait() == 0
+    assert run.stderr.read().count("is left running") == 1 and run.wait() == 0
 
 
 def test_a_long_jobs_end_rings_its_terminal_and_is_sent(spawn, headway, home, tmp_path):
