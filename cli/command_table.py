@@ -5,6 +5,7 @@ GROUPS = {
     "watch a job": {
         "run": ("run a command and watch it", "run -t 10m -- make -j8"),
         "arm": ("watch work that already runs; prints the tag", "arm --pid 812 --log export.log -t 30m"),
+        "shell-init": ("print what makes a shell's long commands jobs by themselves", "shell-init bash"),
         "report": ("report progress from inside a job", "report --phase load --count 120 --total 900"),
         "demo": ("open the console on real sample jobs", "demo"),
     },

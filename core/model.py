@@ -55,6 +55,18 @@ class JobOptions(Record):
         return {name: getattr(self, name) for name in JobOptions.FIELDS}
 
 
+class Adoption(Record):
+    """What an adopter knows of work that nobody asked to watch. Its texts are masked already."""
+
+    by: str
+    program: str
+    command: str | None = None
+    ran_before: float = 0.0
+    line: Mapping[str, Any] | None = None
+    unread_output: str | None = None
+    resting: str | None = None
+
+
 class ArmRequest(ArmTerms, JobOptions):
     """What the user asked for, not yet checked."""
 
@@ -63,6 +75,7 @@ class ArmRequest(ArmTerms, JobOptions):
     output_files: Sequence[OutputFile] = ()
     retry_of: int | None = None
     api: Api | None = None
+    adoption: Adoption | None = None
     stderr_file: Sequence[int] = ()
     whereabouts: Mapping[str, str] | None = None  # where its process does not show them yet
 
@@ -113,6 +126,18 @@ class JobProcess(Record):
     stopped: Sequence[Sequence[int]] = ()  # the PID, start time and session of each process that `stop` has reached
 
 
+class JobAdoption(Record):
+    """For a job that the watcher has adopted."""
+
+    adopted_by: str | None = None
+    shell_pid: int | None = None
+    # While `pid` is its shell: the `end_file` that gets its status, and the `scope` of its processes.
+    line: Mapping[str, Any] | None = None
+    companions: Sequence[Sequence[int]] = ()  # the PID and start time of the rest of its pipeline
+    unread_output: str | None = None  # why its output cannot be read
+    resting: str | None = None  # how it waits by design
+
+
 class JobFiles(Record):
     """Where the job's output is, and what the sources have found in its files."""
 
@@ -139,7 +164,7 @@ class JobReports(Record):
     timeline: Sequence[Any] = ()  # see `timeline`
 
 
-class Job(JobOptions, JobThreshold, JobClock, JobProcess, JobFiles, JobReports):
+class Job(JobOptions, JobThreshold, JobClock, JobProcess, JobAdoption, JobFiles, JobReports):
     """A job's names and state. With the fields of its bases, it is stored as one flat JSON object."""
 
     tag: str
@@ -169,6 +194,10 @@ class Job(JobOptions, JobThreshold, JobClock, JobProcess, JobFiles, JobReports):
     def spool_name(self) -> str:
         """Release 0.1.0 named a job's spool by its id."""
         return self.spool or str(self.id)
+
+    @property
+    def has_spool(self) -> bool:
+        return bool(self.runner_pid or self.adopted_by)
 
     @property
     def output_files(self) -> list[OutputFile]:

@@ -19,6 +19,7 @@ from headway.core.system.identity import boot_id, start_time
 
 HEADWAY = str(Path(sys.executable).with_name("headway"))
 MARK = "TEST_PROCESS_MARK"
+HAS_PIDFD_INFO = [int(part) for part in os.uname().release.split(".")[:2] if part.isdecimal()] >= [6, 15]
 
 
 class FakeClock:

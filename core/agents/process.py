@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from ..base.record import Record
 from ..system import identity
+from ..system.whereabouts import age as age_of
 
 # Hooks are children of the client too, but they are gone by then.
 _SETTLED_SECONDS = 2.0
@@ -40,7 +41,9 @@ def commands_since(client: int, since: float, folder: str, wall: float) -> list[
     with suppress(psutil.Error):
         for child in psutil.Process(client).children():
             with suppress(psutil.Error):
-                if (age := _age(child.pid) if identity.LINUX else time.time() - child.create_time()) is None:
+                # On Linux, psutil's `create_time` rests on a boot time in whole seconds.
+                started = identity.start_time(child.pid) or 0
+                if (age := age_of(started) if identity.LINUX else time.time() - child.create_time()) is None:
                     continue
                 began = wall - age
                 if began >= since and child.status() != psutil.STATUS_ZOMBIE and child.pid != os.getpid():
@@ -52,11 +55,3 @@ def approved_at(client: int, asked_at: float, folder: str, wall: float) -> float
     """The start of the first command begun since approval was asked. No file says that it was given."""
     begun = (began for began, _ in commands_since(client, asked_at, folder, wall))
     return next((began for began in begun if wall - began >= _SETTLED_SECONDS), None)
-
-
-def _age(pid: int) -> float | None:
-    """From the start in ticks, since psutil's `create_time` rests on Linux on a boot time in whole seconds."""
-    if not (ticks := identity.start_time(pid)):
-        return None
-    uptime = time.clock_gettime(time.CLOCK_BOOTTIME) - identity.clock_offset("boottime") / 1e9
-    return uptime - abs(ticks) / os.sysconf("SC_CLK_TCK")

@@ -28,12 +28,14 @@ NOTIFY: Mapping[str, Any] = {
     "reminder_seconds": 180,
     "ended_after_seconds": 60,
 }
+SHELL: Mapping[str, Any] = {"after_seconds": 30, "ignore": []}
 
 
 class Settings(Record):
     classes: Mapping[str, float] = THRESHOLDS
     detectors: Mapping[str, float] = DETECTORS
     notify: Mapping[str, Any] = NOTIFY
+    shell: Mapping[str, Any] = SHELL
 
 
 def load(home: Home) -> Settings:

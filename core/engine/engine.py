@@ -17,7 +17,7 @@ from ..config.home import Home
 from ..config.place import place
 from ..errors import HeadwayError, Refusal, StoreError, UsageError
 from ..model import ArmRequest, Diagnosis, Evidence, Item, Job, Look, Observation, Reading
-from ..policy import arming, ending, operator, progress, timeline, unsampled
+from ..policy import adopted, arming, ending, operator, progress, timeline, unsampled
 from ..policy.decision import Decision, Rule
 from ..policy.ending import Grounds
 from ..processes.job_processes import JobProcesses
@@ -283,6 +283,10 @@ class Engine:
                     self.store.looks.save_baselines(job.id, baselines)
         return job
 
+    def follow_adopted(self, job_id: int, changes: Mapping[str, Any]) -> Job | None:
+        """`changes` are fields of the job, as its adopter has come to know them."""
+        return self._apply(job_id, [lambda job, now: adopted.follow(job, changes, now)])
+
     def drop_baselines(self, job_id: int) -> None:
         """Its sources start afresh, since what they stored cannot be read."""
         with self.store.database:
@@ -381,7 +385,10 @@ class Engine:
         self, job: Job, status: int | None, words: Sequence[Observation] = (), interrupted: bool = False
     ) -> list[Rule]:
         """Those for what the job left behind, and last the one that ends it."""
-        ends_now, status = status is not None, left_status(self.home, job) if status is None else status
+        ends_now, status = (
+            status is not None and bool(job.runner_pid),
+            left_status(self.home, job) if status is None else status,
+        )
         reading, failures = self._unread_reports(job), self.store.evidence.failures
         items = self._unread_items(job, ends_now=ends_now) if ending.awaits_exit(job, status) else ()
         if reading and reading.outcome:

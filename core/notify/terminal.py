@@ -6,6 +6,7 @@ A live `run` of release 0.1.0 imports `alert` from here, perhaps after an upgrad
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 
 from ..text.printable import printable, shorten
 
@@ -14,22 +15,22 @@ END = ESC + "\\"
 LONGEST = 200  # keeps four-byte characters within OSC 99's limit on a chunk
 
 
-def alert(title: str, body: str) -> str:
-    """What to write to this process's own terminal. It draws nothing."""
-    sequences = _pop_up(shorten(printable(title), LONGEST), shorten(printable(body), LONGEST))
-    if os.environ.get("TMUX"):
+def alert(title: str, body: str, variables: Mapping[str, str] = os.environ) -> str:
+    """What to write to the terminal of a process with that environment. It draws nothing."""
+    sequences = _pop_up(shorten(printable(title), LONGEST), shorten(printable(body), LONGEST), variables)
+    if variables.get("TMUX"):
         sequences = [f"{ESC}Ptmux;{sequence.replace(ESC, ESC * 2)}{END}" for sequence in sequences]
     return BELL + "".join(sequences)
 
 
-def _pop_up(title: str, body: str) -> list[str]:
-    term = os.environ.get("TERM", "")
+def _pop_up(title: str, body: str, variables: Mapping[str, str]) -> list[str]:
+    term = variables.get("TERM", "")
     if term in ("dumb", "linux"):
         return []
-    if term == "xterm-kitty" or "KITTY_WINDOW_ID" in os.environ:
+    if term == "xterm-kitty" or "KITTY_WINDOW_ID" in variables:
         name = f"i=headway-{os.urandom(4).hex()}"  # a name used again would replace the last pop-up
         return [f"{ESC}]99;{name}:d=0;{title}{END}", f"{ESC}]99;{name}:p=body;{body}{END}"]
-    if term.startswith(("foot", "rxvt")) or {"VTE_VERSION", "KONSOLE_VERSION"} & os.environ.keys():
+    if term.startswith(("foot", "rxvt")) or {"VTE_VERSION", "KONSOLE_VERSION"} & variables.keys():
         # Semicolons part this sequence's fields.
         return [f"{ESC}]777;notify;{title.replace(';', ',')};{body.replace(';', ',')}{END}"]
     text = f"{title}: {body}" if body else title

@@ -9,6 +9,7 @@ from ..base.record import Record
 from ..clock import Moment
 from ..errors import Refusal, UsageError
 from ..model import Evidence, Job, Look, Observation, Outcome
+from .adopted import SERVES
 from .decision import Decision, Entry, stated
 from .progress import LIMIT_SOURCE, observe
 
@@ -87,9 +88,10 @@ def cancelling(action: str, tags: str) -> str:
 
 
 def is_end_told(job: Job, after_seconds: float) -> bool:
-    """Whoever cancels a job knows of it."""
+    """Whoever cancels a job, or leaves an editor or a server, knows of it."""
     ran_long = job.ended_at is not None and job.elapsed_seconds(job.ended_at) >= after_seconds
-    return ran_long and job.outcome != "cancelled"
+    was_left = job.resting is not None and (job.resting != SERVES or job.outcome != "failed")
+    return ran_long and job.outcome != "cancelled" and not was_left
 
 
 def is_completed(reason: str) -> bool:
@@ -124,6 +126,8 @@ def exited(
     cited = None
     if status is None and job.api == "watch":
         outcome, words = "failed", "its process died inside the block"
+    elif status is None and job.line:
+        outcome, words = "cancelled", "its terminal or shell was closed"
     elif status is None:
         outcome, words = "ended", "its process is gone; the exit status is unknown"
     else:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ..clock import Moment
 from ..model import Job, Look, Observation, Verdict
 from . import pace
+from .adopted import is_resting, rested
 from .decision import Decision, Entry, with_incident, without_incidents
 
 # Thresholds of weak evidence alone: until the warning, and until it no longer holds a job that is not computing.
@@ -91,6 +92,8 @@ def expire(job: Job, look: Look, now: Moment) -> Decision:
     """Rule 3. The caller has just sampled every source (rule 2), and `look` is what it found."""
     if not is_due(job, now):
         return Decision(job=job)
+    if is_resting(job, look):
+        return Decision(job=rested(job, now))
     from ..text.units import duration
 
     silence = duration(job.silent_seconds(now))
@@ -127,14 +130,14 @@ def note_input_wait(job: Job, look: Look, now: Moment) -> Decision:
         if diagnosis is None:
             entry = Entry(action="resolve", detail="it no longer waits for input")
             return Decision(job=without_incidents(job, "needs_input"), entry=entry, resolution="answered")
-    elif diagnosis and job.silent_seconds(now) >= INPUT_SECONDS:
+    elif diagnosis and job.silent_seconds(now) >= INPUT_SECONDS and not is_resting(job, look):
         return _opened(job, "needs_input", diagnosis.summary, "input")
     return Decision(job=job)
 
 
 def note_endless_wait(job: Job, look: Look, now: Moment) -> Decision:
     """Open or resolve `blocked`."""
-    since = look.diagnosis.endless_since if look.diagnosis else None
+    since = look.diagnosis.endless_since if look.diagnosis and not is_resting(job, look) else None
     if "blocked" in job.open_incidents:
         if since is None:
             entry = Entry(action="resolve", detail="it is no longer blocked")
@@ -177,6 +180,7 @@ def _restored(before: Job, job: Job, observation: Observation, now: Moment) -> D
     elif (
         job.state == "armed"
         and "weak_evidence" not in job.open_incidents
+        and not (job.unread_output or job.resting)
         and not is_due(job, now)
         and ((weak_for := now.mono - job.strong_mono) >= WEAK_THRESHOLDS * job.timeout_seconds)
     ):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..model import Job
 from ..system import identity
+from .shell_line import line_runs
 
 if TYPE_CHECKING:
     from ..system.interface import System
@@ -29,7 +30,7 @@ class JobProcesses:
             return None
         if job.pid is None:
             return identity.is_running(job.runner_pid, job.runner_started)
-        return identity.is_running(job.pid, job.pid_started)
+        return identity.is_running(job.pid, job.pid_started) and line_runs(job)
 
     def any_alive(self) -> bool | None:
         """Like `alive`, but also true while any worker that the command left behind lives."""

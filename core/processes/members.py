@@ -14,6 +14,7 @@ from ..errors import HeadwayError
 from ..model import Job
 from ..system.current import this_system
 from ..system.values import Blind
+from .shell_line import line_runs
 from .tree import BASELINE_KEY, Member, Tree, tree_of
 
 FORCE_SECONDS = 5.0
@@ -45,7 +46,7 @@ def find_members(job: Job, baselines: Mapping[str, Any]) -> Processes:
     tree.include(reached)
     for _ in range(2):  # orphans are looked for from the second time on
         tree.refresh(clock.monotonic(), thorough=True)
-    starts = reached | {job.pid: job.pid_started}
+    starts = reached | {one[0]: one[1] for one in job.companions} | {job.pid: job.pid_started}
     known = {pid for pid, member in tree.members.items() if pid in starts and member.stat.started == starts[pid]}
     children: dict[int | None, list[Member]] = defaultdict(list)
     for member, depth in tree.walk():
@@ -61,12 +62,16 @@ def find_members(job: Job, baselines: Mapping[str, Any]) -> Processes:
             own.append(member)
             sessions.add(member.stat.session)
             found += children[member.pid]
-    return Processes([member for member in own if member.pid != os.getpid()], daemons + tops, not tree.missed)
+    spared = (os.getpid(), job.line and job.pid)
+    return Processes([member for member in own if member.pid not in spared], daemons + tops, not tree.missed)
 
 
 def signal_members(job: Job, baselines: Mapping[str, Any], found: Processes, force: bool) -> None:
     """Parents go first, so that a script cannot answer its child's death by starting its next command."""
     denied: dict[int, Member] = {}
+    if job.line and job.pid and job.pid_started and line_runs(job):
+        # As Ctrl-C would, this has the user's shell give up the rest of the line.
+        this_system().signal(job.pid, job.pid_started, signal.SIGINT)
     if force:
         _kill(job, baselines, denied)
     else:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..model import Job, ProcessRow
 from ..system import identity
@@ -16,11 +16,13 @@ from ..system.detach import KEEPER_NAME, is_detached
 from ..system.interface import System
 from ..system.own_process import WITNESS_NAME
 from ..system.values import Blind, Descriptor, Socket, Stat
+from .shell_line import line_runs
 
 BASELINE_KEY = "Tree"
 MOST_MEMBERS = 20_000
 SHOWN_ROWS = 40
 _LAST_32_SAMPLES = 0xFFFFFFFF
+_SAME_MOMENT_TICKS = 2
 _UNSETTLED = ("running", "disk")
 
 
@@ -71,10 +73,31 @@ class Member:
         return [*filter(None, map(system.socket, self.descriptors(system).values()))]
 
 
+class Scope(NamedTuple):
+    """Which of a shell's children belong to one command line: no earlier job, unless `fg` has brought it back."""
+
+    since: int  # when the line began, as a start time
+    last_background: int  # the PID of the last job that was started before it, which may have the same start time
+
+    def admits(self, pid: int, child: Stat, shell: Stat) -> bool:
+        after = abs(child.started) - self.since
+        is_new = after > _SAME_MOMENT_TICKS or (
+            after >= -_SAME_MOMENT_TICKS and (pid > self.last_background or child.foreground)
+        )
+        return is_new or (child.foreground and child.group != shell.group)
+
+
 class Tree:
     """A root process and its descendants. `adopter` is `headway run`, to which the job's orphans are reparented."""
 
-    def __init__(self, system: System, root: tuple[int, int | None], adopter: tuple[int, int | None] | None) -> None:
+    def __init__(
+        self,
+        system: System,
+        root: tuple[int, int | None],
+        adopter: tuple[int, int | None] | None,
+        scope: Scope | None = None,
+    ) -> None:
+        self._scope = scope
         self.system, self.root, self._root_started = system, root[0], root[1] or 0
         self.adopter = adopter[0] if adopter else None
         self.members: dict[int, Member] = {}
@@ -227,6 +250,9 @@ class Tree:
             candidates += self._strays()
         while candidates and len(members) < MOST_MEMBERS:
             if (pid := candidates.pop()) not in members and (member := self._meet(pid)):
+                shell = members.get(self.root) if member.stat.parent == self.root else None
+                if self._scope and shell and not self._scope.admits(pid, member.stat, shell.stat):
+                    continue
                 members[pid] = member
                 moved.append(member)
                 if not first:  # it began since the last sample, so all of its time is new
@@ -260,6 +286,8 @@ class Tree:
 
     def _leads_alone(self, member: Member) -> bool:
         """A shell puts a whole pipeline into the group of its first command, whose orphans are not all its own."""
+        if self._scope and member.pid == self.root:
+            return False
         if member.pid != member.stat.group or member.pid == member.stat.session or member.pid != self.root:
             return member.pid == member.stat.group
         try:
@@ -283,7 +311,13 @@ def tree_of(job: Job, system: System) -> Tree | None:
     """None if the job has no process that can be seen from here."""
     if job.pid is None or (job.boot, job.namespace) != (identity.boot_id(), identity.namespace()):
         return None
-    return Tree(system, (job.pid, job.pid_started), (job.runner_pid, job.runner_started) if job.runner_pid else None)
+    if job.line:
+        # Once the line has ended, whatever its shell runs is another's.
+        return Tree(system, (job.pid, job.pid_started if line_runs(job) else None), None, Scope(*job.line["scope"]))
+    tree = Tree(system, (job.pid, job.pid_started), (job.runner_pid, job.runner_started) if job.runner_pid else None)
+    tree.include({one[0]: one[1] for one in job.companions})
+    tree.tops |= {pid for pid, _ in job.companions}
+    return tree
 
 
 def is_headways_own(command: list[str]) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 from subprocess import TimeoutExpired
 
+from ..adoption import marks
 from ..base.record import Record
 from ..config import settings
 from ..engine.engine import Engine
@@ -37,7 +38,12 @@ def examine(open_engine: Callable[[], Engine]) -> list[Checkup]:
         remedy = "Set HEADWAY_HOME to a folder on a local disk that you can write."
         own = [Checkup(name="home", status="failed", finding=str(error), remedy=remedy)]
     else:
-        own = [Checkup(name="home", status="ok", finding=engine.home.path), _watcher(engine), *_notices(engine)]
+        own = [
+            Checkup(name="home", status="ok", finding=engine.home.path),
+            _watcher(engine),
+            *_notices(engine),
+            _shells(engine),
+        ]
     if not LINUX:
         finding = "only output, logs, paths, reports and CPU can be read on this system"
         return [*own, Checkup(name="processes", status="limited", finding=finding, remedy="Use --log or --watch.")]
@@ -51,6 +57,14 @@ def _watcher(engine: Engine) -> Checkup:
         remedy = f"See {engine.home.watcher_log}, or run it in the foreground: headway watch"
         return Checkup(name="watcher", status="failed", finding=problem, remedy=remedy)
     return Checkup(name="watcher", status="ok", finding="it starts on demand")
+
+
+def _shells(engine: Engine) -> Checkup:
+    folders = filter(marks.is_private, marks.folder_names(engine.home))
+    if count := sum(name.isdecimal() for folder in folders for name in os.listdir(folder)):
+        return Checkup(name="shells", status="ok", finding=f"{count} open, whose long commands are watched")
+    remedy = 'Put this in your shell\'s settings: eval "$(headway shell-init bash)"'
+    return Checkup(name="shells", status="absent", finding="no open shell has its long commands watched", remedy=remedy)
 
 
 def _notices(engine: Engine) -> Iterator[Checkup]:

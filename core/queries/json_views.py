@@ -24,6 +24,8 @@ def job_view(job: Job, now: Moment) -> Json:
         "started_at": iso(job.started_at),
         "elapsed_seconds": round(job.elapsed_seconds(now.wall), 3),
         "stalled_by": job.stalled_by,
+        "adopted_by": job.adopted_by,
+        "resting": job.resting,
     }
 
 

@@ -34,6 +34,8 @@ def standing(job: Job) -> str:
     """The job's state, with what makes it urgent."""
     if job.outcome:
         return job.outcome
+    if job.resting and not job.open_incidents:
+        return f"{job.state}, {job.resting}"
     return ", ".join([job.state, *(kind.replace("_", " ") for kind in job.open_incidents if kind != "no_progress")])
 
 

@@ -36,7 +36,9 @@ def whole_output(home: Home, job: Job) -> list[str]:
 
 
 def why_no_output(job: Job) -> str:
-    if not job.runner_pid:
+    if job.unread_output:
+        return f"Its output cannot be read: {job.unread_output}."
+    if not job.has_spool:
         return "Headway reads the output only of a command under run, or a file named with --log."
     if job.live:
         return "It has printed nothing yet."
@@ -67,9 +69,7 @@ def _files(home: Home, job: Job) -> list[OutputFile]:
     while not job.live and _is_being_kept(home, job) and time.monotonic() < deadline:
         time.sleep(0.02)
     kept = [OutputFile(path=home.spool(job.spool_name, KEPT))]
-    own = (live_streams(home, job.spool_name, job.output_files, with_data=True) if job.live else kept) * bool(
-        job.runner_pid
-    )
+    own = (live_streams(home, job.spool_name, job.output_files, with_data=True) if job.live else kept) * job.has_spool
     return [*(OutputFile(path=path) for path in job.logs if path not in job.outputs), *own]
 
 

@@ -21,6 +21,7 @@ from ..sources.delegated import Delegated
 from ..sources.judging import Judging
 from ..sources.registry import ignored_paths, named_sources, process_sources
 from ..system import identity
+from ..system.exit_status import ExitStatus
 from ..system.interface import System
 from ..system.values import Blind
 from ..text.safe import safe
@@ -61,7 +62,7 @@ class JobWatch:
         unlike: Collection[str] = (),
         patience: float = 0.0,
     ) -> None:
-        self.job, self.pid = job, job.pid  # `job` is kept up to date, and a `run` of 0.1.0 names its PID after arming
+        self.job = self._first = job  # `job` is kept up to date
         self._home, self._system, self._unlike = home, system, unlike
         self._patience = patience
         self.tree: Tree | None = None
@@ -78,6 +79,13 @@ class JobWatch:
         self._busy: dict[Source, Sampling] = {}
         self._failed: dict[Source, str] = {}
         self._judging = Judging()
+        # `run` and a shell give the status themselves, and a block that is not left has failed whatever it is.
+        is_unheard = job.pid and not (job.runner_pid or job.line or job.api == "watch") and JobProcesses(job).alive()
+        self.exit_status = ExitStatus(job.pid or 0, job.pid_started) if is_unheard else None
+
+    def is_of(self, job: Job) -> bool:
+        """Whether it has the job's process still: a command line may leave its shell, and 0.1.0 names a PID late."""
+        return (self._first.pid, self._first.line) == (job.pid, job.line)
 
     def begin(self, now: Moment, final: bool) -> None:
         if self._rebuild and not self._busy:
@@ -135,6 +143,8 @@ class JobWatch:
             hanging = f"it did not answer within {PATIENCE_SECONDS:g} s" if source in self._busy else None
             if reason := hanging or self._failed.get(source) or source.blind:
                 blind[source.name] = safe(reason)
+        if self.job.unread_output:
+            blind["output"] = self.job.unread_output
         if self.job.pid and self.job.namespace != identity.namespace():
             blind["process"] = "it is in another PID namespace"
         return Look(
@@ -164,6 +174,8 @@ class JobWatch:
 
     def close(self) -> None:
         self._closed = True
+        if self.exit_status:
+            self.exit_status.close()
         _close(self.sources)
 
     def _step(self, now: Moment) -> float:

@@ -151,5 +151,5 @@ def leave_status(home: Home, job: Job, status: int) -> None:
 
 
 def left_status(home: Home, job: Job) -> int | None:
-    text = tail_bytes(home.spool(job.spool_name, STATUS))
+    text = tail_bytes(job.line["end_file"] if job.line else home.spool(job.spool_name, STATUS)).strip()
     return int(text) if text.lstrip(b"-").isdigit() else None

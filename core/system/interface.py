@@ -101,6 +101,10 @@ class System:
     def is_raw_terminal(self, device: int) -> bool:
         return False
 
+    def reads_single_keys(self, device: int) -> bool:
+        """Unlike `is_raw_terminal`, not at a prompt that only hides what is typed."""
+        return False
+
     def io(self, pid: int, *, own: bool = False) -> Io:
         """With `own`, the main thread's alone; otherwise that of all threads and of the children that it reaped."""
         _linux_only()

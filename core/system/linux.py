@@ -117,12 +117,18 @@ class Linux(System):
         return b"nanosleep" in read_or_empty(f"/proc/{pid}/wchan")
 
     def is_raw_terminal(self, device: int) -> bool:
+        return self._lacks_mode(device, termios.ICANON | termios.ECHO)
+
+    def reads_single_keys(self, device: int) -> bool:
+        return self._lacks_mode(device, termios.ICANON)
+
+    def _lacks_mode(self, device: int, modes: int) -> bool:
         if os.major(device) != _PTS_MAJOR:
             return False
         with suppress(OSError, termios.error):
             fd = os.open(f"/dev/pts/{os.minor(device)}", os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK | os.O_CLOEXEC)
             try:
-                return ~termios.tcgetattr(fd)[3] & (termios.ICANON | termios.ECHO) != 0
+                return ~termios.tcgetattr(fd)[3] & modes != 0
             finally:
                 os.close(fd)
         return False

@@ -8,12 +8,13 @@ import stat
 from collections.abc import Sequence
 from contextlib import ExitStack
 
+from .exit_status import open_pidfd
 from .own_process import descriptor_link, libc
 
 _PIDFD_GETFD = 438  # on every architecture but Alpha
 
 
-def write_line(pid: int, file: Sequence[int], line: str) -> None:
+def write_line(pid: int, file: Sequence[int], line: str, alert: str = "") -> None:
     """Only while its stderr still has that device and inode. Raises OSError.
 
     A file's descriptor is shared where Yama allows, so that the process goes on after the line.
@@ -32,13 +33,13 @@ def write_line(pid: int, file: Sequence[int], line: str) -> None:
             return
         stack.callback(os.close, fd)
         # The cursor may stand at the end of a progress bar.
-        os.write(fd, b"\r\n" + data + b"\r\n" if os.isatty(fd) else data + b"\n")
+        on_a_terminal = (data and b"\r\n" + data + b"\r\n") + alert.encode(errors="replace")
+        os.write(fd, on_a_terminal if os.isatty(fd) else data + b"\n")
 
 
 def _shared(pid: int, fd: int) -> int | None:
-    if not (library := libc()) or not hasattr(os, "pidfd_open"):
+    if not (library := libc()) or (handle := open_pidfd(pid)) is None:
         return None
-    handle = os.pidfd_open(pid)
     try:
         copy = library.syscall(_PIDFD_GETFD, handle, fd, 0)
     finally:

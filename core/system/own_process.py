@@ -70,6 +70,10 @@ def first_environment(pid: int | str = "self") -> dict[bytes, bytes] | None:
     return {name: value for name, _, value in reversed(entries)}
 
 
+def variables_of(pid: int) -> dict[str, str]:
+    return {os.fsdecode(name): os.fsdecode(value) for name, value in (first_environment(pid) or {}).items()}
+
+
 def namespace_name(kind: str) -> str:
     try:
         return os.readlink(f"/proc/self/ns/{kind}")
@@ -108,6 +112,11 @@ def inotify_quota(what: str) -> int:
 
 def has_thread(native_id: int) -> bool:
     return os.access(f"/proc/self/task/{native_id}", os.F_OK)  # `os.path.exists` would swallow a handler's TimeoutError
+
+
+def process_folder(pid: int) -> str:
+    """A path that exists for as long as the process does."""
+    return f"/proc/{pid}"
 
 
 def descriptor_link(pid: int, fd: int) -> str:

@@ -35,8 +35,16 @@ def age(started: int) -> float | None:
     """In seconds, of the process with that start time."""
     if not LINUX or not started:
         return None
-    since_boot = time.clock_gettime(time.CLOCK_BOOTTIME) - clock_offset("boottime") / 1e9
-    return max(0.0, since_boot - abs(started) / os.sysconf("SC_CLK_TCK"))
+    return max(0.0, _since_boot() - abs(started) / os.sysconf("SC_CLK_TCK"))
+
+
+def ticks_ago(seconds: float) -> int:
+    """The start time of a process of that age."""
+    return int((_since_boot() - seconds) * os.sysconf("SC_CLK_TCK"))
+
+
+def _since_boot() -> float:
+    return time.clock_gettime(time.CLOCK_BOOTTIME) - clock_offset("boottime") / 1e9
 
 
 def _terminal(pid: int) -> str | None:

@@ -64,6 +64,12 @@ def shown_command(words: Iterable[str], limit: int) -> str:
     return shorten(mask_secrets(shown[1:]), limit)  # for shapes that span arguments, such as `Bearer TOKEN`
 
 
+def shown_line(line: str, limit: int) -> str:
+    """The same for a shell's command line, which is masked as the argument of `sh -c` is."""
+    *_, masked = mask_arguments(["sh", "-c", line])
+    return shorten(mask_secrets(printable(masked)), limit)
+
+
 def mask_arguments(words: Iterable[str]) -> Iterator[str]:
     return map(_Command(0).mask, words)
 

@@ -21,6 +21,7 @@ from .legacy import take_old_lock
 from .notice_service import NoticeService
 from .scheduler import Watcher
 from .served_places import ServedPlaces
+from .shell_service import ShellService
 from .stderr_service import StderrService
 from .upgrade import Upgrade
 
@@ -45,7 +46,9 @@ class Daemon:
         self._served = ServedPlaces(engine.home, here, GRACE_SECONDS)
         self._watcher = Watcher(engine, served=self._served)
         # Their `tick` runs on this thread, so it must never block. It returns whether the watcher should stay.
+        self._shells = ShellService(engine)
         self._services = [
+            self._shells,
             AgentService(engine, self._served),
             NoticeService(engine, self._served),
             StderrService(engine, self._watcher),
@@ -80,7 +83,7 @@ class Daemon:
 
     def has_work(self) -> bool:
         self._watcher.reload()
-        return self._watcher.has_jobs or self._served.is_undecided
+        return self._watcher.has_jobs or self._served.is_undecided or self._shells.has_work()
 
     def _tick(self) -> tuple[float, Exception | None]:
         """Returns how long to sleep, and what kept the round from being a good one."""

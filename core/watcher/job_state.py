@@ -18,6 +18,7 @@ from ..sampling.job_sources import JobWatch
 from .background import Task, Tasks, with_own_engine
 
 ENDING_SECONDS = 5.0  # for which a job whose process is gone is left to whoever records its end
+ADOPTER_SECONDS = 2.0  # for which a line whose shell is gone is left to its adopter, which may find that it goes on
 BASELINE_SECONDS = 5.0  # how often a baseline is stored that only noise has moved
 MOST_AT_ONCE = 200  # observations in one write, which bounds the time for which the store is locked
 
@@ -43,6 +44,7 @@ class Slot:
     _ending: Task | None = None
     _mark: object = None
     _look: Look | None = None
+    _lost_at: float | None = None
     _save_at: float = 0.0
     _unsaved: bool = False
     _ran_at: float = field(default_factory=time.monotonic)
@@ -57,7 +59,9 @@ class Slot:
         watch, has_ended = self.watch, False
         assert watch.sampling is not None
         if self._may_have_ended(engine.home):
-            if has_ended := has_ended_unseen(watch.job, engine.home):
+            self._lost_at = self._lost_at or time.monotonic()
+            is_adopters = watch.job.line and time.monotonic() - self._lost_at < ADOPTER_SECONDS
+            if has_ended := not is_adopters and has_ended_unseen(watch.job, engine.home):
                 self._end(engine, tasks)
             if time.monotonic() - self._ran_at < ENDING_SECONDS:
                 self.expires_from = self.turn_at
@@ -112,7 +116,8 @@ class Slot:
     def _end(self, engine: Engine, tasks: Tasks) -> None:
         if self._ending is None or self._ending.done:
             job, found = self.watch.job, _without_items(list(self.watch.unrecorded))
-            self._ending = tasks.add(lambda: with_own_engine(engine, lambda own: _record_end(own, job, found)))
+            status = self.watch.exit_status and self.watch.exit_status.read()
+            self._ending = tasks.add(lambda: with_own_engine(engine, lambda own: _record_end(own, job, status, found)))
 
     def _may_have_ended(self, home: Home) -> bool:
         tree = self.watch.tree
@@ -124,12 +129,12 @@ def _without_items(found: list[Observation]) -> list[Observation]:
     return [seen for seen in found if seen.item is None]
 
 
-def _record_end(engine: Engine, job: Job, found: list[Observation]) -> None:
+def _record_end(engine: Engine, job: Job, status: int | None, found: list[Observation]) -> None:
     try:
-        engine.exited(job.id, None, found)
+        engine.exited(job.id, status, found)
     except (StoreError, OSError):
         raise
     except Exception as error:
         log_error(error, f"{job.tag}: recording its end, so its baselines are dropped")
         engine.drop_baselines(job.id)
-        engine.exited(job.id, None, found)
+        engine.exited(job.id, status, found)

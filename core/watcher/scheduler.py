@@ -15,6 +15,7 @@ from ..engine.engine import Engine
 from ..errors import HeadwayError, StoreError
 from ..model import Job
 from ..policy import progress
+from ..processes.tree import BASELINE_KEY
 from ..sampling.job_sources import PATIENCE_SECONDS, JobWatch, sampling_interval
 from ..sources.text.kept_output import keep_log
 from ..system.current import this_system
@@ -145,20 +146,22 @@ class Watcher:
 
     def _follow(self, job: Job, now: Moment) -> None:
         slot = self._slots.get(job.id)
-        if slot and slot.watch.job is job and slot.watch.pid == job.pid:
+        if slot and slot.watch.job is job and slot.watch.is_of(job):
             return
         if job.clock_boot != now.boot:
             job = self._engine.excuse(job.id, 0) or job
         # Planning is not guarded, so the fields that it needs are tried here.
         sampling_interval(job)
         progress.is_due(job, now)
-        if slot and slot.watch.pid == job.pid:
+        if slot and slot.watch.is_of(job):
             slot.watch.job = job
             return
         self._drop(job.id)
         baselines = slot.watch.baselines() if slot else self._store.looks.baselines(job.id)
         # After a reboot, nothing is known of the mounts that it had.
         unlike = differences(place_of(job), self._served.here) if job.boot == now.boot else ()
+        if slot and slot.watch.job.shell_pid:
+            baselines.pop(BASELINE_KEY, None)  # which holds the shell
         watch = JobWatch(job, self._engine.home, self._system, baselines, unlike)
         watch.unrecorded.extend(slot.watch.unrecorded if slot else ())
         grace = SECOND_LOOK_SECONDS if job.pid and "processes" not in unlike and job.boot == now.boot else 0.0

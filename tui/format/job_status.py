@@ -37,6 +37,8 @@ def state_of(job: Job) -> Span:
         return "? input", "warn bold"
     if "blocked" in job.open_incidents:
         return "? blocked", "warn bold"
+    if job.resting:
+        return "○ resting", "muted"
     return ("◐ weak", "warn") if job.last_verdict == "weak" else ("● armed", "good")
 
 
@@ -55,6 +57,8 @@ def news_of(job: Job, frame: Frame, width: int) -> Span:
         return "failure seen", "bad"
     if "needs_input" in job.open_incidents:
         return CAUSES["input"], "warn"
+    if job.resting and not job.open_incidents:
+        return job.resting, "muted"
     if job.expect:
         return f"{len(job.finished)} of {len(job.expect)} items", "bad" if job.needs_review else ""
     if is_quiet(job, now) or "blocked" in job.open_incidents:
@@ -63,7 +67,7 @@ def news_of(job: Job, frame: Frame, width: int) -> Span:
         return "may be spinning", "warn"
     if speed := pace(job, now):
         return _brief(speed, width), ""
-    if look and look.blind:
+    if look and len(look.blind) > bool(job.unread_output):
         return "partly blind", "warn"
     return ("no result yet", "muted") if job.last_verdict == "weak" else (job.phase or "", "")
 
@@ -72,7 +76,7 @@ def _why_quiet(look: Look | None, noisy: bool) -> str:
     cause = look.diagnosis.cause if look and look.diagnosis else "unknown"
     if cause in CAUSES:
         return CAUSES[cause]
-    if look and look.blind:
+    if look and any(source != "output" for source, _ in look.blind):
         return "partly blind"
     if noisy:
         return "only noise"

@@ -19,6 +19,7 @@ ABOUT = "Only progress resets a job's clock. Silence past the threshold asks you
 STATES = (
     ("● armed", "good", "within its threshold"),
     ("◐ weak", "warn", "busy, to no visible result"),
+    ("○ resting", "muted", "waits by design"),
     ("? input", "warn", "waits for someone to type"),
     ("? blocked", "warn", "cannot go on by itself"),
     ("! stalled", "bad", "silent too long: review it"),

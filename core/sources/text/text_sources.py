@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 def output_files(job: Job, home: Home) -> list[OutputFile]:
     """Every file in which the output of a command under `run` may be."""
-    if not job.runner_pid:
+    if not job.has_spool:
         return []
     # Release 0.1.0 mixed data into its one spool.
     streams = {OUTPUT: False, STDOUT: False, DATA: True} if job.spool else {OUTPUT: True}

@@ -1,0 +1,197 @@
+"""Command lines typed into bash, zsh and fish."""
+
+import os
+import shutil
+import signal
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from headway.core.adoption.marks import folder_names
+from headway.core.launcher.lock import watcher_state
+from support import HAS_PIDFD_INFO, is_alive, wait_until
+
+one_shell = pytest.mark.parametrize("shell", ["bash"], indirect=True)
+needs_tmux = pytest.mark.skipif(not shutil.which("tmux"), reason="needs tmux")
+
+
+def told(tmp_path):
+    return (tmp_path / "told").read_text() if (tmp_path / "told").exists() else ""
+
+
+def traces(home, text):
+    files = [path for folder in (home.path, *folder_names(home)) for path in Path(folder).rglob("*") if path.is_file()]
+    return [path for path in files if text.encode() in path.read_bytes()]
+
+
+def test_a_long_pipeline_is_one_job_with_its_status_and_a_short_one_is_none(shell, tmp_path, home):
+    shell.start().run("true")
+    shell.enter("true | gate 3 --password=walnut")
+    job = shell.job(state="armed")
+    assert (job["cwd"], job["adopted_by"], job["label"]) == (str(tmp_path), "shell", "gate")
+    wait_until(lambda: [one["source"] for one in shell.job()["blind"]] == ["output"])
+    shell.open_gate()
+    shell.job(outcome="failed", ending="exit status 3", command="true | gate 3 --password=***")
+    wait_until(lambda: '"event": "finished"' in told(tmp_path) and not traces(home, "walnut"))
+    shell.terminal.expect("\a")
+
+
+def test_a_loop_and_a_substitution_are_one_job_each(shell, tmp_path):
+    is_fish = shell.start().name == "fish"
+    shell.enter(
+        "while test ! -e go; sleep 0.1; end; false" if is_fish else "until [ -e go ]; do sleep 0.1; done; false"
+    )
+    shell.job(state="armed")
+    shell.open_gate()
+    shell.job(ending="exit status 1")
+    (tmp_path / "go").unlink()
+    shell.enter("echo (gate)" if is_fish else "echo $(gate)")
+    shell.job(2, state="armed")
+    shell.open_gate()
+    shell.job(2, outcome="completed")
+
+
+def test_a_hang_is_diagnosed_apart_from_earlier_jobs_and_stopped_without_its_shell(shell, spawn, headway, tmp_path):
+    spawn("flock lock sh -c 'touch held; sleep 99'")
+    wait_until((tmp_path / "held").exists)
+    shell.start().enter("sh -c 'echo $$ >earlier; while :; do echo x >>grows; sleep 0.1; done' &")
+    shell.enter("flock lock true; touch rest")
+    job = shell.job(state="stalled")
+    assert job["diagnosis"]["cause"] == "lock" and [one["name"] for one in job["processes"]] == [shell.name, "flock"]
+    shell.terminal.expect("needs review")
+    headway.ok("stop", job["tag"], "--reason=cancelled: seen")
+    shell.job(outcome="cancelled")
+    shell.run("true")
+    assert is_alive(int((tmp_path / "earlier").read_text())) and not (tmp_path / "rest").exists()
+
+
+def test_ctrl_z_rests_the_job_and_fg_ends_it_with_its_status(shell, headway):
+    shell.start().enter("gate 0 | gate 4")
+    shell.job(state="armed")
+    shell.terminal.type("\x1a")
+    shell.job(resting="is suspended")
+    shell.run("true")
+    time.sleep(2.5)
+    assert not [one for one in headway.json("incidents", "--all") if not one["resolved_at"]]
+    shell.enter("fg")
+    shell.job(resting=None)
+    shell.open_gate()
+    shell.job(**{"ending": "exit status 4"} if HAS_PIDFD_INFO or shell.name != "fish" else {"outcome": "ended"})
+
+
+def test_ctrl_c_and_a_closed_terminal_cancel_and_tell_nobody(shell, tmp_path):
+    shell.start().enter("sleep 99")
+    shell.job(state="armed")
+    shell.terminal.type("\x03")
+    shell.job(outcome="cancelled")
+    shell.enter("sleep 98")
+    shell.job(2, state="armed")
+    os.dup2(os.open(os.devnull, os.O_RDWR), shell.terminal.master)
+    shell.terminal.read = bytes
+    shell.job(2, outcome="cancelled")
+    time.sleep(1.2)
+    assert told(tmp_path) == ""
+
+
+@one_shell
+def test_a_command_that_outlives_its_terminal_is_still_watched(shell):
+    shell.start().enter("nohup gate 5")
+    first = shell.job(state="armed")
+    os.dup2(os.open(os.devnull, os.O_RDWR), shell.terminal.master)
+    shell.terminal.read = bytes
+    wait_until(lambda: shell.job(outcome=None)["pid"] != first["pid"])
+    shell.open_gate()
+    assert wait_until(lambda: shell.job()["outcome"]) in ("failed", "ended")
+
+
+def test_a_line_kept_out_of_history_is_not_stored(shell, home):
+    shell.start().enter(" gate 0 walnut")
+    assert shell.job(state="armed")["command"] is None and not traces(home, "walnut")
+    shell.open_gate()
+    assert shell.job(outcome="completed")["command"] is None and not traces(home, "walnut")
+
+
+@one_shell
+@pytest.mark.parametrize(
+    "line",
+    [
+        "less rc",
+        f"{sys.executable} -q",
+        "tail -f rc | grep x",
+        "bash --rcfile rc",
+        "sh",
+        "ln -s $(which sleep) mine; mine 99",
+        "headway run -t1h --tag=own -- sleep 99",
+    ],
+    ids=lambda line: line[-20:],
+)
+def test_what_waits_by_design_is_no_job(shell, line):
+    shell.start().enter(line)
+    time.sleep(3)
+    assert [job["tag"] for job in shell.jobs()] == ["own"] * ("own" in line)
+
+
+@one_shell
+def test_a_server_is_a_job_that_raises_nothing(shell, headway):
+    shell.start().enter(f"{sys.executable} -m http.server 0 -b 127.0.0.1")
+    shell.job(resting="serves")
+    time.sleep(4.5)
+    assert headway.json("incidents", "--all") == []
+
+
+@needs_tmux
+def test_in_tmux_the_pane_is_its_output_and_nothing_before_or_after_it(shell, headway, tmp_path):
+    (tmp_path / "build").write_text(
+        "#!/bin/sh\necho unit 1; echo unit 2\ngate\nseq 3 60; sleep 0.5; echo error: no; exit 2\n"
+    )
+    (tmp_path / "build").chmod(0o755)
+    shell.start(in_tmux=True).run("echo earlier")
+    shell.enter("./build")
+    wait_until(lambda: shell.jobs() and "unit 2" in headway.ok("logs"))
+    shell.enter("")
+    shell.open_gate()
+    assert shell.job(outcome="failed")["blind"] == []
+    assert wait_until(lambda: headway.ok("logs")).split() == [
+        *["unit", "1", "unit", "2"],
+        *map(str, range(3, 61)),
+        "error:",
+        "no",
+    ]
+
+
+def test_the_shell_keeps_its_own_state(shell):
+    if shell.name == "fish":
+        shell.start().enter("sh -c 'exit 7'")
+        assert "7." in shell.run("echo $status.")
+        return
+    shell.start(before="trap ': own' USR1; trap >before; set -eu -o noclobber").enter("sh -c 'exit 7' last && :")
+    shell.enter('echo "$?."')
+    shell.enter(": one two")
+    assert "two." in shell.run('echo "$_."; trap >after; cmp before after') and b"7." in shell.terminal.shown
+    assert "headway" not in shell.run("fc -l 1")
+
+
+def test_the_shell_works_on_in_silence_without_its_home(shell, home, tmp_path):
+    shell.start()
+    os.kill(watcher_state(home).pid, signal.SIGKILL)
+    shutil.rmtree(home.path)
+    shutil.rmtree(folder_names(home)[0], ignore_errors=True)
+    shown = "".join(shell.run("true") for _ in range(3))
+    assert "eadway" not in shown and "o such" not in shown and not os.path.exists(home.path)
+
+
+def test_a_watcher_that_is_killed_comes_back_and_ends_the_job(shell, home):
+    shell.start().enter("gate 6")
+    shell.job(state="armed")
+    os.kill(first := watcher_state(home).pid, signal.SIGKILL)
+    wait_until(lambda: not os.path.exists(f"/proc/{first}"))
+    shell.open_gate()
+    wait_until(lambda: shell.terminal.read() and watcher_state(home).running)
+    shell.job(ending="exit status 6")
+
+
+def test_a_home_that_cannot_be_written_gives_an_empty_script(headway):
+    done = headway("--home=/dev/null/x", "shell-init", "bash")
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
