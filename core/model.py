@@ -131,7 +131,7 @@ class JobAdoption(Record):
 
     adopted_by: str | None = None
     shell_pid: int | None = None
-    # While `pid` is its shell: the `end_file` that gets its status, and the `scope` of its processes.
+    # While `pid` is its shell: the fields of `tree.Scope`, whose `end_file` gets its status.
     line: Mapping[str, Any] | None = None
     companions: Sequence[Sequence[int]] = ()  # the PID and start time of the rest of its pipeline
     unread_output: str | None = None  # why its output cannot be read

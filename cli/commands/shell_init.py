@@ -55,7 +55,9 @@ def execute(call: Call) -> int:
         "FOLDER": _quoted(folder, shell),
         "PYTHON": _quoted(sys.executable, shell),
         "REVIVE": " ".join(_quoted(word, shell) for word in revive),
-        "FIRST_LINE": str(time.time_ns() // 10**6),  # so that `exec bash` uses no number again
+        "FIRST_LINE": str(
+            100 + int(time.time() * 10) % 10**6
+        ),  # new after `exec bash`, and small enough for fish's math
         "CAPTURE": f'{" ".join(marks.CAPTURE)} "$TMUX_PANE"',
     }
     with open(os.path.join(os.path.dirname(__file__), os.pardir, "shell", f"init.{shell}")) as file:

@@ -2,7 +2,7 @@ if [[ -o interactive ]]; then
     typeset -g _headway_mark=@FOLDER@/$$ _headway_line=@FIRST_LINE@ _headway_revived=0
     _headway_command() {
         emulate -L zsh
-        { print -rl -- "$_headway_line command $!" "${1:# *}" >|$_headway_mark || : } 2>/dev/null
+        { [[ ! -O @FOLDER@ ]] || print -rl -- "$_headway_line zsh command $!" "${1:# *}" >|$_headway_mark || : } 2>/dev/null
     }
     _headway_prompt() {
         local code=$? ended=$_headway_mark.$_headway_line
@@ -13,7 +13,8 @@ if [[ -o interactive ]]; then
                 _headway_revived=$_headway_line
                 command @REVIVE@ </dev/null >/dev/null || :
             fi
-            print -r -- "$_headway_line prompt 0" >|$_headway_mark || :
+            [[ -O @FOLDER@ ]] || return 0
+            print -r -- "$_headway_line zsh prompt 0" >|$_headway_mark || :
             if [[ -e $ended ]]; then
                 [[ ! -e $ended.screen ]] || command tmux @CAPTURE@ >|$ended.screen || :
                 print -r -- $code >|$ended || :

@@ -3,28 +3,29 @@
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
-from ..base.files import stat_or_none
+from ..config.settings import Settings
 from ..policy.adopted import SERVES
 from ..processes.tree import Member, Tree
 from ..system.own_process import RELAY_NAME
 from ..system.values import Blind
-from ..system.whereabouts import age
+from ..system.whereabouts import age, seconds_since_typing
 
 # Where the terminal's mode does not show it, as under sudo, or in a window of its own.
 INTERACTIVE = frozenset(
     """vi vim nvim view vimdiff nano pico emacs emacsclient micro hx kak joe ed visudo code gvim gedit kate subl meld
     less more most pager man info tig lazygit k9s ranger mc nnn fzf top htop btop atop iotop nvtop watch
     tmux screen zellij mosh-client minicom picocom tio su login claude codex gemini copilot opencode aider
-    entr inotifywait watchexec tcpdump headway""".split()  # noqa: SIM905
+    vmstat iostat mpstat pidstat sar dstat ping mtr entr inotifywait watchexec tcpdump headway""".split()  # noqa: SIM905
 )
 # These are, when they are given nothing to run.
 PROMPTS = frozenset("sh bash dash zsh fish ksh nu bc dc python python3 ipython node irb lua sbcl ghci gdb".split())  # noqa: SIM905
 DATABASE_PROMPTS = frozenset(("sqlite3", "psql", "mysql", "mariadb", "redis-cli", "duckdb"))
 FOLLOWERS = frozenset(("tail", "journalctl", "dmesg"))
+HAVE_LOGS = frozenset("kubectl oc docker docker-compose podman nerdctl pm2 heroku fly flyctl gcloud aws".split())  # noqa: SIM905
+TEST_RUNNERS = frozenset(("pytest", "py.test", "unittest", "tox", "nox", "jest", "mocha", "rspec", "ctest", "test"))
 DECIDING_SECONDS, BUSY_SHARE = 2.0, 0.25
 _TERMINAL_TIME_SECONDS = 8  # the kernel moves a terminal's times in such steps
 
@@ -38,22 +39,34 @@ class Purpose:
     def __init__(self) -> None:
         self._listens_to_keys: dict[int, bool] = {}  # by process, as it was first seen on a raw terminal
 
-    def of(
-        self, tree: Tree, members: Sequence[Member], ignored: Collection[str], watched: Collection[int]
-    ) -> str | None:
+    def of(self, tree: Tree, members: Sequence[Member], settings: Settings, watched: Collection[int]) -> str | None:
         """`members` are the line's, without its shell. `watched` are other jobs' processes, and shells with marks."""
+        if not members:
+            # A builtin such as `wait` or `read`. A loop has no members between two commands too, but its shell runs.
+            return None if tree.moved else FOR_ITS_USER
         if any(one.pid in watched or one.stat.name == RELAY_NAME for one in members):
             return WATCHED
         names = {one.pid: _names(one) for one in members}
-        if any(not names[one.pid].isdisjoint(ignored) or _is_interactive(one, names[one.pid], tree) for one in members):
+        if any(
+            not names[one.pid].isdisjoint(settings.shell["ignore"]) or _is_interactive(one, names[one.pid], tree)
+            for one in members
+        ):
             return FOR_ITS_USER
-        if self._is_on_a_raw_terminal(tree, members):
+        if self._is_on_a_raw_terminal(tree, members) or self._is_typed_to(members, settings):
             return FOR_ITS_USER
-        if any(_follows(one, names[one.pid]) for one in members):
+        if any(_follows(words_of(one)) for one in members):
             return FOR_CHANGES
-        if any(_listens(one, tree) for one in members):
+        is_a_test = any(os.path.basename(word) in TEST_RUNNERS for one in members for word in words_of(one)[:3])
+        if not is_a_test and any(_listens(one, tree) for one in members):
             return FOR_CLIENTS
-        return FOR_CHANGES if any(map(_has_watch_flag, members)) else None
+        return FOR_CHANGES if any(_watches(words_of(one)) for one in members) else None
+
+    def _is_typed_to(self, members: Sequence[Member], settings: Settings) -> bool:
+        """Whoever has just typed to it is there, and needs no notice."""
+        lately = max(_TERMINAL_TIME_SECONDS + 2, settings.classes["ordinary"] / 5)
+        typed = (seconds_since_typing(terminal) for terminal in {one.stat.terminal for one in members} - {0})
+        oldest = max(age(one.stat.started) or 0.0 for one in members)
+        return any(seconds < min(lately, oldest - 1) for seconds in typed)
 
     def _is_on_a_raw_terminal(self, tree: Tree, members: Sequence[Member]) -> bool:
         known = self._listens_to_keys = {
@@ -71,13 +84,20 @@ class Purpose:
             if front and tree.system.reads_single_keys(terminal):
                 ages = {one.pid: age(one.stat.started) or 0.0 for one in front}
                 is_busy = sum(one.cpu + one.stat.children_cpu for one in members) > BUSY_SHARE * max(ages.values())
-                was_typed_on = _seconds_since_typing(terminal) < min(ages.values()) - _TERMINAL_TIME_SECONDS
+                was_typed_on = seconds_since_typing(terminal) < min(ages.values()) - _TERMINAL_TIME_SECONDS
                 # The newest is what made it raw; a script that started an editor goes on afterwards.
                 newest = min(ages, key=ages.__getitem__)
                 if ages[newest] < DECIDING_SECONDS and not known:
                     return True
                 known[newest] = was_typed_on or known.get(newest, not is_busy)
         return any(known.values())
+
+
+def words_of(member: Member) -> list[str]:
+    """As they were typed: without the interpreter that a script's first line has put first, and with a title split."""
+    words = [word for word in member.command if word]
+    is_script = any(os.path.basename(word)[:15] == member.stat.name for word in words[1:2])
+    return words[0].split() if len(words) == 1 and not words[0].startswith("/") else words[is_script:]
 
 
 def _names(member: Member) -> set[str]:
@@ -113,28 +133,33 @@ def _is_interactive(member: Member, names: set[str], tree: Tree) -> bool:
         return member.stat.foreground
 
 
-def _follows(member: Member, names: set[str]) -> bool:
-    """Such as `tail -f` and `kubectl logs --follow`."""
-    words = member.command[1:]
-    if names.isdisjoint(FOLLOWERS) and "logs" not in words:
-        return "up" in words and ("compose" in words or "docker-compose" in names) and not {"-d", "--detach"} & {*words}
+def _follows(words: list[str]) -> bool:
+    """Such as `tail -f` and `kubectl logs --follow`, here or through ssh."""
+    program, words = os.path.basename("".join(words[:1])), words[1:]
+    if program == "ssh":
+        remote = " ".join(words).split()
+        return any(_follows(remote[at:]) for at, word in enumerate(remote) if word in FOLLOWERS | HAVE_LOGS)
+    if program in HAVE_LOGS:
+        is_up = (
+            "up" in words and (program == "docker-compose" or "compose" in words) and not {"-d", "--detach"} & {*words}
+        )
+        return is_up or "port-forward" in words or ("logs" in words and bool({"-f", "--follow"} & {*words}))
     letters = "".join(word for word in words if word.startswith("-") and not word.startswith("--"))
-    return any(word.startswith("--follow") for word in words) or not {*letters}.isdisjoint(
-        "wW" if "dmesg" in names else "fF"
+    has_flag = any(word.startswith("--follow") for word in words) or not {*letters}.isdisjoint(
+        "wW" if program == "dmesg" else "fF"
     )
+    return program in FOLLOWERS and has_flag
 
 
-def _has_watch_flag(member: Member) -> bool:
-    """Such as `tsc --watch` and `cargo watch`."""
-    return any(word in ("watch", "--watch", "--watchAll", "port-forward") for word in member.command[1:])
+def _watches(words: list[str]) -> bool:
+    """Such as `tsc --watch`, `cargo watch` and `npm run watch`."""
+    named = words[2:3] if words[1:2] == ["run"] else words[1:2]
+    return any(word in ("--watch", "--watchAll") for word in words) or any(
+        word.partition(":")[0] == "watch" for word in named
+    )
 
 
 def _listens(member: Member, tree: Tree) -> bool:
     with suppress(Blind):
         return any(one.state == "listening" and one.family != "udp" for one in member.sockets(tree.system))
     return False
-
-
-def _seconds_since_typing(terminal: int) -> float:
-    found = stat_or_none(f"/dev/pts/{os.minor(terminal)}")
-    return time.time() - found.st_atime if found else float("inf")

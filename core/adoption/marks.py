@@ -1,10 +1,10 @@
 """The files through which shells and the watcher speak, in a private folder that is kept in memory where it can be.
 
-    PID               "NUMBER KIND LAST_BACKGROUND_PID", then the command line; written over at each prompt and command
+    PID               "NUMBER SHELL KIND LAST_BACKGROUND_PID", then the command line; written over each time
     PID.NUMBER        made by the watcher for a line that it has adopted; the shell writes the exit status into it
     PID.NUMBER.screen made by the watcher; before the status, the shell writes its tmux pane into it
     PID.NUMBER.text   the line as bash's history has it, written before the status
-    watcher           a link to the watcher in /proc, by which a shell knows that it lives
+    watcher           a link to the watcher's process folder, by which a shell knows that it lives
 
 A shell moves its number on before it looks for PID.NUMBER, and the watcher reads the number again after it has made
 that file. So no status is missed.
@@ -18,7 +18,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ..base.digest import digest
-from ..config.home import Home
+from ..config.home import Home, open_private
 from ..config.place import name_of, place
 from ..system.own_process import process_folder
 
@@ -27,8 +27,9 @@ LONGEST_TEXT = 16 << 10
 CAPTURE = ("capture-pane", "-p", "-J", "-S", "-300", "-t")
 
 
-class Mark(NamedTuple):
+class ShellMark(NamedTuple):
     number: int
+    shell: str
     kind: str  # "prompt", "command" or "prompt-or-command"
     last_background: int
     text: str  # empty if the shell does not give it, or if it is kept out of history
@@ -68,14 +69,18 @@ def name_watcher(folder: str, pid: int) -> None:
         os.replace(new, link)
 
 
-def read_mark(path: str) -> Mark | None:
+def make_file(path: str) -> None:
+    os.close(open_private(path, os.O_WRONLY | os.O_CREAT))
+
+
+def read_mark(path: str) -> ShellMark | None:
     """None while it is being written."""
     try:
         with open(path, errors="replace") as file:
-            number, kind, last_background = (head := file.readline(200)).split()
+            number, shell, kind, last_background = (head := file.readline(200)).split()
             text = file.read(LONGEST_TEXT).removesuffix("\n")
             at = os.fstat(file.fileno()).st_mtime
-        return Mark(int(number), kind, int(last_background), text, at) if head.endswith("\n") else None
+        return ShellMark(int(number), shell, kind, int(last_background), text, at) if head.endswith("\n") else None
     except (OSError, ValueError):
         return None
 

@@ -6,65 +6,54 @@
 from __future__ import annotations
 
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from difflib import SequenceMatcher
 
-from ..model import Job
 from ..store.spool import Spool
 from ..system.values import Blind
 from .marks import CAPTURE
 
-TMUX_SECONDS = 2.0
+TMUX_SECONDS = 1.0
 _OVERWRITE = "\r\x1b[K"
 
 
+def capture(where: Mapping[str, str | None]) -> tuple[list[str], bool] | None:
+    """The rows, and whether the cursor is within the last. None for a full-screen program's. Raises Blind."""
+    socket, pane = (where["tmux_server"] or "").rpartition(",")[0], where["tmux_pane"] or ""
+    facts = ("display-message", "-p", "-t", pane, "#{pane_tty} #{alternate_on} #{cursor_x}")
+    try:
+        argv = ["tmux", "-u", "-S", socket, *facts, ";", *CAPTURE, pane]
+        done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=TMUX_SECONDS)
+        head, _, text = done.stdout.decode(errors="replace").partition("\n")
+        tty, is_full_screen, column = head.split()
+    except (OSError, ValueError, subprocess.TimeoutExpired):
+        raise Blind("tmux does not give its pane") from None
+    if tty != where["tty"]:
+        raise Blind("it runs on another terminal than its tmux pane")
+    return None if is_full_screen == "1" else (rows_of(text), column != "0")
+
+
 class Pane:
-    def __init__(self, job: Job, spool: Spool) -> None:
-        self._job, self._spool = job, spool
-        self._rows: list[str] | None = None
+    def __init__(self, spool: Spool, earlier: list[str] | None) -> None:
+        """`earlier` are the rows that are not the job's; without them, those of the first capture."""
+        self._spool, self._rows = spool, earlier
         self._is_line_open = False
 
-    def capture(self) -> tuple[list[str], bool] | None:
-        """The rows, and whether the cursor is within the last. None for a full-screen program's. Raises Blind."""
-        job = self._job
-        socket, pane = (job.tmux_server or "").rpartition(",")[0], job.tmux_pane or ""
-        facts = ("display-message", "-p", "-t", pane, "#{pane_tty} #{alternate_on} #{cursor_x}")
-        try:
-            argv = ["tmux", "-u", "-S", socket, *facts, ";", *CAPTURE, pane]
-            done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=TMUX_SECONDS)
-            head, _, text = done.stdout.decode(errors="replace").partition("\n")
-            tty, is_full_screen, column = head.split()
-        except (OSError, ValueError, subprocess.TimeoutExpired):
-            raise Blind("tmux does not give its pane") from None
-        if tty != job.tty:
-            raise Blind("it runs on another terminal than its tmux pane")
-        return None if is_full_screen == "1" else (rows_of(text), column != "0")
-
-    def begin(self, rows: list[str], is_open: bool, typed: Sequence[str]) -> None:
-        """Earlier commands' rows are not the job's. Its own begin after the last that ends as one of `typed` does."""
-        ends = tuple(text for text in typed if text)
-        found = next((at for at in reversed(range(len(rows))) if ends and rows[at].endswith(ends)), None)
-        self._rows = rows[: found + 1] if found is not None else rows[:-1] if ends else rows
-        self._write(rows[len(self._rows) :], False, is_open)
-        self._rows = rows
-
-    def add(self, rows: list[str], is_open: bool) -> None:
+    def add(self, rows: list[str], is_open: bool) -> list[str]:
+        """Returns the rows that are new."""
         before, self._rows = self._rows, rows
         if before is None or before == rows:
-            return
+            return []
         changes = SequenceMatcher(None, before, rows, autojunk=False).get_opcodes()
         # Rows before the first that the two share come from tmux's history, as after the pane has been resized.
         first = next((at for at, change in enumerate(changes) if change[0] == "equal"), -1)
         new = [row for kind, _, _, start, end in changes[first + 1 :] if kind != "equal" for row in rows[start:end]]
         self._write(new, changes[-1][0] == "replace" and changes[-1][2] - changes[-1][1] == 1, is_open)
+        return new
 
     def skip(self) -> None:
         """What the pane gets until the next capture is not the job's."""
         self._rows = None
-
-    @property
-    def has_begun(self) -> bool:
-        return self._rows is not None
 
     def close(self) -> None:
         self._spool.close()

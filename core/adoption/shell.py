@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from contextlib import suppress
 
@@ -10,16 +11,39 @@ from ..system.interface import System
 from ..system.values import Blind
 from ..system.whereabouts import age, ticks_ago
 from .by_design import Purpose
-from .marks import Mark, read_mark
+from .marks import ShellMark, make_file, read_mark
 
 _AT_A_PROMPT = ("poll", "stream")
+
+
+def is_shell(member: Member, name: str) -> bool:
+    return name in member.stat.name
+
+
+def tops_of(members: list[Member]) -> list[Member]:
+    """Those that the shell has started, in that order."""
+    pids = {one.pid for one in members}
+    return sorted(
+        (one for one in members if one.stat.parent not in pids), key=lambda one: (int(one.stat.started), one.pid)
+    )
+
+
+def await_status(shell: Shell, line: Line) -> bool:
+    """Asks the shell for the line's status. False if it has ended first."""
+    make_file(line.end_file)
+    if (mark := read_mark(shell.mark_file)) and mark.number == line.number:
+        return True
+    os.unlink(line.end_file)
+    return False
 
 
 class Line:
     """A command line that is seen to run."""
 
-    def __init__(self, shell: Shell, mark: Mark, system: System) -> None:
+    def __init__(self, shell: Shell, mark: ShellMark, system: System) -> None:
         self.number, self.text, self.end_file = mark.number, mark.text, f"{shell.mark_file}.{mark.number}"
+        self.shell_name, self.tells_text = mark.shell, mark.kind == "command"
+        self.first_screen: list[str] | None = None  # its tmux pane, soon after it began
         self.scope = Scope(ticks_ago(time.time() - mark.at), mark.last_background)
         self.tree = Tree(system, (shell.pid, shell.started), None, self.scope)
         self.purpose = Purpose()
@@ -32,26 +56,25 @@ class Line:
             since_mark if mark.kind == "command" else min(since_mark, max(ages, default=0))
         )
 
+    def begin_anew(self) -> None:
+        """For what follows `fg` on the same line."""
+        self.is_taken, self._began, self.first_screen = False, time.monotonic(), None
+
     @property
     def seconds(self) -> float:
         return time.monotonic() - self._began
 
     def members(self) -> list[Member]:
-        return [one for one in self.tree.living() if one.pid != self.tree.root]
+        """Without the shell, unless `exec` has made that another program."""
+        return [one for one in self.tree.living() if one.pid != self.tree.root or not is_shell(one, self.shell_name)]
 
     def tops(self) -> list[Member]:
-        """Those that the shell has started, in that order."""
-        members = self.members()
-        pids = {one.pid for one in members}
-        return sorted(
-            (one for one in members if one.stat.parent not in pids), key=lambda one: (int(one.stat.started), one.pid)
-        )
+        return tops_of(self.members())
 
 
 class Shell:
     def __init__(self, mark_file: str, pid: int, started: int, system: System) -> None:
         self.mark_file, self.pid, self.started, self._system = mark_file, pid, started, system
-        self.name = stat.name if (stat := system.stat(pid)) else ""
         self.line: Line | None = None
         self._cpu: float | None = None
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 import shutil
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
+from ..base.error_log import log_error
 from ..base.files import signature
 from ..config.settings import Settings
 from ..engine.engine import Engine
@@ -15,8 +17,20 @@ from ..system.current import this_system
 from ..system.whereabouts import age
 from . import marks
 from .by_design import FOR_CLIENTS
-from .shell import Shell
-from .shell_job import ShellJob, adopt
+from .shell import Line, Shell
+from .shell_arming import adopt, note_screen
+from .shell_job import ShellJob
+
+SCREEN_SECONDS = 0.3  # a shorter command line costs tmux nothing
+
+
+@contextmanager
+def _guard(name: str) -> Iterator[None]:
+    """One shell's or job's error costs no other its watch."""
+    try:
+        yield
+    except Exception as error:
+        log_error(error, name)
 
 
 class Shells:
@@ -37,29 +51,47 @@ class Shells:
         for pid, shell in [*self._shells.items()]:
             if not shell.look():
                 del self._shells[pid]
-                with suppress(OSError):
-                    os.unlink(shell.mark_file)
+                self._remove_files(pid)
         lines = [(shell, shell.line) for shell in self._shells.values() if shell.line]
         if lines or self._jobs or not self._has_looked:
             self._read_jobs()
         watched = self._job_pids | self._shells.keys()
-        for followed in self._jobs.values():
-            if followed.job.live:
-                followed.step(settings, watched, self._shells.get(followed.job.shell_pid or 0))
+        for followed in [*self._jobs.values()]:
+            with _guard(followed.job.tag):
+                if followed.job.live:
+                    followed.step(settings, watched, self._shells.get(followed.job.shell_pid or 0))
         for shell, line in lines:
-            if not line.is_taken:
-                line.tree.refresh(time.monotonic())
-                resting = line.purpose.of(line.tree, line.members(), settings.shell["ignore"], watched)
-                is_due = resting in (None, FOR_CLIENTS) and line.seconds >= settings.shell["after_seconds"]
-                if is_due and (followed := adopt(self._engine, settings, shell, line, self._system, resting)):
-                    self._jobs[followed.job.id] = followed
+            with _guard(f"the shell {shell.pid}"):
+                if not line.is_taken:
+                    self._consider(shell, line, settings, watched - {shell.pid})
         return bool(self._shells or self._jobs)
+
+    def _consider(self, shell: Shell, line: Line, settings: Settings, watched: set[int]) -> None:
+        line.tree.refresh(time.monotonic())
+        after, resting = settings.shell["after_seconds"], line.purpose.of(line.tree, line.members(), settings, watched)
+        if resting not in (None, FOR_CLIENTS):
+            line.first_screen = None
+            return
+        if line.first_screen is None and line.seconds >= min(SCREEN_SECONDS, after):
+            note_screen(shell, line)
+        if line.seconds >= after:
+            job, line.is_taken = adopt(self._engine, settings, shell, line, resting), True
+            if job:
+                self._jobs[job.id] = ShellJob(self._engine, job, self._system, line)
 
     def remove_folder(self, *, with_marks: bool) -> None:
         """Without `with_marks`, only if no shell has just left one."""
         with suppress(OSError):
             if with_marks or not any(map(str.isdecimal, os.listdir(self._folder))):
                 shutil.rmtree(self._folder)
+
+    def _remove_files(self, pid: int) -> None:
+        """Of a shell that has gone. A job that it leaves removes its own."""
+        has_a_job = any(followed.job.shell_pid == pid for followed in self._jobs.values())
+        for name in os.listdir(self._folder):
+            if name == str(pid) or (name.startswith(f"{pid}.") and not has_a_job):
+                with suppress(OSError):
+                    os.unlink(os.path.join(self._folder, name))
 
     def _list_marks(self) -> None:
         if (listed := signature(self._folder)) == self._listed:
@@ -101,5 +133,5 @@ class Shells:
             shell = self._shells.get(job.shell_pid)
             if job.line and shell and shell.line and shell.line.end_file == job.line["end_file"]:
                 shell.line.is_taken = True
-            self._jobs[job_id] = ShellJob(self._engine, job, self._system, shell, [])
+            self._jobs[job_id] = ShellJob(self._engine, job, self._system, None)
         return None

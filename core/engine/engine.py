@@ -385,10 +385,9 @@ class Engine:
         self, job: Job, status: int | None, words: Sequence[Observation] = (), interrupted: bool = False
     ) -> list[Rule]:
         """Those for what the job left behind, and last the one that ends it."""
-        ends_now, status = (
-            status is not None and bool(job.runner_pid),
-            left_status(self.home, job) if status is None else status,
-        )
+        # Only a runner sees the end as it comes; the kernel's word is fetched some time later.
+        ends_now = status is not None and bool(job.runner_pid or not job.pid)
+        status = left_status(self.home, job) if status is None else status
         reading, failures = self._unread_reports(job), self.store.evidence.failures
         items = self._unread_items(job, ends_now=ends_now) if ending.awaits_exit(job, status) else ()
         if reading and reading.outcome:

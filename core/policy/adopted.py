@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import signal
 from collections.abc import Mapping
 from typing import Any
 
 from ..clock import Moment
-from ..model import Job, Look
+from ..model import Job, Look, Outcome
 from .decision import Decision, Entry, without_incidents
 
-SERVES = "serves"
+SERVES, SUSPENDED = "serves", "is suspended"
 _NO_SERVER_WAITS_FOR = ("lock", "stopped", "disk")
 
 
@@ -21,6 +22,18 @@ def is_resting(job: Job, look: Look) -> bool:
     is_stuck = diagnosis and (diagnosis.cause in _NO_SERVER_WAITS_FOR or diagnosis.endless_since is not None)
     is_unfinished = gauge and gauge["total"] is not None and gauge["points"][-1][1] < gauge["total"]
     return not (is_stuck or is_unfinished)
+
+
+def shells_ending(job: Job, status: int | None) -> tuple[Outcome, str] | None:
+    """The ends that mean something else in a user's shell, which gives a signal as 128 and its number."""
+    number = None if status is None else -status if status < 0 else status - 128
+    if number == signal.SIGHUP or (job.line and status is None) or (job.resting == SUSPENDED and status and status < 0):
+        return "cancelled", "its terminal or shell was closed"
+    if number == signal.SIGINT:
+        return "cancelled", f"interrupted; exit status {128 + number}"
+    if job.line and number in (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU):
+        return "ended", "it was suspended while nobody looked"
+    return None
 
 
 def rested(job: Job, now: Moment) -> Job:

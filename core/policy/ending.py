@@ -9,7 +9,7 @@ from ..base.record import Record
 from ..clock import Moment
 from ..errors import Refusal, UsageError
 from ..model import Evidence, Job, Look, Observation, Outcome
-from .adopted import SERVES
+from .adopted import SERVES, shells_ending
 from .decision import Decision, Entry, stated
 from .progress import LIMIT_SOURCE, observe
 
@@ -126,8 +126,8 @@ def exited(
     cited = None
     if status is None and job.api == "watch":
         outcome, words = "failed", "its process died inside the block"
-    elif status is None and job.line:
-        outcome, words = "cancelled", "its terminal or shell was closed"
+    elif job.shell_pid and (in_a_shell := shells_ending(job, status)):
+        outcome, words = in_a_shell
     elif status is None:
         outcome, words = "ended", "its process is gone; the exit status is unknown"
     else:

@@ -16,7 +16,7 @@ from ..system.detach import KEEPER_NAME, is_detached
 from ..system.interface import System
 from ..system.own_process import WITNESS_NAME
 from ..system.values import Blind, Descriptor, Socket, Stat
-from .shell_line import line_runs
+from .shell_line import is_awaited, line_runs
 
 BASELINE_KEY = "Tree"
 MOST_MEMBERS = 20_000
@@ -79,12 +79,17 @@ class Scope(NamedTuple):
     since: int  # when the line began, as a start time
     last_background: int  # the PID of the last job that was started before it, which may have the same start time
 
+    end_file: str = ""  # gets its status; see `adoption.marks`
+
     def admits(self, pid: int, child: Stat, shell: Stat) -> bool:
         after = abs(child.started) - self.since
         is_new = after > _SAME_MOMENT_TICKS or (
             after >= -_SAME_MOMENT_TICKS and (pid > self.last_background or child.foreground)
         )
-        return is_new or (child.foreground and child.group != shell.group)
+        # Asked last: the shell writes that file before it starts another line's first process.
+        return (is_new or (child.foreground and child.group != shell.group)) and (
+            not self.end_file or is_awaited(self.end_file)
+        )
 
 
 class Tree:
@@ -202,6 +207,8 @@ class Tree:
         return {"mono": self._sampled, "members": members, "adopter": self._adopter_reaped}
 
     def restore(self, baseline: Any) -> None:
+        if self._scope:  # the shell is not a member once its line has ended
+            baseline = baseline | {"members": [one for one in baseline["members"] if one[0] != self.root]}
         self._sampled, self._adopter_reaped = baseline["mono"], baseline["adopter"]
         self._known |= {pid: (started, cpu, reaped) for pid, started, cpu, reaped in baseline["members"]}
 
@@ -313,7 +320,7 @@ def tree_of(job: Job, system: System) -> Tree | None:
         return None
     if job.line:
         # Once the line has ended, whatever its shell runs is another's.
-        return Tree(system, (job.pid, job.pid_started if line_runs(job) else None), None, Scope(*job.line["scope"]))
+        return Tree(system, (job.pid, job.pid_started if line_runs(job) else None), None, Scope(**job.line))
     tree = Tree(system, (job.pid, job.pid_started), (job.runner_pid, job.runner_started) if job.runner_pid else None)
     tree.include({one[0]: one[1] for one in job.companions})
     tree.tops |= {pid for pid, _ in job.companions}

@@ -6,6 +6,7 @@ import os
 import time
 from contextlib import suppress
 
+from ..base.files import stat_or_none
 from .identity import LINUX, clock_offset, read_small, split_stat
 from .own_process import first_environment
 
@@ -47,8 +48,17 @@ def _since_boot() -> float:
     return time.clock_gettime(time.CLOCK_BOOTTIME) - clock_offset("boottime") / 1e9
 
 
+def seconds_since_typing(device: int) -> float:
+    """The kernel moves a terminal's access time when typed input is read, in steps of 8 s."""
+    found = stat_or_none(path) if (path := _terminal_path(device)) else None
+    return time.time() - found.st_atime if found else float("inf")
+
+
 def _terminal(pid: int) -> str | None:
-    device = int(split_stat(read_small(f"/proc/{pid}/stat"))[1][4]) & 0xFFFFFFFF
+    return _terminal_path(int(split_stat(read_small(f"/proc/{pid}/stat"))[1][4]) & 0xFFFFFFFF)
+
+
+def _terminal_path(device: int) -> str | None:
     major, minor = os.major(device), os.minor(device)
     if major in _PTS_MAJORS:
         return f"/dev/pts/{(major - _PTS_MAJORS[0]) * 256 + minor}"

@@ -18,7 +18,7 @@ from ..sampling.job_sources import JobWatch
 from .background import Task, Tasks, with_own_engine
 
 ENDING_SECONDS = 5.0  # for which a job whose process is gone is left to whoever records its end
-ADOPTER_SECONDS = 2.0  # for which a line whose shell is gone is left to its adopter, which may find that it goes on
+ADOPTER_SECONDS = 3.0  # for which a line whose shell is gone is left to its adopter, which may find that it goes on
 BASELINE_SECONDS = 5.0  # how often a baseline is stored that only noise has moved
 MOST_AT_ONCE = 200  # observations in one write, which bounds the time for which the store is locked
 

@@ -59,7 +59,10 @@ def measure():
             before = cpu_seconds(pid := watcher_state(home).pid)
             time.sleep(IDLE_SECONDS)
             yield Result(
-                f"watcher CPU, {count} idle shells", 100 * (cpu_seconds(pid) - before) / IDLE_SECONDS, "% of a core"
+                f"watcher CPU, {count} idle shells",
+                100 * (cpu_seconds(pid) - before) / IDLE_SECONDS,
+                "% of a core",
+                at_most=0.5,
             )
             for shell in shells:
                 shell.__exit__()

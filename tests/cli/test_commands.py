@@ -15,7 +15,7 @@ from headway.cli.main import main
 from headway.core.launcher.lock import watcher_state
 from headway.core.model import ArmRequest
 from headway.core.wiring import open_engine
-from support import wait_until
+from support import HAS_PIDFD_INFO, wait_until
 
 ISO = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z")
 
@@ -176,8 +176,10 @@ def test_wait(headway, spawn):
     waiting = headway.start("wait", "attached", "--for=forever", "--json", stdout=subprocess.PIPE)
     for count in range(3):
         headway.ok("report", "attached", "--count", count)
+    wait_until(lambda: headway.json("show", "attached")["processes"])
     sleeper.kill()
-    assert waiting.wait(20) == 3 and json.load(waiting.stdout)["jobs"][0]["evidence"][-1]["text"] == "2"
+    assert waiting.wait(20) == (1 if HAS_PIDFD_INFO else 3)
+    assert "2" in [record["text"] for record in json.load(waiting.stdout)["jobs"][0]["evidence"]]
 
 
 def test_audit_follow(headway):

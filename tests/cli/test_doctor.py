@@ -8,6 +8,7 @@ def test_each_lack_has_its_remedy(headway, home):
     report = headway.json("doctor")
     checks = {check["name"]: check for check in report["checks"]}
     assert report["can_watch"] and checks["watcher"]["status"] == "ok" and checks["settings"]["status"] == "limited"
+    assert "shell-init" in checks.pop("shells")["remedy"]
     assert all(bool(check["remedy"]) == (check["status"] == "limited") for check in checks.values())
 
 

@@ -66,7 +66,7 @@ class Session:
         (self._folder / "go").touch()
 
 
-@pytest.fixture(params=SHELLS)
+@pytest.fixture(params=[pytest.param(name, marks=[] if name == "bash" else pytest.mark.slow) for name in SHELLS])
 def shell(request, spawn, headway, home, tmp_path, monkeypatch):
     if not shutil.which(request.param):
         pytest.skip(f"{request.param} is not installed")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from headway.core.adoption import by_design
 from headway.core.adoption.marks import folder_names
 from headway.core.launcher.lock import watcher_state
 from support import HAS_PIDFD_INFO, is_alive, wait_until
@@ -122,6 +123,8 @@ def test_a_line_kept_out_of_history_is_not_stored(shell, home):
         "tail -f rc | grep x",
         "bash --rcfile rc",
         "sh",
+        "sleep 99 &\rwait",
+        "exec less rc",
         "ln -s $(which sleep) mine; mine 99",
         "headway run -t1h --tag=own -- sleep 99",
     ],
@@ -144,7 +147,7 @@ def test_a_server_is_a_job_that_raises_nothing(shell, headway):
 @needs_tmux
 def test_in_tmux_the_pane_is_its_output_and_nothing_before_or_after_it(shell, headway, tmp_path):
     (tmp_path / "build").write_text(
-        "#!/bin/sh\necho unit 1; echo unit 2\ngate\nseq 3 60; sleep 0.5; echo error: no; exit 2\n"
+        "#!/bin/sh\nsleep 0.7; echo unit 1; echo unit 2\ngate\nseq 3 60; sleep 0.5; echo error: no; exit 2\n"
     )
     (tmp_path / "build").chmod(0o755)
     shell.start(in_tmux=True).run("echo earlier")
@@ -195,3 +198,68 @@ def test_a_watcher_that_is_killed_comes_back_and_ends_the_job(shell, home):
 def test_a_home_that_cannot_be_written_gives_an_empty_script(headway):
     done = headway("--home=/dev/null/x", "shell-init", "bash")
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+def test_a_later_stop_reaches_no_other_line(shell, headway):
+    shell.start().enter("sleep 99")
+    tag = shell.job(state="armed")["tag"]
+    wait_until(lambda: shell.job()["processes"])
+    shell.enter("gate 7")
+    headway.ok("stop", tag, "--force", "--reason=cancelled: seen")
+    shell.enter("test -e go || gate 7")  # an interrupted shell may drop what was typed ahead
+    shell.job(2, state="armed")
+    headway.ok("stop", tag, "--force", "--reason=cancelled: seen")
+    shell.open_gate()
+    shell.job(2, ending="exit status 7")
+
+
+@one_shell
+@pytest.mark.skipif(not shutil.which("zsh"), reason="needs zsh")
+def test_a_shell_that_takes_the_place_of_another_is_followed_as_itself(shell, home, tmp_path):
+    shell.start()
+    (tmp_path / ".zshrc").write_text('PS1="rea""dy> "; eval "$(headway shell-init zsh)"')
+    shell.enter("exec zsh -d")
+    shell.terminal.expect("ready>")
+    shell.enter(" gate 3 walnut")
+    shell.job(state="armed")
+    shell.open_gate()
+    shell.job(ending="exit status 3")
+    assert not traces(home, "walnut")
+
+
+@one_shell
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"after": "PROMPT_COMMAND+=('history -s \"another shell $RANDOM\"')"},
+        # As bash-preexec does it: the hooks are lists, and a leading space stays in history.
+        {"before": """bash_preexec_imported=defined; HISTCONTROL=
+            before() { [[ $at_prompt ]] && { at_prompt=; for f in "${preexec_functions[@]}"; do $f "$(history 1 | cut -c8-)"; done; }; :; }
+            after() { for f in "${precmd_functions[@]}"; do $f; done; at_prompt=1; }
+            trap before DEBUG; PROMPT_COMMAND=after"""},
+    ],
+    ids=["shared history", "preexec"],
+)  # fmt: skip
+def test_other_hooks_do_not_bring_a_private_line_into_the_store(shell, home, settings):
+    shell.start(**settings).run("true")
+    shell.run("true")
+    shell.enter(" gate 3 walnut")
+    shell.job(state="armed")
+    shell.open_gate()
+    assert shell.job(ending="exit status 3")["command"] is None and not traces(home, "walnut")
+
+
+@one_shell
+def test_a_shell_that_exits_with_its_command_gives_its_status(shell):
+    shell.start().enter("set -e; gate 9")
+    shell.job(state="armed")
+    shell.open_gate()
+    shell.job(ending="exit status 9")
+
+
+@pytest.mark.parametrize(
+    ("line", "waits"),
+    [("tail -n5 -f log", True), ("tail -n5 log", False), ("kubectl logs -f web", True), ("rm -rf logs", False), ("ssh db tail -F log", True), ("npm run watch", True), ("grep -r watch .", False), ("docker compose up -d", False)],
+)  # fmt: skip
+def test_a_follower_is_known_by_its_arguments(line, waits):
+    assert (by_design._follows(line.split()) or by_design._watches(line.split())) == waits

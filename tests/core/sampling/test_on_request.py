@@ -88,7 +88,7 @@ def test_psutil_alone_follows_a_tree_to_its_end(spawn, engine, clock):
     assert engine.store.evidence.of_job(job.id)[0].verdict == "weak"
     assert [row.depth for row in engine.store.looks.get(job.id).processes] == [0, 1]
     shell.kill()
-    wait_until(lambda: watcher.look_at_all() or engine.job(job.tag).outcome == "ended")
+    wait_until(lambda: watcher.look_at_all() or not engine.job(job.tag).live)
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="it needs a second user")

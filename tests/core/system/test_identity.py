@@ -10,7 +10,7 @@ import pytest
 
 from headway.core import clock
 from headway.core.system.identity import HIDDEN, LINUX, Start, is_running, start_time
-from support import HEADWAY, python, wait_until
+from support import HAS_PIDFD_INFO, HEADWAY, python, wait_until
 
 pytestmark = pytest.mark.skipif(not LINUX, reason="namespaces are Linux's")
 
@@ -73,7 +73,10 @@ def test_a_process_that_hidepid_hides_is_blind_until_it_ends(level):
         pytest.skip("it takes root to mount /proc and then give up seeing all of it")
     script = f'mount -t proc -o hidepid={level},gid=65533 proc /proc && exec setpriv --bounding-set=-sys_ptrace "$@"'
     command = [*unshared("-mpf", "--kill-child"), "sh", "-c", script, "sh", *python(UNDER_HIDEPID)]
-    assert json.loads(subprocess.check_output(command, timeout=30)) == [None, "ended"]
+    assert json.loads(subprocess.check_output(command, timeout=30)) == [
+        None,
+        "completed" if HAS_PIDFD_INFO else "ended",
+    ]
 
 
 def test_a_process_that_has_exited_is_not_taken_for_hidden(spawn):
