@@ -32,6 +32,7 @@ GROUPS = {
         "retry": ("watch an image batch again, for its missing items", "retry render-91c0 -- ./render.sh {missing}"),
     },
     "coding agents": {
+        "setup": ("give a coding agent Headway's hooks, MCP server and skill", "setup claude-code"),
         "agents": ("watch coding agents through their session logs", "agents enable"),
         "hook": ("take a coding agent's lifecycle hook on stdin", "hook claude-code < event.json"),
         "mcp": ("serve Headway's commands to an agent over stdio", "mcp"),

@@ -121,10 +121,11 @@ def wait(
     engine: Engine,
     tags: Annotated[list[str] | str, Field(validation_alias=AliasChoices("tags", "tag"), min_length=1)],
     seconds: Annotated[float, Field(ge=0, le=LONGEST_WAIT_SECONDS)] = DEFAULT_SECONDS,
+    after: Annotated[float | None, Field(description="The last wait's `after`, so that no evidence is missed")] = None,
 ) -> Json:
     """Wait until the jobs have ended or one needs review, or for `seconds`. Gives the new evidence and a `result`:
     completed, failed, review, unknown or running."""
-    return wait_for(engine, [tags] if isinstance(tags, str) else tags, seconds).view(engine)
+    return wait_for(engine, [tags] if isinstance(tags, str) else tags, seconds, after).view(engine)
 
 
 def show(engine: Engine, tag: str, limit: Limit = 30) -> Json:

@@ -67,6 +67,14 @@ class Adoption(Record):
     resting: str | None = None
 
 
+class Sandboxed(Record):
+    """What the watcher knows of a command that has called it from a sandbox."""
+
+    runner: int
+    owner: Sequence[int]  # the PID and start time of the program that made the sandbox
+    texts: Sequence[str] = ()  # files that the runner reads, and nothing outside may
+
+
 class ArmRequest(ArmTerms, JobOptions):
     """What the user asked for, not yet checked."""
 
@@ -76,6 +84,7 @@ class ArmRequest(ArmTerms, JobOptions):
     retry_of: int | None = None
     api: Api | None = None
     adoption: Adoption | None = None
+    sandboxed: Sandboxed | None = None
     stderr_file: Sequence[int] = ()
     whereabouts: Mapping[str, str] | None = None  # where its process does not show them yet
 
@@ -130,6 +139,7 @@ class JobAdoption(Record):
     """For a job that the watcher has adopted."""
 
     adopted_by: str | None = None
+    sandbox: Mapping[str, Any] | None = None  # its Sandboxed; no path that such a job names is opened outside
     shell_pid: int | None = None
     # While `pid` is its shell: the fields of `tree.Scope`, whose `end_file` gets its status.
     line: Mapping[str, Any] | None = None

@@ -37,13 +37,16 @@ def open_engine(
     store = Store(home, busy_seconds)
     if not flushes:
         store.database.trade_flushing_for_speed()
-    return Engine(home, store, interface, clock, _probe(home), lambda: starts_watcher and ensure_watcher(home))
+    kind = Engine
+    if interface != "watcher" and home.is_read_only:
+        from .sandbox.inside import SandboxEngine as kind
+    return kind(home, store, interface, clock, _probe(home), lambda: starts_watcher and ensure_watcher(home))
 
 
 def open_for_command(home: Home, interface: str) -> Engine:
     """The first command after an upgrade also removes the output that release 0.1.0 kept."""
     engine = open_engine(home, interface)
-    if not os.path.exists(os.path.join(home.spools, SWEPT)):
+    if not os.path.exists(os.path.join(home.spools, SWEPT)) and not home.is_read_only:
         sweep(home, engine.store)
     return engine
 

@@ -23,7 +23,19 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 for number in (signal.SIGHUP, signal.SIGQUIT):
     signal.signal(number, signal.SIG_DFL)
 
-AMBIENT = ("HEADWAY_", "XDG_", "CODEX_", "CLAUDE_", "GEMINI_", "TEXTUAL_", "TMUX", "DBUS_")
+AMBIENT = (
+    "HEADWAY_",
+    "XDG_",
+    "CODEX_",
+    "CLAUDE_",
+    "GEMINI_",
+    "COPILOT_",
+    "PI_",
+    "SANDBOX_",
+    "TEXTUAL_",
+    "TMUX",
+    "DBUS_",
+)
 AMBIENT_NAMES = ("NO_COLOR", "FORCE_COLOR", "NOTIFY_SOCKET", "DISPLAY", "WAYLAND_DISPLAY", "PYTHONUNBUFFERED")
 AMBIENT_NAMES += ("PYTHONDONTWRITEBYTECODE",)  # or each of thousands of commands would compile Headway anew
 

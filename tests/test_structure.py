@@ -33,7 +33,7 @@ HEAVY = {
 # Lowest first. A module may import its own layer and those before it.
 LAYERS = """
     core.errors core.base core.system core.clock core.model core.text core.policy core.config core.store core.launcher
-    core.processes core.engine core.judge core.sources core.diagnosis core.sampling core.wiring core.notify
+    core.processes core.engine core.judge core.sources core.diagnosis core.sampling core.sandbox core.wiring core.notify
     core.adoption core.agents
     core.queries core.views core.watcher core.embedding core.api themes tui cli
 """.split()  # noqa: SIM905

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from ...core.agents.clients import own_folders
 from ...core.agents.session import read_alone, session_view
+from ...core.agents.setup import bundles
 from ...core.agents.switch import follow_preference, set_watching
 from ...core.policy.agents import SessionRow
 from ...core.queries.text_views import table
@@ -38,6 +39,8 @@ def _switch(call: Call, enabled: bool) -> int:
     folders = {client: home for client, home, _ in own_folders()}
     lines = ["Coding agents are watched. Their logs are only read, and no prompt, reply or output is stored."]
     lines += [f"  {client:<12} {home}" for client, home in folders.items()]
+    if not bundles(call.home):
+        lines.append("To have a client restart the watcher after a reboot, and teach its agent: headway setup CLIENT")
     return call.answer(lambda: {"enabled": True, "folders": folders}, lambda: lines)
 
 

@@ -31,9 +31,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def execute(call: Call) -> int:
     data = _read_input() if call.args.event is None else os.fsencode(call.args.event)
-    if (client := clients.named(call.args.client)) is None:
-        raise UsageError(f"unknown client {call.args.client!r}; choose from {', '.join(clients.NAMES)}")
-    receive_hook(call.home, client, _parse(data), PATIENCE_SECONDS)
+    receive_hook(call.home, clients.chosen(call.args.client), _parse(data), PATIENCE_SECONDS)
     return 0
 
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 from argparse import REMAINDER, ArgumentParser
 
-from ...core.errors import UsageError
+from ...core.errors import HeadwayError, UsageError
 from ...core.policy.decision import Decision
+from ...core.system.sandbox import is_in_sandbox
 from .. import flags
 from ..call import Call, complain
 
@@ -26,6 +27,10 @@ def execute(call: Call) -> int:
     options, request = flags.run_options(call.args, "run"), flags.arm_request(call.args, command=command)
     if not call.args.detach:
         return run_watched(call, request, options)
+    if is_in_sandbox():
+        raise HeadwayError(
+            "the job would end with this sandbox; leave out --detach, and use your client's own background"
+        )
     from shutil import which
 
     from ..run import detach

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from ...core.engine.engine import Engine
 from ...core.judge.text import excerpt
 from ...core.model import Job
+from ...core.queries.finding import find_session
 from ...core.queries.json_views import detail_view
 from ...core.queries.last_output import output_tail
 from ...core.queries.stored import Stored
@@ -32,6 +33,10 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(call: Call) -> int:
+    if row := find_session(call.engine, call.args.tag):
+        from ...core.queries.sessions import session_detail, session_lines
+
+        return call.answer(lambda: session_detail(call.engine, row), lambda: session_lines(call.engine, row))
     job = call.subject()
     return call.answer(lambda: detail_view(call.engine, job), lambda: _lines(call.engine, job))
 

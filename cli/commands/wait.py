@@ -23,12 +23,15 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--for", dest="seconds", default=f"{DEFAULT_SECONDS:g}", metavar="DURATION|forever", help="default: %(default)s"
     )
+    parser.add_argument(
+        "--after", type=float, metavar="MARK", help="also give the evidence since the wait that printed it"
+    )
 
 
 def execute(call: Call) -> int:
     seconds = _seconds(call.args.seconds)
     engine = call.engine
-    waited = wait_for(engine, call.args.tags or [None], seconds)
+    waited = wait_for(engine, call.args.tags or [None], seconds, call.args.after)
 
     def lines() -> Iterator[str]:
         for job, evidence in zip(waited.jobs, waited.evidence, strict=True):
@@ -36,6 +39,8 @@ def execute(call: Call) -> int:
             yield from (f"  {one.kind}: {one.summary}" for one in Stored(engine).open_incidents_of(job.id))
             yield from left_out(len(evidence) - EVIDENCE_ROWS, "record", "--json has them all")
             yield from evidence_lines(evidence[-EVIDENCE_ROWS:])
+        if waited.result == "running":
+            yield f"To go on: headway wait {' '.join(job.tag for job in waited.jobs)} --after {waited.until}"
 
     call.answer(lambda: waited.view(engine), lines)
     return WAIT_CODES[waited.result]

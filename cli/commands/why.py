@@ -7,6 +7,7 @@ from argparse import ArgumentParser
 
 from ...core.errors import HeadwayError
 from ...core.model import Look
+from ...core.queries.finding import find_session
 from ...core.queries.json_views import look_view
 from ...core.queries.text_views import look_lines
 from ...core.sampling.on_request import inspect_job, inspect_process
@@ -30,6 +31,10 @@ def _look(call: Call, subject: str | None) -> Look:
     # A PID needs no home, which a sandbox may not have.
     if subject and subject.isdecimal() and not (os.path.exists(call.home.store) and _is_live_tag(call, subject)):
         return inspect_process(int(subject[:18]))
+    if row := find_session(call.engine, subject):
+        from ...core.queries.sessions import session_look
+
+        return session_look(call.engine, row)
     job = call.subject()
     if subject is None and not job.live:
         job = next(reversed(call.stored.live_jobs()), job)

@@ -110,12 +110,15 @@ class Recorder:
         job = self._job = self._engine.arm(self._request, self._settings.classes, self._options.action).job
         hold_relay_lock(self._home, job)
         for pump in self._streams.pumps:
-            pump.spooler.spool = Spool(self._home.spool(job.spool_name, pump.stream), whole=bool(job.fail_on))
+            pump.spooler.spool = self._spool(job, pump.stream)
             pump.spooler.spool.write(b"")  # so that `logs --follow` has it open before the job's last words
         if self._messages:
-            self._messages.spool = Spool(self._home.spool(job.spool_name, spool.NOTIFY))
+            self._messages.spool = self._spool(job, spool.NOTIFY)
         self._stderr.follow(self._streams)
         return job
+
+    def _spool(self, job: Job, stream: str) -> Spool:
+        return Spool(self._home.spool(job.spool_name, stream), whole=bool(job.fail_on) and stream != spool.NOTIFY)
 
     def _accompany(self, job: Job) -> None:
         """Tell the job's incidents until its command exits."""
@@ -179,6 +182,9 @@ class Recorder:
             spooler.close()
         if self._messages:
             self._messages.spool = None
+        self._keep_log(job, is_recorded=is_recorded)
+
+    def _keep_log(self, job: Job, *, is_recorded: bool) -> None:
         keep_log(self._home, job, by_relay=True, is_recorded=is_recorded)
 
     def _tell_end(self, job: Job) -> None:

@@ -85,7 +85,10 @@ class Relay:
             self._command.variables["NOTIFY_SOCKET"] = self._messages.address
         self._fork()
         rename(RELAY_NAME)
-        from .recorder import Recorder
+        if self._call.home.is_read_only:
+            from .sandbox_recorder import SandboxRecorder as Recorder
+        else:
+            from .recorder import Recorder
 
         request = self._request.replace(pid=self._child.pid, output_files=list(streams.files.values()))
         recorder = self._recorder = Recorder(self._call, request, self._options, self._stderr, streams, self._messages)

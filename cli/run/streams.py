@@ -10,11 +10,13 @@ import fcntl
 import os
 import select
 import stat
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ...core.base.files import stat_or_none
 from ...core.model import OutputFile
 from ...core.store.spool import DATA, OUTPUT, STDOUT
+from ...core.system import identity
 from ...core.system.detach import inheritable_descriptors
 from ...core.system.own_process import descriptor_link, siblings
 from .fd_operations import let_go
@@ -41,7 +43,9 @@ class Streams:
                 continue
             # Every descriptor for one destination takes the same way, which keeps the order of their writes.
             same = [other for other in inherited if targets[other] == targets[fd]]
-            stream = OUTPUT if fd == 2 else STDOUT if keep_output or os.isatty(fd) else DATA
+            stream = (
+                OUTPUT if fd == 2 else STDOUT if keep_output or os.isatty(fd) or _is_read_by_codex(stand_in) else DATA
+            )
             self._open(fd, same, stream, targets[fd] == _CONTROLLING, stand_in)
 
     def for_command(self) -> dict[int, int]:
@@ -70,6 +74,16 @@ class Streams:
                 self.files[fd] = OutputFile(path=path, start=facts.st_size, is_data=stream == DATA, is_shared=shared)
         elif _can_be_relayed(fd, facts):
             self.pumps.append(PipePump(fd, written, stream))
+
+
+def _is_read_by_codex(stand_in: int) -> bool:
+    """Codex shows stdout beside stderr, as a terminal would, but takes it through a pipe, from a session of its own."""
+    with suppress(OSError):
+        leader, own = os.getsid(stand_in), os.fstat(1)
+        if stat.S_ISFIFO(own.st_mode) and (found := identity.parent_and_command(leader)):
+            is_its_command = identity.name(leader) == "codex-linux-san" or identity.name(found[0]) == "codex"
+            return is_its_command and os.path.samestat(own, os.stat(descriptor_link(leader, 1)))
+    return False
 
 
 def _target(fd: int) -> object:

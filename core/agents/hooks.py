@@ -17,7 +17,6 @@ from .clients.client import Client
 from .turns.events import Event, fingerprint, word
 
 LONGEST_PATH = 4096
-_SHELLS = ("sh", "bash", "dash", "zsh", "ash", "ksh", "fish")
 
 
 def receive_hook(home: Home, client: Client, payload: dict[str, Any], busy_seconds: float) -> None:
@@ -75,7 +74,7 @@ def _client_process(client: str) -> dict[str, Any] | None:
     for _ in range(4):
         if not (found := identity.parent_and_command(pid)):
             break
-        if identity.name(pid) not in _SHELLS:
+        if identity.name(pid) not in identity.SHELLS:
             program = [word for word in found[1] if not word.startswith("-")][:2]
             parts = {part.removesuffix(".js") for path in program for part in path.split("/")[-4:]}
             if parts.isdisjoint((wanted, f"{wanted}-cli", f"{wanted}-code")):

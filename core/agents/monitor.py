@@ -5,26 +5,25 @@ from __future__ import annotations
 import math
 import os
 from collections import defaultdict, deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from ..clock import Moment
 from ..config.settings import Settings, load
-from ..engine.agents import HOOKS, NAMESPACE, Folder, in_listed_order, known_folders
+from ..engine.agents import HOOKS, NAMESPACE, Folder, in_listed_order, known_folders, stored_sessions
 from ..engine.engine import Engine
-from ..errors import HeadwayError
+from ..launcher.lock import running_watchers
 from ..model import Diagnosis
 from ..policy.agents import OPEN_PHASES, SessionReport, SessionRow
-from ..sampling.on_request import inspect_process
 from ..store import Store
 from . import clients
 from .clients.client import ClientHome
+from .commands import Commands
 from .logs.find import RECENT_SECONDS
-from .logs.follow import SessionLog
-from .process import commands_since
 from .session import Session, report_of, tag_of, tags_of
 from .turns.detectors import detect
-from .turns.standing import as_child, as_parent
+from .turns.standing import Standing, as_child, as_parent
 from .turns.turn import HookHistory
 
 # A session that has ended stays listed this long; one found after such a silence is history, and raises nothing.
@@ -35,14 +34,24 @@ _JITTER_SECONDS = 1.0
 # A turn's end counts once it has lasted this long: a client may log a reply before its calls, or turn idle early.
 SETTLE_SECONDS = 1.0
 DIAGNOSES_PER_PASS = 3
-_CLOCK_SLACK_SECONDS = 2.0
+
+# The standings that their sessions' commands change.
+Follow = Callable[[Mapping[Session, Standing]], Mapping[Session, Standing]]
 
 
 def live_sessions(engine: Engine) -> list[SessionRow]:
     """A fresh look, whether or not a watcher has had one. The watcher is told of the folders that it covers."""
     engine.agents.remember_folders(clients.own_folders())
-    reports = Tracker(engine.store).look(engine.clock(), load(engine.home).detectors)
-    return in_listed_order([report.row for report in reports])
+    seen = (
+        {row.tag: row for row in stored_sessions(engine.store) if row.command_pid}
+        if running_watchers(engine.home)
+        else {}
+    )
+    rows = [report.row for report in Tracker(engine.store).look(engine.clock(), load(engine.home).detectors)]
+    # Only the watcher knows whether a command makes progress.
+    return in_listed_order(
+        seen[row.tag] if row.tag in seen and seen[row.tag].phase == row.phase else row for row in rows
+    )
 
 
 class Monitor:
@@ -51,12 +60,14 @@ class Monitor:
         self._tracker = Tracker(engine.store)
         self._kept: list[SessionReport] | None = None
         self._ending: dict[str, float] = {}  # tag: when its turn first seemed over
-        self._diagnosed: set[tuple[str, str, float]] = set()
+        self._diagnosed: set[tuple[str, str, int]] = set()
+        self._commands = Commands(engine.home)
 
     def look(self, settings: Settings) -> None:
         now = self._engine.clock()
-        reports = self._settled(self._tracker.look(now, settings.detectors), now.mono)
-        diagnoses = self._diagnose(reports, now.wall)
+        follow = partial(self._commands.follow, now=now, settings=settings)
+        reports = self._settled(self._tracker.look(now, settings.detectors, follow), now.mono)
+        diagnoses = self._diagnose(reports)
         if diagnoses or reports != self._kept:
             self._engine.agents.record_findings(reports, diagnoses)
             self._kept = reports
@@ -68,32 +79,16 @@ class Monitor:
         unsettled = {tag for tag, since in self._ending.items() if mono - since < SETTLE_SECONDS}
         return [was_open[report.row.tag] if report.row.tag in unsettled else report for report in reports]
 
-    def _diagnose(self, reports: Sequence[SessionReport], wall: float) -> dict[str, Diagnosis]:
-        """Each overdue tool call once at each severity, since a diagnosis takes up to a second."""
-        due = {
-            (report.row.tag, finding.severity, finding.since): report
-            for report in reports
-            for finding in report.findings
-            if finding.kind == "tool" and report.row.pid
-        }
-        self._diagnosed &= due.keys()
+    def _diagnose(self, reports: Sequence[SessionReport]) -> dict[str, Diagnosis]:
+        """Each overdue command once at each severity, since a diagnosis may take a second."""
+        due = {(report.row.tag, one.severity, one.pid) for report in reports for one in report.findings if one.pid}
+        self._diagnosed &= due
         found = {}
-        for key in [key for key in due if key not in self._diagnosed][:DIAGNOSES_PER_PASS]:
+        for key in sorted(due - self._diagnosed)[:DIAGNOSES_PER_PASS]:
             self._diagnosed.add(key)
-            if diagnosis := _diagnose_call(due[key], key[2], wall):
+            if diagnosis := self._commands.diagnosis(key[2]):
                 found[key[0]] = diagnosis
         return found
-
-
-def _diagnose_call(report: SessionReport, since: float, wall: float) -> Diagnosis | None:
-    """Diagnoses the client's child that began nearest to the call, since no log names a call's process."""
-    commands = commands_since(report.row.pid or 0, since - _CLOCK_SLACK_SECONDS, report.folder, wall)
-    if not commands:
-        return None
-    try:
-        return inspect_process(min(commands, key=lambda command: abs(command[0] - since))[1]).diagnosis
-    except HeadwayError:
-        return None  # it has just ended
 
 
 class Tracker:
@@ -112,7 +107,7 @@ class Tracker:
         self._history_seconds = LINGER_SECONDS
         self._reports: dict[Session, SessionReport] = {}
 
-    def look(self, now: Moment, limits: Mapping[str, float]) -> list[SessionReport]:
+    def look(self, now: Moment, limits: Mapping[str, float], follow: Follow = lambda _: {}) -> list[SessionReport]:
         self._awake.note(now)
         self._history_seconds = max(LINGER_SECONDS, 2 * max(limits.values()))
         fresh_hooks = self._read_store()
@@ -120,7 +115,7 @@ class Tracker:
         for name, session in list(self._sessions.items()):
             self._refresh(name, session, now.wall, session.key in fresh_hooks)
         listed = [session for session in self._sessions.values() if self._is_listed(session, now.wall)]
-        self._reports = self._judge(listed, now.wall, limits)
+        self._reports = self._judge(_without_superseded(listed), now.wall, limits, follow)
         return list(self._reports.values())
 
     def _read_store(self) -> set[str]:
@@ -163,7 +158,7 @@ class Tracker:
             if known := self._sessions.get(name := os.path.realpath(path)):
                 known.home = home or known.home
                 continue
-            session = self._sessions[name] = Session(SessionLog(path, clients.readers()), home)
+            session = self._sessions[name] = Session((home or self._own_format).open_log(path, clients.readers()), home)
             self._refresh(name, session, wall, True)
             if session.at_rest and (at_rest := at_rest + 1) > MOST_AT_REST:
                 self._sessions.pop(name, None)
@@ -196,15 +191,19 @@ class Tracker:
         lingers = RECENT_SECONDS if session.standing.open else LINGER_SECONDS
         return bool(session.alive) or wall - session.active_at < lingers
 
-    def _judge(self, sessions: list[Session], wall: float, limits: Mapping[str, float]) -> dict[Session, SessionReport]:
+    def _judge(
+        self, sessions: list[Session], wall: float, limits: Mapping[str, float], follow: Follow
+    ) -> dict[Session, SessionReport]:
         tags, by_key, children = tags_of(sessions), {session.key: session for session in sessions}, defaultdict(list)
         standings = {session: session.standing for session in sessions}
+        standings |= follow(standings)
         parents = {session: by_key.get(f"{session.client} {session.parent_id}") for session in sessions}
         for session, parent in parents.items():
             if parent:
                 ends = session.reader.ends_with_parents_call
                 standings[session] = as_child(session.standing, parent.standing, ends_with_call=ends)
-                children[parent].append(standings[session])
+                if not session.is_history:
+                    children[parent].append(standings[session])
         reports = {}
         for session, parent in parents.items():
             before = self._reports.get(session)
@@ -219,6 +218,14 @@ class Tracker:
                 findings = []  # one prompt, one notice
             reports[session] = report_of(session, standing, findings, tags[session], parent and tags[parent])
         return reports
+
+
+def _without_superseded(sessions: list[Session]) -> list[Session]:
+    """A client may carry a session on in a new log, and leave a turn open in the old one."""
+    newest = {
+        session.key: session for session in sorted(sessions, key=lambda one: one.log.modified_at if one.log else 0.0)
+    }
+    return [session for session in sessions if not session.reader.MOVES_TO_NEW_LOGS or newest[session.key] is session]
 
 
 class WakingTime:

@@ -30,28 +30,54 @@ class ClientProcess(Record):
         return started is not None and self.started in (None, started)
 
 
-def commands_since(client: int, since: float, folder: str, wall: float) -> list[tuple[float, int]]:
-    """(start, pid) of the client's children begun since then, oldest first.
+class ClientChild(Record):
+    began: float
+    pid: int
+    leads_session: bool  # as the clients' commands do
 
-    One client process can serve several sessions, so those that work in the session's folder are preferred.
-    """
-    import psutil  # `headway hook` loads this module
 
-    inside, outside = [], []
+def commands_of(client: int, wall: float) -> list[ClientChild]:
+    """The client's children, oldest first, without the servers that it speaks to over their stdin."""
+    from ..system.current import this_system  # `headway hook` loads this module
+    from ..system.values import Blind
+
+    system, found = this_system(), []
+    parent = system.stat(client)
+    for pid in system.children(client, parent.threads) if parent else ():
+        if not (stat := system.stat(pid)) or stat.state == "exited" or pid == os.getpid():
+            continue
+        with suppress(Blind):
+            if stat.session != pid and (keys := system.descriptor(pid, 0)) and keys.kind in ("pipe", "socket"):
+                continue
+        if (age := _age(pid, stat.started)) is not None:
+            found.append(ClientChild(began=wall - age, pid=pid, leads_session=stat.session == pid))
+    return sorted(found, key=lambda child: child.began)
+
+
+def process_in(folder: str, name: str, began_before: float, wall: float) -> ClientProcess | None:
+    """For a client whose files name no pid: the only process of that name in the session's folder."""
+    import psutil
+
+    found = []
+    for process in psutil.process_iter(["name", "cwd"]):
+        if (process.info["name"], process.info["cwd"]) == (name, folder):
+            started = identity.start_time(process.pid)
+            if started and wall - (_age(process.pid, started) or 0.0) <= began_before:
+                found.append(ClientProcess(pid=process.pid, started=started))
+    return found[0] if len(found) == 1 else None
+
+
+def _age(pid: int, started: int) -> float | None:
+    if identity.LINUX:
+        return age_of(started)  # psutil's `create_time` rests there on a boot time in whole seconds
+    import psutil
+
     with suppress(psutil.Error):
-        for child in psutil.Process(client).children():
-            with suppress(psutil.Error):
-                # On Linux, psutil's `create_time` rests on a boot time in whole seconds.
-                started = identity.start_time(child.pid) or 0
-                if (age := age_of(started) if identity.LINUX else time.time() - child.create_time()) is None:
-                    continue
-                began = wall - age
-                if began >= since and child.status() != psutil.STATUS_ZOMBIE and child.pid != os.getpid():
-                    (inside if f"{child.cwd()}/".startswith(f"{folder}/") else outside).append((began, child.pid))
-    return sorted(inside or outside)
+        return time.time() - psutil.Process(pid).create_time()
+    return None
 
 
-def approved_at(client: int, asked_at: float, folder: str, wall: float) -> float | None:
+def approved_at(client: int, asked_at: float, wall: float) -> float | None:
     """The start of the first command begun since approval was asked. No file says that it was given."""
-    begun = (began for began, _ in commands_since(client, asked_at, folder, wall))
+    begun = (child.began for child in commands_of(client, wall) if child.began >= asked_at)
     return next((began for began in begun if wall - began >= _SETTLED_SECONDS), None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 from collections import Counter
@@ -25,6 +26,7 @@ from .turns.turn import HookHistory
 
 # A process table is read no more often than this, for a session that waits for approval.
 _APPROVAL_SECONDS = 2.0
+_NEWS_SECONDS = 60.0
 _WINDOW_WORDS = {"post_tool": "no new request yet", "response": "nothing back yet"}
 
 
@@ -40,6 +42,7 @@ class Session:
         self.active_at = 0.0  # when any of its files was last written
         self.looked_at = 0.0
         self.unreadable = ""
+        self.spans: list[tuple[float, float]] = []  # from when to when its last calls were open
         self._gone: tuple[ClientProcess | None, float] | None = None
         self._resumed_at = self._sought_at = 0.0
         self._history_until: float | None = None
@@ -97,10 +100,21 @@ class Session:
             standing = standing.ended("dead", standing.last_at, "the client is gone, in the middle of a turn")
         if self.standing.phase == "waiting" and standing.phase != "waiting" and not hooks_ask:
             self._resumed_at = self.looked_at
+        self.spans = [*(self.log.turn.spans if self.log else ()), *(hooks.turn.spans if hooks else ())]
+        standing = standing.replace(is_halted=self._is_halted(standing, hooks, wall, history_seconds))
         self.standing, self.looked_at = standing.resumed(self._resumed_at), wall
         if self._history_until is None:
             is_old = wall - min(standing.moved_at, self.active_at) > history_seconds
             self._history_until = standing.moved_at if is_old else -1.0
+
+    def _is_halted(self, standing: Standing, hooks: HookHistory | None, wall: float, history_seconds: float) -> bool:
+        """Not if it was over before it was found, if its user closed it, or if a parent goes on in its place."""
+        was_closed = standing.phase == "dead" and hooks and hooks.facts["closed"]
+        if standing.phase not in ("failed", "dead") or was_closed or self.parent_id:
+            return False
+        was_at_work = self.standing.open and not self.is_history
+        is_raised = history_seconds == math.inf
+        return was_at_work or self.standing.is_halted or is_raised or wall - standing.since < _NEWS_SECONDS
 
     def _identify(self, log: SessionLog) -> None:
         reader, name = log.reader, os.path.basename(log.path).removesuffix(".jsonl")
@@ -131,7 +145,7 @@ class Session:
         given_at = seen.working_since
         is_unknown = given_at is None and self._resumed_at < standing.since
         if is_unknown and self.alive and self.process and wall - self._sought_at >= _APPROVAL_SECONDS:
-            self._sought_at, given_at = wall, approved_at(self.process.pid, standing.since, self.folder, wall)
+            self._sought_at, given_at = wall, approved_at(self.process.pid, standing.since, wall)
         self._resumed_at = max(self._resumed_at, given_at if given_at and given_at > standing.since else 0.0)
         if self._resumed_at < standing.since:
             return standing
@@ -162,9 +176,11 @@ def tags_of(sessions: Sequence[Session]) -> dict[Session, str]:
 def report_of(
     session: Session, standing: Standing, findings: Sequence[AgentFinding], tag: str, parent: str | None
 ) -> SessionReport:
+    running = [call for call in (*standing.calls, *filter(None, [standing.polled]), *standing.left) if call.pid]
     row = _row(tag, session.client, session.folder, standing).replace(
         severity=findings[0].severity if findings else None,
         kind=findings[0].kind if findings else None,
+        command_pid=min(running, key=lambda call: call.since).pid if running else None,
         session_id=printable(session.session_id),
         parent=parent,
         pid=session.process.pid if session.process and session.alive else None,
@@ -173,7 +189,7 @@ def report_of(
     if session.is_history and standing.open:
         row = row.replace(detail="silent since before it was found")
     opened_at = session.log and session.log.turn.opened_at
-    return SessionReport(row=row, findings=findings, folder=session.folder, turn_opened_at=opened_at)
+    return SessionReport(row=row, findings=findings, turn_opened_at=opened_at)
 
 
 def _row(tag: str, client: str, folder: str, standing: Standing) -> SessionRow:
@@ -192,6 +208,7 @@ def describe(standing: Standing) -> str:
         _WINDOW_WORDS.get(standing.window or ""),
         f"retries: {standing.retries}" if standing.retries else None,
         "repeating itself" if standing.loop else None,
+        f"commands left running: {len(standing.left)}" if standing.left else None,
         standing.note,
     ]
     return ", ".join(filter(None, parts))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 
 from ..base.private_files import make_private_folder as make_private_folder
@@ -36,6 +37,20 @@ class Home(Record):
     def watcher_lock(self, name: str) -> str:
         """`name` is that of the watcher's place."""
         return os.path.join(self.path, f"watcher-{name}.lock")
+
+    @property
+    def calls(self) -> str:
+        """An empty file, through whose locks a sandbox calls the watcher."""
+        return os.path.join(self.path, "watcher.calls")
+
+    @property
+    def is_read_only(self) -> bool:
+        """Whether a watcher has worked here, and this process may not. access(2) would miss Landlock."""
+        try:
+            os.close(os.open(self.calls, os.O_WRONLY | os.O_NONBLOCK | os.O_CLOEXEC))
+        except OSError as error:
+            return error.errno in (errno.EROFS, errno.EACCES, errno.EPERM)
+        return False
 
     @property
     def watcher_log(self) -> str:

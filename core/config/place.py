@@ -15,9 +15,11 @@ from ..base.digest import digest
 from ..model import Job
 from ..system import identity
 from ..system.own_process import namespace_name, privileges
+from ..system.sandbox import is_in_sandbox
 from .home import Home
 
 PARTS = ("processes", "files", "network", "clock", "rights")  # those that matter most to a job come first
+_SANDBOX = "-sandbox"
 # A hard limit at or above this is as good as none.
 _AMPLE_LIMITS = {"AS": 1 << 36, "DATA": 1 << 36, "FSIZE": 1 << 36, "CPU": 1 << 30, "NOFILE": 4096, "NPROC": 1024}
 
@@ -28,7 +30,13 @@ def place(home: Home) -> str:
     root = os.stat("/")
     files, clock = (namespace_name("mnt"), root.st_dev, root.st_ino), (identity.boot_id(), namespace_name("time"))
     parts = (files, namespace_name("net"), clock, (_rights(), folder, os.path.expanduser("~")))
-    return "-".join((identity.namespace(), *(digest(ascii(part).encode())[:8] for part in parts))) + f":{folder}"
+    name = "-".join((identity.namespace(), *(digest(ascii(part).encode())[:8] for part in parts)))
+    return name + (_SANDBOX if is_in_sandbox() else f":{folder}")
+
+
+def is_sandbox(place: str) -> bool:
+    """Its watcher delivers no notice, and it names no settings, since another watcher would run their command."""
+    return name_of(place).endswith(_SANDBOX)
 
 
 def place_of(job: Job) -> str:
@@ -55,8 +63,10 @@ def responsible(place: str, running: Collection[str]) -> str:
     """Of the names of the watchers that run, the one that serves a place: its own, else the one most like it."""
     if (name := name_of(place)) in running:
         return name
-    candidates = (other for other in running if "-" in other)
-    return min(candidates, key=lambda other: ([part in differences(name, other) for part in PARTS], other))
+    candidates = [other for other in running if "-" in other]
+    return min(
+        candidates, key=lambda other: (is_sandbox(other), [part in differences(name, other) for part in PARTS], other)
+    )
 
 
 def _rights() -> tuple[object, ...]:

@@ -60,7 +60,9 @@ class HolderWatch:
         # Whoever started the job is busy with many things, and is waiting for the job rather than working for it.
         if (stat := system.stat(pid)) and pid not in system.ancestors(self._waiter.root):
             self._tree = Tree(system, (pid, stat.started), None)
-            self._sources = process_sources(self._tree, self._ignored, self._network)
+            # A sandbox can read the evidence, so a holder's files must not be quoted in it.
+            ignored = self._ignored.and_below(["/"] if self._waiter.is_sandboxed else [])
+            self._sources = process_sources(self._tree, ignored, self._network)
 
     def _paced(self, before: WaitFinding, found: WaitFinding) -> Paced | None:
         if not (before.flow and found.flow and before.flow.thread == found.flow.thread):

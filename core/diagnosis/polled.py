@@ -63,6 +63,8 @@ def with_target(
 
 
 def _files_in(text: str, tree: Tree, member: Member) -> Iterator[str]:
+    if tree.is_sandboxed:
+        return
     for word in re.findall(r"[^\s'\"=(),;]+", text)[:MOST_WORDS]:
         with suppress(Blind, OSError, ValueError):
             path = os.path.join(tree.system.path_of(member.pid, None), word.rstrip(".:"))

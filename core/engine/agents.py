@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ..clock import Clock, Moment
-from ..model import Diagnosis
+from ..model import Diagnosis, Incident
 from ..policy import agents as policy
 from ..policy.agents import SessionReport, SessionRow
 from ..store import Store
@@ -45,6 +45,10 @@ def known_folders(store: Store) -> list[Folder]:
 def stored_sessions(store: Store) -> list[SessionRow]:
     """As the watcher last saw them."""
     return in_listed_order(map(SessionRow.from_stored, store.state.all(SESSIONS).values()))
+
+
+def open_incidents_of(store: Store, tag: str) -> list[Incident]:
+    return [incident for incident in store.incidents.open_of_agents() if incident.tag == tag]
 
 
 def in_listed_order(rows: Iterable[SessionRow]) -> list[SessionRow]:
@@ -132,12 +136,11 @@ class AgentRecords:
         """The reply; None if no coding agent of that tag has an open incident."""
         from ..policy.operator import snoozing  # too much to load for every short command
 
+        until, detail = snoozing(seconds, now := self._clock())
+        if not open_incidents_of(self._store, tag):
+            return None
         with self._store.database:
-            until, detail = snoozing(seconds, now := self._clock())
-            incidents = [one for one in self._store.incidents.open_of_agents() if one.tag == tag]
-            if not incidents:
-                return None
-            for incident in incidents:
+            for incident in open_incidents_of(self._store, tag):
                 self._ledger.snooze_incident(incident, until)
             self._ledger.audit("snooze", tag, detail, now)
         return f"{tag}: {detail}"

@@ -69,7 +69,7 @@ class Engine:
         from difflib import get_close_matches
 
         if any(incident.tag == tag for incident in self.store.incidents.open_of_agents()):
-            raise HeadwayError(f"{tag} is a coding agent's session and not a job; see headway agents")
+            raise HeadwayError(f"{tag} is a coding agent's session and not a job; see headway show {tag}")
         tags = self.store.jobs.recent_tags(1000)
         near = [known for known in tags if tag and known.startswith(tag)][:3] or get_close_matches(tag[:200], tags)
         hint = f"did you mean {' or '.join(near)}?" if near else "headway list --all shows them"
@@ -283,6 +283,10 @@ class Engine:
                     self.store.looks.save_baselines(job.id, baselines)
         return job
 
+    def observe(self, job_id: int, found: Sequence[Observation]) -> Job | None:
+        """What a job's runner has found in files that only it may read."""
+        return self._apply(job_id, unsampled.observing(found))
+
     def follow_adopted(self, job_id: int, changes: Mapping[str, Any]) -> Job | None:
         """`changes` are fields of the job, as its adopter has come to know them."""
         return self._apply(job_id, [lambda job, now: adopted.follow(job, changes, now)])
@@ -308,15 +312,17 @@ class Engine:
         *,
         interrupted: bool = False,
         reading_seconds: float | None = None,
+        items: Sequence[Item] = (),
     ) -> Job | None:
         """Rule 7. `status` is negative after death by a signal, and None where it cannot be known.
 
-        `reading_seconds` has its last words read here, within that time. Call it outside any transaction.
+        `reading_seconds` has its last words read here, within that time. `items` are those that only
+        the caller can see. Call it outside any transaction.
         """
         if (job := self.store.jobs.by_id(job_id)) is None:
             return None
         text = self._unread_text(job, reading_seconds) if reading_seconds and job.live else unsampled.Unread()
-        *unread, end = self._exit_rules(job, status, [*last_words, *text.lines], interrupted)
+        *unread, end = self._exit_rules(job, status, [*last_words, *text.lines], interrupted, items)
         with self.store.database:
             self._apply(job_id, unread)  # stored first, since the end cites failure records
             if ended := self._apply(job_id, [end]):
@@ -366,7 +372,7 @@ class Engine:
         return self._unread_text(job, None) if job.live and job.fail_on else unsampled.Unread()
 
     def _unread_items(self, job: Job, *, ends_now: bool) -> Sequence[Item]:
-        if job.stop_reason or not job.missing:
+        if job.stop_reason or job.sandbox or not job.missing:
             return ()
         mono = self.clock().mono if ends_now else None
         return self._probe.written_items(job, self.store.looks.baselines(job.id), mono)
@@ -382,14 +388,19 @@ class Engine:
             return None
 
     def _exit_rules(
-        self, job: Job, status: int | None, words: Sequence[Observation] = (), interrupted: bool = False
+        self,
+        job: Job,
+        status: int | None,
+        words: Sequence[Observation] = (),
+        interrupted: bool = False,
+        items: Sequence[Item] = (),
     ) -> list[Rule]:
         """Those for what the job left behind, and last the one that ends it."""
         # Only a runner sees the end as it comes; the kernel's word is fetched some time later.
         ends_now = status is not None and bool(job.runner_pid or not job.pid)
         status = left_status(self.home, job) if status is None else status
         reading, failures = self._unread_reports(job), self.store.evidence.failures
-        items = self._unread_items(job, ends_now=ends_now) if ending.awaits_exit(job, status) else ()
+        items = (items or self._unread_items(job, ends_now=ends_now)) if ending.awaits_exit(job, status) else ()
         if reading and reading.outcome:
             heard = {seen.text for seen in words}
             words = [*words, *(seen for seen in self._unread_failures(job).lines if seen.text not in heard)]

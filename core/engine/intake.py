@@ -65,14 +65,15 @@ def draft_job(request: ArmRequest) -> Job:
         boot=identity.boot_id(),
         namespace=identity.namespace(),
         spool=os.urandom(8).hex(),
-        watch=_paths(request.watch, "--watch"),
-        logs=_paths(request.logs, "--log"),
-        expect=_paths(request.expect, "--expect"),
+        watch=paths(request.watch, "--watch"),
+        logs=paths(request.logs, "--log"),
+        expect=paths(request.expect, "--expect"),
         outputs=[file.path for file in request.output_files],
         output_facts={file.path: file.as_dict() for file in request.output_files},
         fail_on=list(request.fail_on),
         done_on=list(request.done_on),
         stderr_file=list(request.stderr_file),
+        sandbox=request.sandboxed and request.sandboxed.as_dict(),
         cgroup=_cgroup(request.cgroup),
         container=_container(request.container),
         kind=text(request.kind, "--kind", LONGEST_LABEL),
@@ -84,7 +85,9 @@ def draft_job(request: ArmRequest) -> Job:
             raise UsageError(f"--log {path} is not a regular file; reading a pipe or device would take the job's data")
     if request.command:
         started = request.pid and identity.start_time(request.pid)
-        job = _with_command(job, request.command).replace(pid=request.pid, pid_started=started)
+        job = _with_command(
+            job, request.command, request.sandboxed.runner if request.sandboxed else os.getpid()
+        ).replace(pid=request.pid, pid_started=started)
     elif request.pid is not None:
         job = _with_process(job, request.pid, is_whole=request.api != "watch")
     if adoption := request.adoption:
@@ -103,12 +106,12 @@ def fresh_tag(job: Job, digits: int) -> str:
     return f"{stem}-{os.urandom(digits).hex()[:digits]}"
 
 
-def _with_command(job: Job, command: Sequence[str]) -> Job:
+def _with_command(job: Job, command: Sequence[str], runner: int) -> Job:
     from ..text.arguments import mask_arguments, shown_command
 
     return job.replace(
-        runner_pid=os.getpid(),
-        runner_started=identity.start_time(os.getpid()),
+        runner_pid=runner,
+        runner_started=identity.start_time(runner),
         program=shorten(safe(os.path.basename(next(mask_arguments(command)))), 100),
         command=shown_command(command, SHOWN_COMMAND),
         command_key=command_key(command),
@@ -136,12 +139,12 @@ def _with_process(job: Job, pid: int, *, is_whole: bool) -> Job:
     )
 
 
-def _paths(paths: Sequence[str], flag: str) -> list[str]:
-    if len(paths) > MOST_PATHS:
-        raise UsageError(f"{flag} is given {len(paths):,} times; the limit is {MOST_PATHS:,}")
-    if any(not path or "\0" in path for path in paths):
+def paths(given: Sequence[str], flag: str) -> list[str]:
+    if len(given) > MOST_PATHS:
+        raise UsageError(f"{flag} is given {len(given):,} times; the limit is {MOST_PATHS:,}")
+    if any(not path or "\0" in path for path in given):
         raise UsageError(f"{flag} needs a path")
-    return list(dict.fromkeys(os.path.abspath(os.path.expanduser(path)) for path in paths))
+    return list(dict.fromkeys(os.path.abspath(os.path.expanduser(path)) for path in given))
 
 
 def _cgroup(path: str | None) -> str | None:

@@ -16,7 +16,8 @@ from ..config.place import differences, name_of, place, place_of
 from ..errors import HeadwayError
 from ..model import Job
 from ..system.detach import import_root, is_detached, start_detached
-from .lock import WatcherState, claim, sign, watcher_state, write_note
+from ..system.sandbox import home_remedy
+from .lock import WatcherState, claim, running_watchers, sign, watcher_state, write_note
 
 UNRESPONSIVE_SECONDS = 10.0
 FAILING_SECONDS = 2.0  # of rounds that fail for a reason that will not pass by itself
@@ -29,6 +30,8 @@ _start_failures: dict[str, str] = {}
 
 def ensure_watcher(home: Home) -> bool:
     """Start a watcher unless one of this or a later release runs. False if none could be started."""
+    if home.is_read_only:
+        return bool(running_watchers(home))
     here = place(home)
     state, key = watcher_state(home, name_of(here)), home.watcher_lock(name_of(here))
     if state.running and not (is_older(state) and retire(home, state)):
@@ -49,8 +52,14 @@ def watcher_problem(home: Home) -> str | None:
 
     One that is just starting is no problem, and neither is one that `ensure_watcher` has yet to try to replace.
     """
+    if home.is_read_only:
+        return None if running_watchers(home) else no_watcher_outside(home)
     state = watcher_state(home)
     return start_problem(home, state) or rounds_problem(state, state.name, time.time())
+
+
+def no_watcher_outside(home: Home) -> str:
+    return f"cannot write the home {home.path}, and no watcher answers from outside; {home_remedy()}"
 
 
 def has_watcher(home: Home, job: Job) -> bool:

@@ -80,7 +80,7 @@ def trial_notice(wall: float) -> Notice:
 
 def _single(item: News) -> tuple[str, str]:
     tag, event, lasted = item["tag"], item["event"], duration(item["open_seconds"] or 0)
-    name = _beside(item["label"], item["program"])
+    name = _beside(item["label"], None if item["agent"] else item["program"])
     if event == "finished":
         ran = f" after {duration(item['elapsed_seconds'])}" if item.get("elapsed_seconds") else ""
         if not item["kind"]:
@@ -92,8 +92,7 @@ def _single(item: News) -> tuple[str, str]:
         how = f" ({item['resolution']})" if item["resolution"] else ""
         return f"{tag} is resolved", f"{name}: resolved after {lasted}{how}. It was: {_trouble(item)}."
     since = f" Open for {lasted}." if event == "reminder" else ""
-    look = "headway agents" if item["agent"] else f"headway show {tag}"
-    return f"{tag} {_need([item], 'needs')}", f"{name}: {_trouble(item)}.{since} Look: {look}"
+    return f"{tag} {_need([item], 'needs')}", f"{name}: {_trouble(item)}.{since} Look: headway show {tag}"
 
 
 def _summary(ranked: Sequence[News]) -> tuple[str, str]:

@@ -30,6 +30,7 @@ class SessionRow(Record):
     session_id: str = ""
     parent: str | None = None  # a subagent's parent's tag
     pid: int | None = None
+    command_pid: int | None = None  # of its command that has been silent longest
     path: str = ""  # the log
 
 
@@ -38,12 +39,12 @@ class AgentFinding(Record):
     severity: Severity
     summary: str
     since: float
+    pid: int | None = None  # of the command that it is about
 
 
 class SessionReport(Record):
     row: SessionRow
     findings: Sequence[AgentFinding]
-    folder: str
     turn_opened_at: float | None
 
 

@@ -29,12 +29,13 @@ TROUBLES = {
     "response": "no response to a request",
     "opaque_model": "long silent with the model",
     "stream_silence": "its stream went silent",
-    "tool": "long in one tool call",
+    "tool": "no progress in one of its commands or tools",
     "loop": "repeating one call",
+    "halted": "its turn failed or its client died",
 }
 HEADLINES = {"needs_input": "needs input", "blocked": "is blocked", "weak_evidence": "may be spinning"}  # by kind
 REVIEW = "needs review"
-TOLD_ONCE = ("weak_evidence",)
+TOLD_ONCE = ("weak_evidence", "halted")
 # Whoever answers a prompt knows that they have.
 RESOLUTIONS = {
     "progress": "is making progress again",

@@ -95,6 +95,8 @@ class Scope(NamedTuple):
 class Tree:
     """A root process and its descendants. `adopter` is `headway run`, to which the job's orphans are reparented."""
 
+    is_sandboxed = False  # then no path or container that its processes name is looked up, as they may not see it
+
     def __init__(
         self,
         system: System,
@@ -324,6 +326,7 @@ def tree_of(job: Job, system: System) -> Tree | None:
     tree = Tree(system, (job.pid, job.pid_started), (job.runner_pid, job.runner_started) if job.runner_pid else None)
     tree.include({one[0]: one[1] for one in job.companions})
     tree.tops |= {pid for pid, _ in job.companions}
+    tree.is_sandboxed = bool(job.sandbox)
     return tree
 
 

@@ -9,8 +9,11 @@ from importlib.util import find_spec
 from subprocess import TimeoutExpired
 
 from ..adoption import marks
+from ..agents import clients
+from ..agents.setup import bundles
 from ..base.record import Record
 from ..config import settings
+from ..engine.agents import HOOKS
 from ..engine.engine import Engine
 from ..errors import HeadwayError
 from ..launcher.start import ensure_watcher, watcher_problem
@@ -20,6 +23,7 @@ from ..notify.failures import notifier_failures
 from ..system import cgroups, containers, nvml, py_spy, yama
 from ..system.current import this_system
 from ..system.identity import LINUX
+from ..system.sandbox import is_in_sandbox
 from ..system.values import Blind
 
 
@@ -33,9 +37,13 @@ class Checkup(Record):
 def examine(open_engine: Callable[[], Engine]) -> list[Checkup]:
     try:
         engine = open_engine()
-        engine.check_store(by_writing=True)
+        engine.check_store(by_writing=not engine.home.is_read_only)
     except (HeadwayError, OSError) as error:
-        remedy = "Set HEADWAY_HOME to a folder on a local disk that you can write."
+        remedy = (
+            "Ask your user to run headway setup outside this sandbox."
+            if is_in_sandbox()
+            else "Set HEADWAY_HOME to a folder on a local disk that you can write."
+        )
         own = [Checkup(name="home", status="failed", finding=str(error), remedy=remedy)]
     else:
         own = [
@@ -43,6 +51,7 @@ def examine(open_engine: Callable[[], Engine]) -> list[Checkup]:
             _watcher(engine),
             *_notices(engine),
             _shells(engine),
+            _agents(engine),
         ]
     if not LINUX:
         finding = "only output, logs, paths, reports and CPU can be read on this system"
@@ -65,6 +74,26 @@ def _shells(engine: Engine) -> Checkup:
         return Checkup(name="shells", status="ok", finding=f"{count} open, whose long commands are watched")
     remedy = 'Put this in your shell\'s settings: eval "$(headway shell-init bash)"'
     return Checkup(name="shells", status="absent", finding="no open shell has its long commands watched", remedy=remedy)
+
+
+def _agents(engine: Engine) -> Checkup:
+    def limited(finding: str, client: str = "CLIENT") -> Checkup:
+        return Checkup(name="agents", status="limited", finding=finding, remedy=f"Run: headway setup {client}")
+
+    programs, store = bundles(engine.home), engine.store
+    for client, program in programs.items():
+        if not (program and os.access(program, os.X_OK)):
+            return limited(f"{client} is set up to run {program or 'a program'}, which is gone", client)
+        if not engine.agents.watched():
+            return limited(f"{client} is set up, but coding agents are not watched", client)
+    if not engine.agents.watched():
+        return Checkup(name="agents", status="absent", finding="coding agents are not watched")
+    has_plugin = any((client := clients.named(name)) and client.plugin for name in programs)
+    if not (has_plugin or store.state.all(HOOKS) or _shells(engine).status == "ok"):
+        return limited("they are watched, but after a reboot nothing would start the watcher again")
+    return Checkup(
+        name="agents", status="ok", finding=f"set up: {', '.join(programs)}" if programs else "they are watched"
+    )
 
 
 def _notices(engine: Engine) -> Iterator[Checkup]:

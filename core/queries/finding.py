@@ -2,15 +2,26 @@
 
 from __future__ import annotations
 
+from ..engine.agents import stored_sessions
 from ..engine.engine import Engine
 from ..engine.intake import is_tag
 from ..errors import HeadwayError
 from ..model import Job
+from ..policy.agents import SessionRow
 from ..policy.verdicts import by_urgency
 from ..text import job_words
 from ..text.printable import shorten
 
 NAMED = 5
+
+
+def find_session(engine: Engine, name: str | None) -> SessionRow | None:
+    """By its tag, or by a prefix that no other session and no job has."""
+    if not name or not is_tag(name) or engine.store.jobs.by_tag(name):
+        return None
+    rows = [row for row in stored_sessions(engine.store) if row.tag.startswith(name)]
+    is_alone = len(rows) == 1 and not engine.store.jobs.tags_from(name, 1)
+    return next((row for row in rows if is_alone or row.tag == name), None)
 
 
 def find_job(engine: Engine, name: str | None) -> Job:

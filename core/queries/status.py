@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from .. import VERSION
 from ..config import settings
+from ..config.place import is_sandbox
 from ..engine.engine import Engine
 from ..errors import HeadwayError, SettingsError
+from ..launcher.lock import running_watchers
 from ..launcher.watcher_health import WatcherHealth, await_start, watcher_health
 from ..notify.failures import notifier_failures
+from ..system.sandbox import home_remedy, is_in_sandbox
 from .json_views import Json
 
 
@@ -49,4 +52,6 @@ def watcher_warning(engine: Engine) -> str | None:
             health = health_of(engine)
     except (HeadwayError, OSError):
         return None  # the command has its own answer to a store that cannot be read
+    if is_in_sandbox() and health.up and all(map(is_sandbox, running_watchers(engine.home))):
+        return f"no notice can leave until a watcher runs outside; {home_remedy()}"
     return health.problem and f"jobs may go unwatched: {health.problem}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ class Waited:
     result: str  # a key of WAIT_CODES
     jobs: Sequence[Job]
     evidence: Sequence[Sequence[Evidence]]  # for each job, what came while waiting
+    until: float  # for the next wait's `after`
 
     def view(self, engine: Engine) -> dict[str, Any]:
         now, store = engine.clock(), engine.store
@@ -37,11 +39,11 @@ class Waited:
             }
             for job, evidence in zip(self.jobs, self.evidence, strict=True)
         ]
-        return {"result": self.result, "exit_code": WAIT_CODES[self.result], "jobs": jobs}
+        return {"result": self.result, "exit_code": WAIT_CODES[self.result], "after": self.until, "jobs": jobs}
 
 
-def wait_for(engine: Engine, tags: Sequence[str | None], seconds: float | None) -> Waited:
-    """`seconds` of None waits for ever."""
+def wait_for(engine: Engine, tags: Sequence[str | None], seconds: float | None, after: float | None = None) -> Waited:
+    """`seconds` of None waits for ever. With `after`, the evidence is all that has come since that time."""
     store, started = engine.store, time.monotonic()
     first = jobs = _appeared(engine, tags, seconds)
     version, tended = None, started
@@ -54,8 +56,16 @@ def wait_for(engine: Engine, tags: Sequence[str | None], seconds: float | None) 
         if (latest := store.database.data_version()) != version:
             version = latest
             jobs = [store.jobs.by_id(job.id) or job for job in jobs]
-    new = [[record for record in store.evidence.of_job(job.id) if record.revision > job.revision] for job in first]
-    return Waited(result, jobs, new)
+    until = math.floor(engine.clock().wall * 1000) / 1000
+    new = [
+        [
+            one
+            for one in store.evidence.of_job(job.id)
+            if one.revision > job.revision or (after is not None and one.at > after)
+        ]
+        for job in first
+    ]
+    return Waited(result, jobs, new, until)
 
 
 def _appeared(engine: Engine, tags: Sequence[str | None], seconds: float | None) -> list[Job]:

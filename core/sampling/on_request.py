@@ -13,6 +13,7 @@ from ..engine import intake
 from ..engine.engine import Engine
 from ..model import ArmRequest, Job, Look
 from ..sources.delegated import Delegated
+from ..system import identity
 from ..system.current import this_system
 from ..system.interface import System
 from .job_sources import PATIENCE_SECONDS, JobWatch
@@ -33,6 +34,8 @@ def inspect_job(engine: Engine, job: Job) -> Look:
     stored = engine.store.looks.get(job.id)
     if not job.live:
         return stored.replace(diagnosis=None)
+    if stored.diagnosis and job.namespace != identity.namespace():
+        return stored
     found = {key: one for key, one in engine.store.looks.baselines(job.id).items() if key == Delegated.__name__}
     fresh = _inspect(
         job.replace(watch=(), logs=(), expect=(), fail_on=(), done_on=()), engine.home, this_system(), found

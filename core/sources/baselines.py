@@ -12,6 +12,8 @@ ITEMS_KEY = "Items"
 
 def at_arming(job: Job) -> dict[str, Any]:
     baselines: dict[str, Any] = {}
+    if job.sandbox:
+        return baselines
     for path in (*job.logs, *(file.path for file in job.output_files if file.start)):
         from .text.tail import end_position
 

@@ -40,7 +40,7 @@ class Delegated(Source):
         self.words = f"cgroup {job.cgroup}"
 
     def sample(self, sampling: Sampling) -> Iterable[Measurement]:
-        for member in self._own.moved if self._own else ():
+        for member in self._own.moved if self._own and not self._own.is_sandboxed else ():
             if member.stat.name == "srun" or (member.stat.name in ENGINES and containers.is_run(member.command)):
                 self.client = member
         if self.client and self._own and self.client.pid not in self._own.members:

@@ -27,11 +27,16 @@ from .text.text_sources import text_sources
 def ignored_paths(job: Job, home: Home) -> Ignored:
     """Headway's own files, and those that are judged as text."""
     own = os.path.join(os.path.realpath(home.path), "")
-    return Ignored(tuple(own + name for name in ("headway.db", "spool/", "watcher")), (*job.logs, *job.outputs))
+    return Ignored(
+        tuple(own + name for name in ("headway.db", "spool/", "watcher")),
+        (*job.logs, *job.outputs, *(job.sandbox["texts"] if job.sandbox else ())),
+    )
 
 
 def named_sources(job: Job, home: Home, system: System, tree: Tree | None) -> list[Source]:
     """Those that need no process. `tree`, if there is one, must be sampled before them."""
+    if job.sandbox:
+        return text_sources(job, home, tree)
     ignored = ignored_paths(job, home)
     # An item that grows is progress too, except under a hard limit.
     roots = [*job.watch, *(job.expect if job.job_class != "image" and len(job.expect) <= 100 else ())]

@@ -12,6 +12,7 @@ from typing import Any
 
 from ..config.home import Home, make_private_folder, open_private
 from ..errors import StoreError
+from ..system.sandbox import home_remedy
 from .schema import MIGRATIONS, VERSION
 
 BUSY_SECONDS = 10.0
@@ -159,7 +160,7 @@ class Database:
                 f"cannot write {home.store}: {cause}; free some disk space, or set HEADWAY_HOME elsewhere"
             )
         if isinstance(error, OSError) or name.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM")):
-            return StoreError(f"cannot write the home {home.path}: {cause}; set HEADWAY_HOME to a writable folder")
+            return StoreError(f"cannot write the home {home.path}: {cause}; {home_remedy()}")
         return StoreError(
             f"the store {home.store} is damaged ({cause}) and was left as it is; restore it from a backup, "
             "move it aside to start afresh, or set HEADWAY_HOME to another folder"

@@ -7,6 +7,7 @@ import sys
 from functools import cache
 
 LINUX = sys.platform == "linux"
+SHELLS = ("sh", "bash", "dash", "zsh", "ash", "ksh", "fish")
 _SECOND = 10**9
 
 

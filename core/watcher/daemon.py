@@ -19,6 +19,7 @@ from .agent_service import AgentService
 from .background import with_own_engine
 from .legacy import take_old_lock
 from .notice_service import NoticeService
+from .sandbox_service import SandboxService
 from .scheduler import Watcher
 from .served_places import ServedPlaces
 from .shell_service import ShellService
@@ -49,6 +50,7 @@ class Daemon:
         self._shells = ShellService(engine)
         self._services = [
             self._shells,
+            SandboxService(engine),
             AgentService(engine, self._served),
             NoticeService(engine, self._served),
             StderrService(engine, self._watcher),

@@ -104,7 +104,7 @@ class NoticeService:
 
     def _notify_of(self, place: str) -> Mapping[str, Any] | None:
         """The place's `[notify]` settings; None if another watcher serves it, or if they are still being read."""
-        if not self._served.serves(place):
+        if not self._served.delivers_for(place):
             return None
         if self._folder_of(place) == self._engine.home.settings_folder:
             return self._notify

@@ -7,7 +7,7 @@ import time
 from ..base.files import signature
 from ..config import settings
 from ..config.home import Home
-from ..config.place import name_of, place, responsible, settings_folder_of
+from ..config.place import is_sandbox, name_of, place, responsible, settings_folder_of
 from ..launcher.lock import running_watchers, watcher_state
 from .background import Repeated
 
@@ -37,6 +37,14 @@ class ServedPlaces:
             else:
                 self._unserved_since.pop(name, None)
         return name in self._unserved_since and now - self._unserved_since[name] >= self._grace
+
+    def delivers_for(self, place: str) -> bool:
+        """A sandbox's notices leave through a watcher outside it."""
+        if is_sandbox(self.here):
+            return False
+        if not is_sandbox(place):
+            return self.serves(place)
+        return responsible(place, {*running_watchers(self._home), *self.held} - {name_of(place)}) in self.held
 
     @property
     def may_change(self) -> bool:

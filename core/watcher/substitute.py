@@ -19,6 +19,8 @@ def look_if_nobody_does(engine: Engine) -> tuple[float, str | None]:
     jobs, unobserved = engine.store.jobs, 0.0
     if not engine.needs_watcher():
         return 0.0, None
+    if engine.home.is_read_only and (health := health_of(engine)).pid:
+        return 0.0, health.problem
     own = watcher_state(engine.home)
     is_up = own.running and health_of(engine).up
     deadline = time.monotonic() + WATCHER_PATIENCE_SECONDS

@@ -56,6 +56,10 @@ class Frame(Record):
     watching_agents: bool = False
 
     @property
+    def needing_you(self) -> list[SessionRow]:
+        return [session for session in self.agents if session.severity]
+
+    @property
     def reviews(self) -> list[Incident]:
         """Those of jobs, oldest first. An agent's incident takes no answer."""
         return [

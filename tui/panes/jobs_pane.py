@@ -7,9 +7,11 @@ from typing import Any
 
 from ...core.model import Job
 from ...core.text import job_words
+from ...core.text.units import stopwatch
 from ..data.frame import Frame
 from ..format.job_rows import Columns
 from ..format.job_status import state_of
+from ..format.record_lines import SEVERITY_TONES
 from ..format.spans import Line, paragraph
 from ..widgets.picker import Picker
 
@@ -72,7 +74,7 @@ class JobsPane(Picker[Job]):
         self.action_move(1)
 
     def in_view(self) -> Sequence[Job]:
-        return [self.items[self.index_at(y)] for y in range(min(self.size.height - 1, len(self.items) - self.top))]
+        return [self.items[self.index_at(y)] for y in range(min(self._room() - 1, len(self.items) - self.top))]
 
     def identity(self, item: Job) -> Hashable:
         return item.id
@@ -81,16 +83,32 @@ class JobsPane(Picker[Job]):
         return min(self._due, height // 2)
 
     def rows(self, width: int, height: int) -> Sequence[Line]:
+        sessions = self._session_rows(width, height)
+        height -= len(sessions)
         if not self.items:
-            return self._empty(width)
+            return sessions or self._empty(width)
         self.reveal_cursor(height - 1)
         indent = 2 if self.marked else 0
         self._columns = Columns(self.in_view(), self.frame, width - 2 - indent)
-        return [[(" " * (1 + indent), ""), *self._columns.heading()], *super().rows(width, height - 1)]
+        return [[(" " * (1 + indent), ""), *self._columns.heading()], *super().rows(width, height - 1), *sessions]
 
     def draw(self, item: Job, width: int) -> Line:
         mark = [("* " if item.id in self.marked else "  ", "key")] if self.marked else []
         return [*mark, *self._columns.row(item)]
+
+    def _room(self) -> int:
+        return self.size.height - len(self._session_rows(self.size.width, self.size.height))
+
+    def _session_rows(self, width: int, height: int) -> list[Line]:
+        """The coding agents that need their user, below the jobs. They take no answer, so they cannot be selected."""
+        lines: list[Line] = []
+        for session in self.frame.needing_you:
+            tone, sign = SEVERITY_TONES[session.severity or ""], "!" if session.severity == "review" else "?"
+            waited = stopwatch(max(0, self.frame.now.wall - session.since))
+            lines.append([(f" {sign} {session.tag}", tone), (f"  {session.project}  {waited}", "muted")])
+            for incident in [one for one in self.frame.incidents if one.tag == session.tag][:1]:
+                lines += paragraph(incident.summary, "muted", width, [("   └ ", "rule")], most=1 if self.items else 3)
+        return lines[: max(1, (height - 1) // 2) if self.items else height]
 
     def _empty(self, width: int) -> list[Line]:
         if self.search:

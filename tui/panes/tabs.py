@@ -137,8 +137,8 @@ class AgentsTab(Tab):
         if frame.watching_agents:
             return "No coding agent has a live session."
         return (
-            "Coding agents are not watched. `headway agents enable` lets Headway read the session logs of Codex, "
-            "Claude Code and Gemini CLI. It stores no prompt, reply or tool output."
+            "Coding agents are not watched. `headway setup CLIENT` lets Headway read the session logs of Codex, "
+            "Claude Code, Gemini CLI and others. It stores no prompt, reply or tool output."
         )
 
     def scope(self, frame: Frame) -> str:

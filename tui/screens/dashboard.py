@@ -175,7 +175,8 @@ class Dashboard(Screen[None]):
 
     def _arrange_panes(self) -> None:
         focused, (width, height) = self.focused or self.jobs, self.app.size
-        plan = arrangement(self._host.appearance.chosen["layout"], width, height, len(self._host.frame.jobs))
+        rows = len(self._host.frame.jobs) + 2 * len(self._host.frame.needing_you)
+        plan = arrangement(self._host.appearance.chosen["layout"], width, height, rows)
         if (plan, self._zoomed and focused, width, height) != self._arranged:
             self._arranged = (plan, self._zoomed and focused, width, height)
             self._panes.display, self._too_small.display = plan is not None, plan is None

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from functools import cache
 
+from ...errors import UsageError
 from ..logs.reader import LogReader
 from .client import Client
 
-NAMES = ("codex", "claude-code", "gemini")  # a new client is added here
+NAMES = ("codex", "claude-code", "gemini", "copilot", "opencode", "pi")  # a new client is added here
 OWN_FORMAT = "generic"  # it has no hooks, and its logs are in Headway's home
 
 
@@ -19,6 +20,12 @@ def named(word: str) -> Client | None:
     """By name or alias. The client whose name begins alike is tried first."""
     likeliest_first = sorted(NAMES, key=lambda name: name.partition("-")[0] != word.partition("-")[0])
     return next((client for client in map(load, likeliest_first) if word in (client.name, *client.aliases)), None)
+
+
+def chosen(word: str) -> Client:
+    if (client := named(word)) is None:
+        raise UsageError(f"unknown client {word!r}; choose from {', '.join(NAMES)}")
+    return client
 
 
 def own_folders() -> list[tuple[str, str, str]]:

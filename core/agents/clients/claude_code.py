@@ -15,7 +15,7 @@ from ..logs.reader import MALFORMED, Json, LogReader, Mark, call_event, call_id,
 from ..process import ClientProcess
 from ..turns.events import Event, word
 from ..turns.standing import Standing
-from .client import COMMON_HOOKS, Client, ClientHome, Sighting
+from .client import COMMON_HOOKS, SHARED_PLUGIN_HOOKS, Client, ClientHome, Plugin, Sighting
 
 if TYPE_CHECKING:  # `headway hook` loads this module, and reads no log
     from ..logs.follow import SessionLog
@@ -179,7 +179,8 @@ def _read_status(path: str, before: StatusFile | None) -> StatusFile | None:
         )
         status = StatusFile(
             session_id=str(fields["sessionId"]),
-            state=str(fields.get("status")),
+            # "shell" is idle, with a command in the background.
+            state="idle" if fields.get("status") == "shell" else str(fields.get("status")),
             at=wall_time(float(fields.get("statusUpdatedAt") or 0) / 1000) or 0.0,
             reason=_REASONS.get(str(fields.get("waitingFor") or "input needed")),
             process=process,
@@ -260,5 +261,12 @@ CLIENT = Client(
     aliases=("claude",),
     home=("CLAUDE_CONFIG_DIR", "", "~/.claude"),
     hooks=COMMON_HOOKS,
+    background="call `Bash` with `run_in_background`",
+    plugin=Plugin(
+        program="claude",
+        hooks=(*SHARED_PLUGIN_HOOKS, "PostToolUseFailure", "StopFailure"),
+        install=("plugin marketplace add {bundle}", "plugin install headway@headway"),
+        remove=("plugin uninstall headway@headway", "plugin marketplace remove headway"),
+    ),
     notification=_notification,
 )

@@ -13,7 +13,7 @@ from ...system.linux import lock_holder
 from ..logs.reader import Json, LogReader, Mark, call_event, call_id, id_after, text_of, wall_time
 from ..process import ClientProcess
 from ..turns.events import Event, fingerprint, word
-from .client import COMMON_HOOKS, Client, ClientHome, Sighting
+from .client import COMMON_HOOKS, SHARED_PLUGIN_HOOKS, Client, ClientHome, Plugin, Sighting
 
 if TYPE_CHECKING:  # `headway hook` loads this module, and reads no log
     from ..logs.follow import SessionLog
@@ -27,6 +27,7 @@ _HANDLE = re.compile(r"\b(session|cell)_id[\"']?\s*:\s*[\"']?([\w.:-]{1,80})")
 _TYPED = re.compile(r"\bchars[\"']?\s*:\s*(?!\s|\"\"|''|null)")
 _ENVELOPE = re.compile(r"(?:Chunk ID|Wall time|Script |Exit code)(?:.*\n){1,6}?Output:\n?")
 _PER_RUN = re.compile(r"^(?:Chunk ID|Wall time|Original token count).*\n", re.MULTILINE)
+_LONGEST_SLEEP_SECONDS = 43_200
 _PER_RUN_KEYS = ("chunk_id", "wall_time_seconds", "original_token_count")
 
 
@@ -37,7 +38,9 @@ class CodexReader(LogReader):
         Mark(b'"custom_tool_call"', opens=_CALL_ID),
         *map(Mark, (b'"token_', b'"assistant"', b'"reasoning"', b'"task_', b'"turn_aborted"')),
     )
-    QUESTION_TOOLS = ("request_user_input",)
+    QUESTION_TOOLS = ("request_user_input", "request_permissions")
+    MOVES_TO_NEW_LOGS = True  # after a revert
+    SESSION_VARIABLE = "CODEX_THREAD_ID"
     DELEGATING_TOOLS = ("wait_agent",)
     client = "codex"
     headless = False
@@ -73,7 +76,7 @@ class CodexReader(LogReader):
                 return [Event(kind="stream_end", at=at)]
             case "function_call" | "custom_tool_call":
                 name, arguments = payload.get("name"), text_of(payload.get("arguments", payload.get("input")))
-                return [call_event(at, payload["call_id"], name, arguments, _polled(name, arguments))]
+                return [_call(at, payload["call_id"], name, arguments)]
             case "function_call_output" | "custom_tool_call_output":
                 return [_result(at, payload)]
             case "item_completed":
@@ -95,6 +98,13 @@ class CodexReader(LogReader):
         # Outputs are written in call order, so this is the only sign that a later call is done.
         done = item.get("type") == "CommandExecution"
         return [Event(kind="finished", at=at, id=call_id(item.get("id")))] if done else ()
+
+
+def _call(at: float | None, call: object, name: object, arguments: str) -> Event:
+    event = call_event(at, call, name, arguments, _polled(name, arguments))
+    if name == "sleep" and isinstance(length := (_object(arguments) or {}).get("duration_ms"), int | float):
+        return event.replace(seconds=min(length / 1000, _LONGEST_SLEEP_SECONDS), key=None)
+    return event
 
 
 def _polled(name: object, arguments: str) -> list[str]:
@@ -136,11 +146,11 @@ def _object(text: str) -> Json | None:
 class CodexHome(ClientHome):
     def __init__(self, home: str, databases: str, namespace: str | None) -> None:
         """Codex's files name pids but not their PID namespace, which is taken to be `namespace`."""
-        from .codex_database import LogDatabase  # `headway hook` has no use for it
+        from .codex_database import LogDatabase, configured_folder  # `headway hook` has no use for it
 
         super().__init__(os.path.join(home, "sessions"))
         self._locks, self._namespace = os.path.join(home, "thread-writer-locks"), namespace
-        self._database = LogDatabase(databases)
+        self._database = LogDatabase(configured_folder(home) or databases)
         self._database_is_fresh = False
 
     def catch_up(self, wall: float) -> dict[str, float]:
@@ -173,4 +183,12 @@ CLIENT = Client(
     home=("CODEX_HOME", "", "~/.codex"),
     side_variable="CODEX_SQLITE_HOME",
     hooks=COMMON_HOOKS,
+    background="call `exec_command` with a short `yield_time_ms`, such as 1000",
+    plugin=Plugin(
+        program="codex",
+        hooks=(*SHARED_PLUGIN_HOOKS, "Interrupt"),
+        install=("plugin marketplace add {bundle}", "plugin add headway@headway"),
+        remove=("plugin remove headway@headway", "plugin marketplace remove headway"),
+        then="Codex asks once whether to trust the new hooks; say yes.",
+    ),
 )

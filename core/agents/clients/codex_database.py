@@ -5,13 +5,12 @@ from __future__ import annotations
 import os
 import re
 import sqlite3
+import tomllib
 from collections import deque
-from contextlib import closing
 from dataclasses import dataclass
-from urllib.parse import quote
 
-from ...base import files
 from ...base.lru import remember
+from ..logs.database import read_only, signatures
 from ..turns.standing import Standing
 
 MOST_ROWS = 50_000
@@ -86,26 +85,30 @@ class ThreadRequests:
         return standing.replace(window="response") if nothing_logged else standing
 
 
+def configured_folder(home: str) -> str | None:
+    """`sqlite_home` in Codex's settings, which comes before its variable."""
+    try:
+        with open(os.path.join(home, "config.toml"), "rb") as file:
+            return os.path.join(home, os.path.expanduser(tomllib.load(file)["sqlite_home"]))
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
 class LogDatabase:
     def __init__(self, folder: str) -> None:
         self._path = os.path.join(folder, "logs_2.sqlite")
-        self._signature: list[files.Signature | None] = []
+        self._signature: object = None
         self._last_id = 0
         self._threads: dict[str, ThreadRequests] = {}
         self._turn_starts: deque[tuple[float, str]] = deque(maxlen=MOST_THREADS)
         self._readable = False
 
     def catch_up(self) -> None:
-        signature = [files.signature(self._path), files.signature(f"{self._path}-wal")]
-        if signature == self._signature:
+        if (signature := signatures(self._path)) == self._signature:
             return
-        # Opening a closed WAL database, even to read, would leave two files in Codex's folder.
-        mode = "mode=ro" if signature[1] else "immutable=1"
         try:
-            address = f"file:{quote(os.fsencode(self._path))}?{mode}"
             if signature[0]:
-                with closing(sqlite3.connect(address, uri=True, timeout=0.2)) as connection:
-                    connection.text_factory = lambda raw: raw.decode(errors="replace")
+                with read_only(self._path) as connection:
                     self._read(connection)
             self._signature, self._readable = signature, bool(signature[0])
         except sqlite3.Error:

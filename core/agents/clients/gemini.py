@@ -9,7 +9,7 @@ from typing import Any
 
 from ..logs.reader import MALFORMED, Json, LogReader, Mark, call_event, call_id, text_of, wall_time
 from ..turns.events import Event, fingerprint, word
-from .client import Client, ClientHome
+from .client import Client, ClientHome, Plugin
 
 _DONE = ("success", "error", "cancelled")
 _SUMMARY_TAKEN = "Got it. Thanks for the additional context!"
@@ -110,6 +110,16 @@ def _result(call: Json) -> str:
     return _PER_RUN.sub("", text_of(said))
 
 
+class GeminiHome(ClientHome):
+    def __init__(self, home: str) -> None:
+        super().__init__(os.path.join(home, "tmp"), {1: "chats"})
+        # Where it keeps them under macOS's sandbox.
+        self._sandboxed = ClientHome(os.path.join(os.path.dirname(home), ".cache", ".gemini", "tmp"), {1: "chats"})
+
+    def catch_up(self, wall: float) -> dict[str, float]:
+        return super().catch_up(wall) | self._sandboxed.catch_up(wall)
+
+
 def _notification(payload: Json) -> Event | None:
     if payload.get("notification_type") != "ToolPermission":
         return None
@@ -122,7 +132,7 @@ CLIENT = Client(
     name=GeminiReader.client,
     title="Gemini CLI",
     reader=GeminiReader,
-    open_home=lambda home, *_: ClientHome(os.path.join(home, "tmp"), {1: "chats"}),
+    open_home=lambda home, *_: GeminiHome(home),
     aliases=("gemini-cli",),
     home=("GEMINI_CLI_HOME", ".gemini", "~/.gemini"),
     hooks={
@@ -133,4 +143,12 @@ CLIENT = Client(
         "AfterAgent": "completed",
     },
     notification=_notification,
+    background="call `run_shell_command` with `is_background`",
+    plugin=Plugin(
+        program="gemini",
+        hooks=("BeforeAgent", "PreCompress", "BeforeTool", "Notification", "AfterTool", "AfterAgent"),
+        install=("extensions install {bundle}/headway --consent",),
+        remove=("extensions uninstall headway",),
+        answers="y\n",  # to its question whether to trust the bundle's folder
+    ),
 )

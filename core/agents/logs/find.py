@@ -14,7 +14,6 @@ from collections.abc import Iterable
 RECENT_SECONDS = 86400.0
 BUSY_FOLDERS = 12
 TURNS_PER_PASS = 50
-DEEPEST = 5
 # A folder that changed within one tick of its timestamp can change again unnoticed.
 _UNSETTLED_SECONDS = 2.0
 
@@ -22,8 +21,8 @@ _UNSETTLED_SECONDS = 2.0
 class LogFinder:
     """For one tree of logs. `only` names the one folder to enter at a depth: {1: "chats"}."""
 
-    def __init__(self, root: str, only: dict[int, str] | None = None) -> None:
-        self._root, self._only = root, only or {}
+    def __init__(self, root: str, only: dict[int, str] | None = None, deepest: int = 5) -> None:
+        self._root, self._only, self._deepest = root, only or {}, deepest
         self._folders: dict[str, float] = {root: -1.0}  # path: mtime when it was listed
         self._logs: dict[str, float] = {}
         self._queue: deque[str] = deque()
@@ -72,7 +71,7 @@ class LogFinder:
         for entry in new:
             if entry.name.endswith(".jsonl") and depth >= max(self._only, default=-1) + 1:
                 self._logs[entry.path] = -1.0
-            elif depth < DEEPEST and self._only.get(depth, entry.name) == entry.name and entry.is_dir():
+            elif depth < self._deepest and self._only.get(depth, entry.name) == entry.name and entry.is_dir():
                 self._folders[entry.path] = -1.0
             else:
                 continue

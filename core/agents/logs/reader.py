@@ -33,6 +33,8 @@ class LogReader:
     QUESTION_TOOLS: ClassVar[Sequence[str]] = ()  # a call of one waits for a person
     DELEGATING_TOOLS: ClassVar[Sequence[str]] = ()  # a call of one waits for subagents
     ASKED_LAST: ClassVar[bool] = False  # `recognises` would also take other clients' records
+    MOVES_TO_NEW_LOGS: ClassVar[bool] = False
+    SESSION_VARIABLE: ClassVar[str] = ""  # in a command's environment; it names the very session, subagents too
     client: str
     session_id = ""
     parent_id = ""

@@ -10,6 +10,7 @@ from .turn import LOOP_ROUNDS
 
 # Someone who is at the keyboard answers sooner, and needs no notice.
 INPUT_GRACE_SECONDS = 3.0
+LEFT_RUNNING = "a command that it left running makes no progress"
 # kind: (the setting for a warning, the setting for a review, what is wrong)
 WINDOWS = {
     "post_tool": ("post_tool_seconds", "critical_seconds", "no new request since a tool result"),
@@ -22,13 +23,15 @@ WINDOWS = {
 
 def detect(standing: Standing, age: Callable[[float], float], limits: Mapping[str, float]) -> list[AgentFinding]:
     """At most one finding of a kind, the worst first. `age` gives the seconds that have passed since a wall time."""
-    if standing.phase == "waiting":
-        summary = f"waiting for {standing.waiting_for}"
-        asking = AgentFinding(kind="needs_input", severity="warning", summary=summary, since=standing.since)
-        return [asking] if age(standing.since) >= INPUT_GRACE_SECONDS else []
-    if not standing.open:
-        return []
-    found = [_model(standing, age(standing.since), limits), _tool(standing, age, limits), _loop(standing)]
+    found = [_tool(standing, age, limits)]
+    if standing.phase == "waiting" and age(standing.since) >= INPUT_GRACE_SECONDS:
+        found.insert(0, _warning("needs_input", f"waiting for {standing.waiting_for}", standing))
+    elif standing.is_halted:
+        found.insert(
+            0, _warning("halted", "its turn failed" if standing.phase == "failed" else standing.note, standing)
+        )
+    elif standing.open and standing.phase != "waiting":
+        found = [_model(standing, age(standing.since), limits), *found, _loop(standing)]
     return sorted(filter(None, found), key=lambda finding: finding.severity != "review")
 
 
@@ -45,18 +48,23 @@ def _model(standing: Standing, seconds: float, limits: Mapping[str, float]) -> A
 
 
 def _tool(standing: Standing, age: Callable[[float], float], limits: Mapping[str, float]) -> AgentFinding | None:
-    calls = [*standing.calls[:1], *filter(None, [standing.polled])]
-    if (call := min(calls, key=lambda call: call.since, default=None)) is None:
+    calls = [] if standing.phase == "waiting" else [*standing.calls, *filter(None, [standing.polled])]
+    waits = [call for call in (*calls, *standing.left) if not call.is_delegated]
+    if (call := min(waits, key=lambda call: call.since, default=None)) is None:
         return None
     detail = f" (a command polled with {call.name})" if call.polls else f" ({call.name})"
-    return _overdue("tool", age(call.since), limits, call.since, detail)
+    if (found := _overdue("tool", age(call.since), limits, call.since, detail)) is None:
+        return None
+    return found.replace(pid=call.pid, summary=found.summary if call in calls else LEFT_RUNNING)
 
 
 def _loop(standing: Standing) -> AgentFinding | None:
     summary = f"{' and '.join(standing.loop)} repeated with the same input and result, {LOOP_ROUNDS} times or more"
-    return (
-        AgentFinding(kind="loop", severity="warning", summary=summary, since=standing.since) if standing.loop else None
-    )
+    return _warning("loop", summary, standing) if standing.loop else None
+
+
+def _warning(kind: str, summary: str, standing: Standing) -> AgentFinding:
+    return AgentFinding(kind=kind, severity="warning", summary=summary, since=standing.since)
 
 
 def _overdue(kind: str, seconds: float, limits: Mapping[str, float], since: float, detail: str) -> AgentFinding | None:

@@ -18,6 +18,7 @@ Kind = Literal[
     "stream_end",  # the response is over, or broke off
     "active",  # something got done that changes no phase
     "call",  # a tool call opens; for an open one, it really starts
+    "resumed",  # any wait is over, and the open call of that id, or with none each, counts from now
     "finished",  # the call's work is done, though its result is not logged yet
     "result",
     "waiting",  # for a person
@@ -39,6 +40,7 @@ class Event(Record):
     name: str = ""  # the tool, or what a person is asked for
     key: int | None = None  # equal for equal inputs, or equal items
     text: str = ""  # a result, to compare with the next ones; never stored
+    seconds: float = 0.0  # for which a call sleeps on purpose
     handles: Sequence[str] = ()  # the running commands that a call polls, or that a result leaves behind
 
 

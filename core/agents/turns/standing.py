@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ...base.record import Record
 from ...policy.agents import OPEN_PHASES
@@ -16,6 +16,8 @@ class ToolCall(Record):
     polls: Sequence[str] = ()
     started_at: float | None = None  # when it was seen to run, which is after any approval
     finished_at: float | None = None
+    is_delegated: bool = False  # it waits for a subagent that is at work
+    pid: int | None = None  # of its command
 
     @property
     def since(self) -> float:
@@ -29,6 +31,8 @@ class Standing(Record):
     window: str | None = None  # while the model has the turn: post_tool, response, opaque_model or stream_silence
     calls: Sequence[ToolCall] = ()  # oldest first
     polled: ToolCall | None = None  # a command that goes on between two polls
+    left: Sequence[ToolCall] = ()  # commands that outlive their calls, and do not wait by design
+    is_halted: bool = False  # it has failed or died, and that is news
     waiting_for: str = ""
     retries: int = 0
     unanswered_seconds: float = 0.0  # how much of this wait is known to have brought nothing
@@ -72,16 +76,30 @@ class Standing(Record):
 
 
 def as_parent(parent: Standing, children: Sequence[Standing], delegating: Sequence[str]) -> Standing:
-    """A call of a `delegating` tool is silent only for as long as the subagents are silent too."""
+    """A call of a `delegating` tool is silent only once no subagent is at work. A subagent's hang is its own."""
     working = sum(child.open for child in children)
     if not parent.open:
         return parent.replace(note=f"subagents at work: {working}") if working else parent
     moved_at = max(child.moved_at for child in children)
     calls = [
-        call.replace(started_at=max(call.since, moved_at)) if call.name in delegating else call for call in parent.calls
+        call.replace(started_at=max(call.since, moved_at), is_delegated=bool(working))
+        if call.name in delegating
+        else call
+        for call in parent.calls
     ]
     polled = None if parent.polled and parent.polled.name in delegating else parent.polled
     return parent.replace(polled=polled).with_calls(calls, parent.since)
+
+
+def with_commands(standing: Standing, running: Mapping[str, tuple[int, float]], left: Sequence[ToolCall]) -> Standing:
+    """`running` has, by call, its command and when that last made progress. A call's wait counts from then."""
+
+    def moved(call: ToolCall) -> ToolCall:
+        pid, at = running.get(call.id, (None, 0.0))
+        return call.replace(pid=pid, started_at=max(call.since, at))
+
+    standing = standing.replace(left=left, polled=standing.polled and moved(standing.polled))
+    return standing.with_calls([*map(moved, standing.calls)], standing.since) if standing.calls else standing
 
 
 def as_child(child: Standing, parent: Standing, *, ends_with_call: bool) -> Standing:

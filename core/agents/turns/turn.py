@@ -15,6 +15,7 @@ from .standing import Standing, ToolCall
 
 MOST_CALLS = 1000
 MOST_ITEMS = 1000
+MOST_SPANS = 100
 LOOP_ROUNDS = 5
 LONGEST_CYCLE = 4
 _EDGE = 600
@@ -59,7 +60,7 @@ class HookHistory:
         return None
 
     def _with_requests(self, standing: Standing) -> Standing:
-        if standing.window == "post_tool" and self._compacting_at >= standing.since:
+        if standing.window in ("post_tool", "response") and self._compacting_at >= standing.since:
             # Compaction is a request to the model that the log does not show.
             return standing.replace(window="opaque_model", since=self._compacting_at)
         hooks = self.turn.standing(self._question_tools)
@@ -79,6 +80,8 @@ class Turn:
         self.shows_requests: bool = bool(before and before.shows_requests)
         self.calls: dict[str, ToolCall] = {}
         self.wait: Event | None = None
+        # From when to when its session's last calls were open, by which a process is known as one of theirs.
+        self.spans: deque[tuple[float, float]] = before.spans if before else deque(maxlen=MOST_SPANS)
         self._before = before
         if before:
             before._before = None
@@ -98,6 +101,7 @@ class Turn:
         at = max(at, self.last_at)  # file order decides; timestamps can go backwards
         if event.kind in ENDS:
             self.began, self.end, self.since = True, event.kind, at
+            self.spans.extend((call.at, at) for call in self.calls.values())
             self.calls.clear()
         elif self.end is None or event.kind in ("call", "request"):
             getattr(self, f"_on_{event.kind}")(event, at)
@@ -173,8 +177,13 @@ class Turn:
         if len(self.calls) >= MOST_CALLS:
             del self.calls[next(reversed(self.calls))]
         began = min((self._commands.get(handle, at) for handle in event.handles), default=at)
-        self.calls[event.id] = ToolCall(id=event.id, name=event.name, at=began, key=event.key, polls=event.handles)
+        call = ToolCall(id=event.id, name=event.name, at=began, key=event.key, polls=event.handles)
+        self.calls[event.id] = call.replace(started_at=at + event.seconds) if event.seconds else call
         self.began, self.end, self._requests, self._client_sees_loop = True, None, 0, False
+
+    def _on_resumed(self, event: Event, at: float) -> None:
+        self.wait = None
+        self.calls |= {one.id: one.replace(started_at=at) for one in self.calls.values() if event.id in ("", one.id)}
 
     def _on_finished(self, event: Event, at: float) -> None:
         if call := self.calls.get(event.id):
@@ -184,6 +193,7 @@ class Turn:
         if (call := self.calls.pop(event.id, None)) is None:
             return
         self._on_response_end(event, at)
+        self.spans.append((call.at, at))
         self._after_result = True
         self._answer(call)
         for handle in call.polls:

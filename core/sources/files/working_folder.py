@@ -55,7 +55,7 @@ class WorkingFolder:
     def _folders(self) -> list[str]:
         """Those that its busy processes are in, have open, or were given as arguments."""
         system, folders = self._tree.system, []
-        for member in self._tree.moved[:MOST_MEMBERS]:
+        for member in () if self._tree.is_sandboxed else self._tree.moved[:MOST_MEMBERS]:
             try:
                 folders.append(here := os.path.realpath(system.path_of(member.pid, None)))
                 given = (os.path.join(here, word) for word in member.command[1:][-MOST_FOLDERS:])
