@@ -44,6 +44,9 @@ ARM_TYPES = {
         tuple[str, ...], Field(description="Regexes; a matching log line completes a job with no pid")
     ],
 }
+# This server runs outside its client's sandbox, so with these an agent could have it read what that hides.
+UNCONFINED = ("log", "watch", "expect", "pid", "cgroup", "container", "fail_on", "done_on")
+_REFUSED = Annotated[Any, Field(description="Not taken here; use `headway run` in your shell")]
 LONGEST_WAIT_SECONDS = 120
 INSTRUCTIONS = """Headway watches long jobs for progress. Arm a watch for whatever may take over 30 seconds, then call \
 `wait` at least every 30 seconds. A stall asks for a review and is not a failure: never offer silence or absence as \
@@ -160,21 +163,23 @@ def status(engine: Engine) -> Json:
     return status_view(engine)
 
 
-def build_server(home: Home) -> MCPServer:
+def build_server(home: Home, *, confined: bool = False) -> MCPServer:
     server = MCPServer("headway", instructions=INSTRUCTIONS, version=VERSION, log_level="WARNING")
     readers = (wait, show, why, list_jobs, incidents, status)
     for verb in (arm, heartbeat, report, reclassify, disarm, *readers):
         hints = ToolAnnotations(read_only_hint=verb in readers, destructive_hint=False, open_world_hint=False)
         name, purpose = verb.__name__.removesuffix("_jobs"), " ".join((verb.__doc__ or "").split())
-        server.tool(name, description=purpose, annotations=hints)(_with_engine(verb, home))
+        server.tool(name, description=purpose, annotations=hints)(_with_engine(verb, home, confined))
     return server
 
 
-def _with_engine(verb: Callable[..., Json], home: Home) -> Callable[..., Json]:
+def _with_engine(verb: Callable[..., Json], home: Home, confined: bool) -> Callable[..., Json]:
     """Tools run on worker threads, and a connection belongs to one thread, so each call has an engine of its own."""
 
     @functools.wraps(verb)
     def tool(**arguments: Any) -> Json:
+        if confined and verb is arm and (given := [name for name in UNCONFINED if arguments.pop(name, None)]):
+            raise ToolError(f"{given[0]} is not taken here; give it to `headway run` or `headway arm` in your shell")
         try:
             with closing(open_engine(home, "mcp")) as engine:
                 engine.announce_work()
@@ -185,5 +190,9 @@ def _with_engine(verb: Callable[..., Json], home: Home) -> Callable[..., Json]:
 
     signature = inspect.signature(verb)
     parameters = list(_arm_parameters()) if verb is arm else list(signature.parameters.values())[1:]
+    if confined and verb is arm:
+        parameters = [
+            one.replace(annotation=_REFUSED, default=None) if one.name in UNCONFINED else one for one in parameters
+        ]
     tool.__signature__ = signature.replace(parameters=parameters)  # pyright: ignore[reportAttributeAccessIssue]
     return tool

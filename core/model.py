@@ -70,8 +70,8 @@ class Adoption(Record):
 class Sandboxed(Record):
     """What the watcher knows of a command that has called it from a sandbox."""
 
-    runner: int
-    owner: Sequence[int]  # the PID and start time of the program that made the sandbox
+    runner: int = 0
+    owner: Sequence[int] = ()  # the PID and start time of the program that made the sandbox
     texts: Sequence[str] = ()  # files that the runner reads, and nothing outside may
 
 

@@ -19,7 +19,9 @@ CHECK_SECONDS = 2.0
 
 
 def configure(parser: ArgumentParser) -> None:
-    """It takes no arguments."""
+    parser.add_argument(
+        "--confined", action="store_true", help="`arm` takes no path or process, which a sandbox may hide"
+    )
 
 
 def execute(call: Call) -> int:
@@ -30,7 +32,7 @@ def execute(call: Call) -> int:
             raise
         raise HeadwayError("the MCP server needs the MCP SDK, version 2: pip install 'headway[mcp]'") from None
     Thread(target=_keep_watcher_up, args=(call.home,), daemon=True).start()
-    build_server(call.home).run()
+    build_server(call.home, confined=call.args.confined).run()
     return 0
 
 

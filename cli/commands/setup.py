@@ -56,11 +56,13 @@ def _set_up(call: Call, client: Client) -> int:
 
 
 def _remove(call: Call, client: Client) -> int:
-    if client.name not in setup.bundles(call.home):
+    was_set_up = client.name in setup.bundles(call.home)
+    problems = setup.uninstall(call.home, client)  # in any case, since an earlier removal may have failed
+    if not was_set_up:
         return call.answer(
             lambda: {"client": client.name, "removed": False}, lambda: [f"{client.title} was not set up."]
         )
-    for problem in (problems := setup.uninstall(call.home, client)):
+    for problem in problems:
         complain(problem)
     lines = [] if problems else [f"{client.title} is no longer set up."]
     if not setup.bundles(call.home) and preferences.load(call.home).get(_ENABLED_BY_SETUP):

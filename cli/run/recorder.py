@@ -11,6 +11,7 @@ from threading import Event, Thread
 from typing import TYPE_CHECKING
 
 from ...core.config import settings
+from ...core.engine.engine import SEARCH_SECONDS
 from ...core.errors import SettingsError, StoreError
 from ...core.model import ArmRequest, Job
 from ...core.policy.ending import is_end_told
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
 
 BUSY_SECONDS = 5.0
 LOCKED_SECONDS = 60.0  # for which the end is offered to a locked store, before it is left to the watcher
-SEARCH_SECONDS = 1.0  # for `--fail-on` in what the watcher has not read
 FIRST_LOOK_SECONDS = 0.1
 # How long stderr is kept after the command has closed it: always, and if its end is near or likely to bring a notice.
 BRIEF_SECONDS, NOTICE_SECONDS = 0.02, 1.0
@@ -118,7 +118,7 @@ class Recorder:
         return job
 
     def _spool(self, job: Job, stream: str) -> Spool:
-        return Spool(self._home.spool(job.spool_name, stream), whole=bool(job.fail_on) and stream != spool.NOTIFY)
+        return Spool(self._home.spool(job.spool_name, stream), whole=bool(job.fail_on))
 
     def _accompany(self, job: Job) -> None:
         """Tell the job's incidents until its command exits."""
@@ -155,6 +155,7 @@ class Recorder:
             except Exception as error:
                 spool.leave_status(self._home, job, self._status)
                 if isinstance(error, StoreError) and error.passing and time.monotonic() < deadline:
+                    time.sleep(FIRST_LOOK_SECONDS)
                     continue
                 self._stderr.unwatched(error)
                 # The watcher may yet record the end, and needs the text only for `--fail-on`.

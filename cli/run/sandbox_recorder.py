@@ -9,20 +9,21 @@ from threading import Lock, Thread
 from typing import TYPE_CHECKING, cast
 
 from ...core.engine import intake
+from ...core.engine.engine import SEARCH_SECONDS
 from ...core.errors import HeadwayError
 from ...core.model import Job
 from ...core.sandbox.inside import SandboxEngine
+from ...core.sandbox.requests import MOST_OBSERVATIONS
 from ...core.sources.baselines import ITEMS_KEY, at_arming
 from ...core.sources.text.tail import Tail, end_position
 from ...core.store.spool import DATA, GAP, OUTPUT, TAIL_BYTES, Spool
-from .recorder import SEARCH_SECONDS, Recorder
+from .recorder import Recorder
 
 if TYPE_CHECKING:
     from ...core.sampling.job_sources import JobWatch
 
 STEP_SECONDS = 0.1
 PIECE_BYTES, MOST_HELD_BYTES = 1 << 20, 32 << 20
-LAST_LOOK_SHARE = 0.75  # of its window, after which any look may be the last before the watcher has it expire
 
 
 class _HeldSpool(Spool):
@@ -48,15 +49,16 @@ class _HeldSpool(Spool):
 
 class SandboxRecorder(Recorder):
     _watch: JobWatch | None = None
+    _written: tuple[int | None, int | None] = (0, 0)
 
     def _arm(self) -> Job:
         self._spools: dict[str, _HeldSpool] = {}
         self._sending, self._sample_at = Lock(), 0.0
-        draft = intake.draft_job(self._request)
+        draft = self._draft = intake.draft_job(self._request)
         self._named = {"logs": draft.logs, "watch": draft.watch, "runner_pid": None, "pid": None, "sandbox": None}
         self._baselines, self._tails = at_arming(draft), []
         for file in draft.output_files:
-            self._tails.append((tail := Tail(file.path), DATA if file.is_data else OUTPUT))
+            self._tails.append((tail := Tail(file.path), file))
             if file.start and (position := end_position(file.path)):
                 tail.restore(*position)
         job = super()._arm()
@@ -81,21 +83,29 @@ class SandboxRecorder(Recorder):
                 self._exited.wait(1.0)
 
     def _send_output(self, job: Job) -> None:
-        for tail, stream in self._tails:
+        for tail, file in self._tails:
             try:
-                # A flood loses its middle, unless `--fail-on` must see all of it.
-                data = tail.read(MOST_HELD_BYTES // 2) if job.fail_on else tail.read(TAIL_BYTES, newest=True)
+                # A flood loses its middle, unless `--fail-on` must see it.
+                data = tail.read(MOST_HELD_BYTES // 2 if job.fail_on else TAIL_BYTES, newest=not job.fail_on)
             except OSError:
                 continue
-            self._spool(job, stream).write(GAP * tail.jumped + data if data else b"")
+            if data and (not file.is_shared or self._has_written()):
+                self._spool(job, DATA if file.is_data else OUTPUT).write(GAP * tail.jumped + data)
         for stream, spool in [*self._spools.items()]:
             for piece in spool.pieces():
                 spool.error = self._connection.ask(
                     "write", job_id=job.id, stream=stream, data=b64encode(piece).decode()
                 )
 
+    def _has_written(self) -> bool:
+        """Whether what a shared file has just gained can be the job's. The last count may hold unread bytes."""
+        from ...core.sources.text.attribution import bytes_written
+
+        earlier, self._written = self._written[0], (self._written[1], bytes_written(self._draft))
+        return self._written[1] is None or self._written[1] != earlier
+
     def _sample(self, job: Job) -> None:
-        from ...core.sampling.job_sources import JobWatch, sampling_interval
+        from ...core.sampling.job_sources import JobWatch, may_be_last_look, sampling_interval
         from ...core.system.current import this_system
 
         now, system = self._engine.clock(), this_system()
@@ -103,12 +113,13 @@ class SandboxRecorder(Recorder):
         watch = self._watch = self._watch or JobWatch(job.replace(**self._named), self._home, system, self._baselines)
         watch.job = job.replace(**self._named)
         system.new_pass()
-        watch.begin(now, final=job.state == "armed" and job.silent_seconds(now) > LAST_LOOK_SHARE * job.window_seconds)
+        watch.begin(now, final=may_be_last_look(job, now))
         watch.sample()
         # An item that the command's death has closed is left to its end, which knows how it died.
         if watch.unrecorded and not self._exited.wait(STEP_SECONDS):
-            self._engine.observe(job.id, [*watch.unrecorded])
-            watch.unrecorded.clear()
+            self._engine.observe(job.id, found := [*watch.unrecorded][:MOST_OBSERVATIONS])
+            for _ in found:
+                watch.unrecorded.popleft()
 
     def _exit(self, job: Job) -> Job:
         from ...core.sources.files.items import items_at_end
@@ -127,7 +138,12 @@ class SandboxRecorder(Recorder):
                 *unread_text(own, self._home, baselines, now, SEARCH_SECONDS).lines,
             ]
             items = items_at_end(own, baselines.get(ITEMS_KEY), now.mono)
-            return self._engine.exited(job.id, self._status, words, interrupted=self._interrupted, items=items) or job
+            return (
+                self._engine.exited(
+                    job.id, self._status, words[-MOST_OBSERVATIONS:], interrupted=self._interrupted, items=items
+                )
+                or job
+            )
 
     def _keep_log(self, job: Job, *, is_recorded: bool) -> None:
         if is_recorded:

@@ -81,7 +81,7 @@ def _is_read_by_codex(stand_in: int) -> bool:
     with suppress(OSError):
         leader, own = os.getsid(stand_in), os.fstat(1)
         if stat.S_ISFIFO(own.st_mode) and (found := identity.parent_and_command(leader)):
-            is_its_command = identity.name(leader) == "codex-linux-san" or identity.name(found[0]) == "codex"
+            is_its_command = identity.name(found[0] or leader) == "codex"  # in its sandbox, it is the first process
             return is_its_command and os.path.samestat(own, os.stat(descriptor_link(leader, 1)))
     return False
 

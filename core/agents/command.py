@@ -10,18 +10,17 @@ from ..clock import Moment
 from ..config.home import Home
 from ..config.settings import Settings
 from ..engine import intake
-from ..model import ArmRequest, Diagnosis
+from ..model import ArmRequest, Diagnosis, OutputFile, Sandboxed
 from ..policy.progress import observe
 from ..processes.tree import Member, Tree
-from ..sampling.job_sources import PATIENCE_SECONDS, JobWatch, sampling_interval
+from ..sampling.job_sources import PATIENCE_SECONDS, JobWatch, may_be_last_look, sampling_interval
 from ..sampling.on_request import SAMPLES, inspect_process
 from ..system.interface import System
 from ..system.own_process import descriptor_link
-from ..system.sandbox import has_other_mounts, is_wrapper
+from ..system.sandbox import is_wrapper
 
 # A sandbox's own proxies, which listen and wait for as long as its command runs.
 _SANDBOX_HELPERS = ("socat",)
-_LAST_LOOK_SHARE = 0.75
 _AT_ONCE_TICKS = 200
 
 
@@ -32,8 +31,12 @@ class AgentCommand:
         self.pid, self._system, self._purpose = pid, system, Purpose()
         self.moved_at = 0.0  # the wall time of its last progress
         self.waits_by_design = False
-        logs = [output] if os.path.isfile(output := descriptor_link(pid, 1)) else []
-        job = intake.draft_job(ArmRequest(pid=pid)).replace(logs=logs, timeout_seconds=seconds, window_seconds=seconds)
+        # As data, its output is judged but never quoted. Any agent's command may enter a sandbox at any moment.
+        outputs = [output] if os.path.isfile(output := descriptor_link(pid, 1)) else []
+        job = intake.draft_job(
+            ArmRequest(pid=pid, sandboxed=Sandboxed(), output_files=[OutputFile(path=path) for path in outputs])
+        )
+        job = job.replace(adopted_by="agent", timeout_seconds=seconds, window_seconds=seconds)
         job = job.replace(armed_at=now.wall, clock_boot=now.boot, reset_mono=now.mono, strong_mono=now.mono)
         self._watch = JobWatch(job, home, system, {})
         self._samples, self._sample_at = 0, 0.0
@@ -43,10 +46,7 @@ class AgentCommand:
         if now.mono < self._sample_at:
             return
         self._sample_at = now.mono + sampling_interval(watch.job)
-        if watch.tree:
-            watch.tree.is_sandboxed |= any(has_other_mounts(one.pid) for one in watch.tree.moved)
-        share = watch.job.silent_seconds(now) / watch.job.window_seconds
-        watch.begin(now, final=_LAST_LOOK_SHARE < share <= 1)
+        watch.begin(now, final=may_be_last_look(watch.job, now))
         # On a thread, since one of its files may be on a dead mount.
         (sampler := threading.Thread(target=watch.sample, daemon=True)).start()
         sampler.join(PATIENCE_SECONDS)
@@ -62,12 +62,15 @@ class AgentCommand:
             members = [one for one in tree.living() if one.stat.name not in _SANDBOX_HELPERS]
             purpose = self._purpose.of(tree, members, settings, ())
             self.waits_by_design = purpose is not None
-            if purpose == WATCHED or any(_is_an_intended_wait(one, tree) for one in members):
+            working = [one for one in members if not is_wrapper(one.stat.name)]
+            if purpose == WATCHED or (working and all(_is_an_intended_wait(one, tree) for one in working)):
                 self.moved_at = now.wall
 
     def diagnosis(self) -> Diagnosis | None:
         """Raises HeadwayError if it has just ended."""
-        return (self._watch.look() if self._samples >= SAMPLES else inspect_process(self.pid)).diagnosis
+        return (
+            self._watch.look() if self._samples >= SAMPLES else inspect_process(self.pid, is_sandboxed=True)
+        ).diagnosis
 
     def close(self) -> None:
         self._watch.close()

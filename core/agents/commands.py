@@ -26,6 +26,7 @@ SLACK_SECONDS = 2.0  # by which a log's times may be late
 YOUNGEST_SECONDS = 1.0  # a shorter command costs nothing
 MOST_COMMANDS = 64
 _LISTING_SECONDS = 1.0
+_TICK_SECONDS = 0.05  # by which a process's start may seem early
 
 
 class Commands:
@@ -79,8 +80,12 @@ class Commands:
     ) -> Session | None:
         began: dict[Session, float] = {}
         for session in sessions:
-            open_spans = [(call.at, math.inf) for call in _open_calls(standings[session])]
-            spans = open_spans + (session.spans if child.leads_session else [])
+            open_spans = [
+                (call.at, math.inf)
+                for call in standings[session].under_way
+                if call.name not in session.reader.DELEGATING_TOOLS
+            ]
+            spans = open_spans + (session.spans if child.stands_alone else [])
             if starts := [start for start, end in spans if start - SLACK_SECONDS <= child.began <= end + SLACK_SECONDS]:
                 began[session] = min(starts, key=lambda start: _distance(start, child))
         if not began or now.wall - min(child.began, *began.values()) < YOUNGEST_SECONDS:
@@ -95,21 +100,19 @@ class Commands:
     def _with(self, standing: Standing, children: Sequence[ClientChild]) -> Standing:
         """The newest command has the newest call before it, and so on back. Those without a call were left running."""
         running: dict[str, tuple[int, float]] = {}
-        left, calls = [], _open_calls(standing)
-        for child in reversed(children):
+        left, calls = [], standing.under_way
+        for child in sorted(children, key=lambda child: (not child.stands_alone, -child.began, -child.pid)):
             command = self._followed[child.pid]
             free = [call for call in calls if call.id not in running and call.at - SLACK_SECONDS <= child.began]
-            if near := free or [call for call in calls if call.at <= child.began]:
+            if near := free or [
+                call for call in calls if call.at <= child.began + _TICK_SECONDS and child.stands_alone
+            ]:
                 call = min(near, key=lambda call: _distance(call.at, child))
                 running[call.id] = (child.pid, max(command.moved_at, running.get(call.id, (0, 0.0))[1]))
-            elif child.leads_session and not command.waits_by_design:
+            elif child.stands_alone and not command.waits_by_design:
                 left.append(ToolCall(id="", name="", at=child.began, started_at=command.moved_at, pid=child.pid))
         return with_commands(standing, running, left)
 
 
-def _open_calls(standing: Standing) -> list[ToolCall]:
-    return [*standing.calls, *filter(None, [standing.polled])]
-
-
 def _distance(call_at: float, child: ClientChild) -> tuple[bool, float]:
-    return call_at > child.began + 0.05, abs(child.began - call_at)
+    return call_at > child.began + _TICK_SECONDS, abs(child.began - call_at)

@@ -201,7 +201,7 @@ class Tracker:
         for session, parent in parents.items():
             if parent:
                 ends = session.reader.ends_with_parents_call
-                standings[session] = as_child(session.standing, parent.standing, ends_with_call=ends)
+                standings[session] = as_child(standings[session], parent.standing, ends_with_call=ends)
                 if not session.is_history:
                     children[parent].append(standings[session])
         reports = {}

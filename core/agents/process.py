@@ -33,24 +33,22 @@ class ClientProcess(Record):
 class ClientChild(Record):
     began: float
     pid: int
-    leads_session: bool  # as the clients' commands do
+    stands_alone: bool  # in a session of its own and with no input, as the clients' commands are
 
 
 def commands_of(client: int, wall: float) -> list[ClientChild]:
     """The client's children, oldest first, without the servers that it speaks to over their stdin."""
     from ..system.current import this_system  # `headway hook` loads this module
-    from ..system.values import Blind
 
     system, found = this_system(), []
     parent = system.stat(client)
     for pid in system.children(client, parent.threads) if parent else ():
         if not (stat := system.stat(pid)) or stat.state == "exited" or pid == os.getpid():
             continue
-        with suppress(Blind):
-            if stat.session != pid and (keys := system.descriptor(pid, 0)) and keys.kind in ("pipe", "socket"):
-                continue
-        if (age := _age(pid, stat.started)) is not None:
-            found.append(ClientChild(began=wall - age, pid=pid, leads_session=stat.session == pid))
+        keys = system.descriptor(pid, 0)
+        is_spoken_to = bool(keys and keys.kind in ("pipe", "socket") and keys != system.descriptor(client, 0))
+        if (stat.session == pid or not is_spoken_to) and (age := _age(pid, stat.started)) is not None:
+            found.append(ClientChild(began=wall - age, pid=pid, stands_alone=stat.session == pid and not is_spoken_to))
     return sorted(found, key=lambda child: child.began)
 
 

@@ -101,15 +101,16 @@ class Session:
         if self.standing.phase == "waiting" and standing.phase != "waiting" and not hooks_ask:
             self._resumed_at = self.looked_at
         self.spans = [*(self.log.turn.spans if self.log else ()), *(hooks.turn.spans if hooks else ())]
-        standing = standing.replace(is_halted=self._is_halted(standing, hooks, wall, history_seconds))
+        is_closed = seen.closed or bool(hooks and hooks.facts["closed"])
+        standing = standing.replace(is_halted=self._is_halted(standing, is_closed, wall, history_seconds))
         self.standing, self.looked_at = standing.resumed(self._resumed_at), wall
         if self._history_until is None:
             is_old = wall - min(standing.moved_at, self.active_at) > history_seconds
             self._history_until = standing.moved_at if is_old else -1.0
 
-    def _is_halted(self, standing: Standing, hooks: HookHistory | None, wall: float, history_seconds: float) -> bool:
+    def _is_halted(self, standing: Standing, is_closed: bool, wall: float, history_seconds: float) -> bool:
         """Not if it was over before it was found, if its user closed it, or if a parent goes on in its place."""
-        was_closed = standing.phase == "dead" and hooks and hooks.facts["closed"]
+        was_closed = standing.phase == "dead" and is_closed and not self.standing.is_halted
         if standing.phase not in ("failed", "dead") or was_closed or self.parent_id:
             return False
         was_at_work = self.standing.open and not self.is_history
@@ -176,7 +177,7 @@ def tags_of(sessions: Sequence[Session]) -> dict[Session, str]:
 def report_of(
     session: Session, standing: Standing, findings: Sequence[AgentFinding], tag: str, parent: str | None
 ) -> SessionReport:
-    running = [call for call in (*standing.calls, *filter(None, [standing.polled]), *standing.left) if call.pid]
+    running = [call for call in (*standing.under_way, *standing.left) if call.pid]
     row = _row(tag, session.client, session.folder, standing).replace(
         severity=findings[0].severity if findings else None,
         kind=findings[0].kind if findings else None,

@@ -49,10 +49,10 @@ def install(home: Home, client: Client, command: Sequence[str], skill: str, *, w
         make_private_folder(os.path.dirname(path := os.path.join(bundle, name)), parents=True)
         with open(path, "w", encoding="utf-8") as file:
             file.write(content if isinstance(content, str) else json.dumps(content, indent=2) + "\n")
-    for step in plugin.install if plugin else ():
-        if plugin and (problem := _run(plugin, step, bundle)):
-            uninstall(home, client)
-            raise HeadwayError(problem)
+    problems = (_run(plugin, step, bundle) for step in plugin.install) if plugin else ()
+    if problem := next(filter(None, problems), None):
+        uninstall(home, client)
+        raise HeadwayError(f"{client.title} is not set up now, as {problem}")
 
 
 def uninstall(home: Home, client: Client) -> list[str]:
@@ -66,7 +66,11 @@ def uninstall(home: Home, client: Client) -> list[str]:
 def _plugin_files(client: str, plugin: Plugin, command: Sequence[str], skill: str, with_mcp: bool) -> dict[str, object]:
     """Codex takes Claude Code's layout, and Gemini CLI needs only its own manifest beside that."""
     hook = [{"hooks": [{"type": "command", "command": shlex.join([*command, "hook", client])}]}]
-    servers = {"mcpServers": {"headway": {"command": command[0], "args": [*command[1:], "mcp"]}} if with_mcp else {}}
+    servers = {
+        "mcpServers": {"headway": {"command": command[0], "args": [*command[1:], "mcp", "--confined"]}}
+        if with_mcp
+        else {}
+    }
     manifest = {"name": "headway", "version": VERSION, "description": _PURPOSE}
     listed = {"name": "headway", "source": "./headway", "description": _PURPOSE}
     return {

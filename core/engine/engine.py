@@ -32,6 +32,8 @@ from .probe import Probe
 if TYPE_CHECKING:
     from .agents import AgentRecords
 
+SEARCH_SECONDS = 1.0  # at a job's end, for `--fail-on` in what the watcher has not read
+
 
 class Given(TypedDict, total=False):
     note: str | None

@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import sys
 import time
+from contextlib import suppress
 
 from .. import VERSION
 from ..base.digest import digest
@@ -133,6 +134,8 @@ def _start(home: Home, here: str, before: WatcherState) -> None:
         return
     log = None
     try:
+        with suppress(OSError):  # now, so that a sandbox need not wait for the watcher's first round
+            os.close(open_private(home.calls, os.O_WRONLY | os.O_CREAT))
         log = _open_log(home)
         offset = 0 if log is None else os.fstat(log).st_size
         install = "" if before.starting else before.install

@@ -45,7 +45,7 @@ def session_look(engine: Engine, row: SessionRow) -> Look:
 
     with suppress(HeadwayError):
         if row.command_pid and engine.store.state.get(*NAMESPACE) in (None, identity.namespace()):
-            return inspect_process(row.command_pid)
+            return inspect_process(row.command_pid, is_sandboxed=True)
     incident = next(iter(open_incidents_of(engine.store, row.tag)), None)
     cause = (incident and incident.cause) or _CAUSES.get(row.phase, "unknown")
     return Look(diagnosis=Diagnosis(cause=cause, summary=incident.summary if incident else _standing(engine, row)))

@@ -34,6 +34,11 @@ def sampling_interval(job: Job) -> float:
     return min(2.0, max(0.05, job.window_seconds / 8))
 
 
+def may_be_last_look(job: Job, now: Moment) -> bool:
+    """For whoever samples a job that another lets expire."""
+    return 0.75 < job.silent_seconds(now) / job.window_seconds <= 1
+
+
 class _Assembly(Source):
     """Stands for a job's sources until they are built, so that building them may hang or fail as sampling may."""
 

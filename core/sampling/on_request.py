@@ -11,7 +11,7 @@ from .. import clock
 from ..config.home import Home, locate
 from ..engine import intake
 from ..engine.engine import Engine
-from ..model import ArmRequest, Job, Look
+from ..model import ArmRequest, Job, Look, Sandboxed
 from ..sources.delegated import Delegated
 from ..system import identity
 from ..system.current import this_system
@@ -24,8 +24,9 @@ STEP_SECONDS = 0.15
 HELPER_SECONDS = 30.0  # for py-spy, or a container's engine
 
 
-def inspect_process(pid: int, system: System | None = None) -> Look:
-    job, system = intake.draft_job(ArmRequest(pid=pid)), system or this_system()
+def inspect_process(pid: int, system: System | None = None, *, is_sandboxed: bool = False) -> Look:
+    job = intake.draft_job(ArmRequest(pid=pid, sandboxed=Sandboxed() if is_sandboxed else None))
+    system = system or this_system()
     stat = system.stat(pid)
     return _inspect(job.replace(pid_started=stat and stat.started), locate(), system)
 

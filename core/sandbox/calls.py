@@ -129,7 +129,7 @@ class Connection:
 
     def _call(self) -> tuple[BinaryIO, BinaryIO]:
         if not running_watchers(self._home):
-            raise StoreError(no_watcher_outside(self._home))
+            raise StoreError(no_watcher_outside(self._home), passing=True)
         (their_requests, requests), (answers, their_answers) = os.pipe(), os.pipe()
         pipes = self._pipes = open(requests, "wb"), open(answers, "rb")  # noqa: SIM115
         offset = (int.from_bytes(os.urandom(2)) << _FD_BITS | their_answers) << _FD_BITS | their_requests
@@ -144,7 +144,7 @@ class Connection:
             os.close(their_requests)
             os.close(their_answers)
         self.close()
-        raise StoreError(no_watcher_outside(self._home))
+        raise StoreError(no_watcher_outside(self._home), passing=True)
 
 
 def _is_readable(pipe: BinaryIO, seconds: float) -> bool:

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 
 from ..base.error_log import log_error
 from ..engine import intake
-from ..engine.engine import Engine
+from ..engine.engine import SEARCH_SECONDS, Engine
 from ..errors import HeadwayError, Refusal, UsageError
 from ..model import Amount, ArmRequest, Item, Job, Observation, Sandboxed
 from ..policy.decision import Decision
@@ -25,9 +25,7 @@ from ..system.values import Blind
 from ..system.whereabouts import whereabouts
 from ..text.safe import LONGEST_TEXT, safe
 from .calls import LONGEST_LINE, error_answer
-from .requests import ANSWERS, OF_RUNNERS, VERBS, check
-
-SEARCH_SECONDS = 1.0  # for `--fail-on` in a job's last words
+from .requests import ANSWERS, OF_RUNNERS, VERBS, check, check_patterns
 
 
 class Answerer:
@@ -99,6 +97,7 @@ class Answerer:
 
     def _arm(self, terms: dict[str, Any], texts: list[str], action: str) -> Decision:
         request = ArmRequest(**terms)
+        check_patterns(request.fail_on)
         if request.retry_of and (earlier := self._engine.store.jobs.by_id(request.retry_of)):
             self._check_owner(earlier, "retry", {})
         if request.command and request.pid is None:

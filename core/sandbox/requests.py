@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -10,6 +12,9 @@ from ..errors import UsageError
 from ..model import LARGEST_NUMBER
 from ..store.spool import DATA, NOTIFY, OUTPUT, STDOUT
 
+MOST_OBSERVATIONS = 200  # in one request, which bounds the time for which the store is locked
+MOST_ELEMENTS, LONGEST_STRING = 1 << 17, 1 << 17
+LARGEST_PATTERN = 100_000  # its length, times all its counts: compiling it writes each repetition out
 # A tuple gives the types, a set the values, a list the shape of each element, and a dict that of each field.
 Shape = tuple[type, ...] | set[str] | list[Any] | Mapping[str, Any]
 _NONE = type(None)
@@ -86,10 +91,23 @@ def check(value: Any, shape: Shape, name: str) -> None:
         for field, part in value.items():
             check(part, shape[field], field)
     elif isinstance(shape, list) and isinstance(value, list):
+        if len(value) > (most := MOST_OBSERVATIONS if name == "found" else MOST_ELEMENTS):
+            raise UsageError(f"a sandbox can send at most {most:,} of {name}")
         for part in value:
             check(part, shape[0], name)
     elif isinstance(shape, tuple) and type(value) in shape:
+        if isinstance(value, str) and len(value) > LONGEST_STRING and name != "data":
+            raise UsageError(f"a sandbox can send at most {LONGEST_STRING:,} characters as {name}")
         if isinstance(value, int | float) and not abs(value) <= LARGEST_NUMBER:
             raise UsageError(f"{name} must be a number of at most {LARGEST_NUMBER:g}")
     elif not (isinstance(shape, set) and isinstance(value, str) and value in shape):
         raise UsageError(f"a sandbox cannot send that as {name}")
+
+
+def check_patterns(patterns: Iterable[str]) -> None:
+    for pattern in patterns:
+        # In verbose mode, blanks and comments may stand between a count's digits.
+        braces = re.findall(r"\{((?:[\d\s]|#.*)*)", pattern[:2000])
+        least = [int(re.sub(r"#.*|\s", "", count)[:12] or 1) or 1 for count in braces]
+        if len(pattern) > 2000 or len(pattern) * math.prod(least) > LARGEST_PATTERN:
+            raise UsageError(f"--fail-on {pattern[:80]!r} is too large a pattern for a sandbox to send")

@@ -114,10 +114,15 @@ def parse_descriptor(link: str) -> Descriptor:
     return Descriptor("epoll") if "eventpoll" in link else OTHER
 
 
+_O_PATH = getattr(os, "O_PATH", 0)
+
+
 def parse_fdinfo(raw: bytes) -> OpenFile | None:
     # Older gVisor gives no position. A file's growth still shows.
     if not (head := re.match(rb"(?:pos:\s*(-?\d{1,20})\s+)?flags:\s*([0-7]{1,20})", raw)):
         return None
+    if int(head[2], 8) & _O_PATH:
+        return None  # it only names the file, which its process may have no right to read
     mode = int(head[2], 8) & os.O_ACCMODE
     polled = tuple(map(int, re.findall(rb"tfd:\s*(\d{1,10})", raw)))
     locks = tuple(lock.file for lock in parse_locks(raw))

@@ -9,17 +9,19 @@ from functools import cache
 
 from . import identity
 
-_FIRST_PROCESSES = ("bwrap", "codex-linux-san")
-_WRAPPERS = (*_FIRST_PROCESSES, *identity.SHELLS, "env", "timeout", "unshare", "setpriv")
-_DECLARED_BY = ("CODEX_SANDBOX_NETWORK_DISABLED", "SANDBOX_RUNTIME")
+_FIRST_PROCESSES = ("bwrap", "codex")
+_WRAPPERS = ("bwrap", "codex-linux-san", *identity.SHELLS, "env", "timeout", "unshare", "setpriv")
+_DECLARED_BY = ("CODEX_SANDBOX_NETWORK_DISABLED", "SANDBOX_RUNTIME", "GEMINI_CLI")
 
 
 @cache
 def is_in_sandbox() -> bool:
-    """Of a coding agent. Whoever lives in bubblewrap all day, as under Flatpak, can write their home folder."""
-    if not identity.LINUX or identity.name(1) not in _FIRST_PROCESSES:
+    """Of a coding agent. It takes two of three signs, since each alone has other causes, such as Flatpak."""
+    if not identity.LINUX:
         return False
-    return any(name in os.environ for name in _DECLARED_BY) or not os.access(os.path.expanduser("~"), os.W_OK)
+    is_home_read_only = os.path.isdir(home := os.path.expanduser("~")) and not os.access(home, os.W_OK)
+    signs = is_home_read_only + any(name in os.environ for name in _DECLARED_BY)
+    return signs == 2 or (signs == 1 and identity.name(1) in _FIRST_PROCESSES)
 
 
 def home_remedy() -> str:
@@ -33,10 +35,6 @@ def _namespace(pid: int | str, kind: str) -> int | None:
     with suppress(OSError):
         return os.stat(f"/proc/{pid}/ns/{kind}").st_ino
     return None
-
-
-def has_other_mounts(pid: int) -> bool:
-    return _namespace(pid, "mnt") not in (None, _namespace("self", "mnt"))
 
 
 def shares_own_pids(one: int, other: int) -> bool:
@@ -59,7 +57,7 @@ def owner_of(pid: int) -> list[int]:
     """
     while (found := identity.parent_and_command(pid)) and found[0]:
         pid = found[0]
-        is_inside = has_other_mounts(pid) or not are_neighbours(pid, os.getpid())
+        is_inside = not are_neighbours(pid, os.getpid())
         if pid == 1 or not (is_inside or is_wrapper(identity.name(pid))):
             break
     return [pid, identity.start_time(pid) or 0]

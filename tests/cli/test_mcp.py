@@ -63,3 +63,14 @@ def test_without_the_sdk_it_names_the_extra():
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, stdin=subprocess.DEVNULL)
     assert done.returncode == 1
     assert "headway[mcp]" in done.stderr
+
+
+def test_a_confined_server_takes_no_path_or_process(engine):
+    async def arm(*each):
+        async with Client(
+            StdioServerParameters(command=HEADWAY, args=["mcp", "--confined"], env=dict(os.environ))
+        ) as client:
+            return [(await client.call_tool("arm", {"timeout_seconds": 9, **given})).is_error for given in each]
+
+    assert asyncio.run(arm({"log": [__file__]}, {"watch": ["/"]}, {"pid": 1}, {})) == [True, True, True, False]
+    assert len(engine.store.jobs.live()) == 1

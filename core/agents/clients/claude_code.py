@@ -219,7 +219,9 @@ class ClaudeHome(ClientHome):
             return Sighting(standing=standing)
         session = reader.parent_id or reader.session_id
         if last := self._left.get(session):
-            return Sighting(standing=last.replace(state="idle").refine(standing, None, subagent=False), gone=True)
+            return Sighting(
+                standing=last.replace(state="idle").refine(standing, None, subagent=False), gone=True, closed=True
+            )
         if not (statuses := self._statuses.get(session)):
             return Sighting(standing=standing)
         status = max(statuses, key=lambda status: (status.process.alive() is not False, status.at))

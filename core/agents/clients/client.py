@@ -49,6 +49,7 @@ class Sighting(Record):
     standing: Standing
     process: ClientProcess | None = None
     gone: bool = False  # positive evidence other than the process
+    closed: bool = False  # the client has left the session in good order
     working_since: float | None = None  # by the client's own word; 0 if that is that it does not work
 
 

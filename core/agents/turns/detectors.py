@@ -48,7 +48,7 @@ def _model(standing: Standing, seconds: float, limits: Mapping[str, float]) -> A
 
 
 def _tool(standing: Standing, age: Callable[[float], float], limits: Mapping[str, float]) -> AgentFinding | None:
-    calls = [] if standing.phase == "waiting" else [*standing.calls, *filter(None, [standing.polled])]
+    calls = [] if standing.phase == "waiting" else standing.under_way
     waits = [call for call in (*calls, *standing.left) if not call.is_delegated]
     if (call := min(waits, key=lambda call: call.since, default=None)) is None:
         return None

@@ -44,6 +44,10 @@ class Standing(Record):
         return self.phase in OPEN_PHASES
 
     @property
+    def under_way(self) -> list[ToolCall]:
+        return [*self.calls, *filter(None, [self.polled])]
+
+    @property
     def moved_at(self) -> float:
         return max(self.last_at, self.since)
 

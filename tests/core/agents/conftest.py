@@ -22,10 +22,13 @@ class Watch:
     def restart(self):
         self.monitor = Monitor(self.engine)
 
+    def look(self):
+        self.monitor.look(Settings(detectors=self.limits))
+
     def after(self, seconds=0):
         """The open incidents after that long."""
         self.clock.advance(seconds)
-        self.monitor.look(Settings(detectors=self.limits))
+        self.look()
         return sorted((incident.kind, incident.severity) for incident in self.engine.store.incidents.open())
 
     def settled(self):

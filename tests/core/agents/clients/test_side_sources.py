@@ -137,7 +137,7 @@ def test_a_client_is_dead_once_its_process_is_gone(watch, clock, client, kind):
     log.headers(pid=client.pid) if kind is Codex else log.status("busy", client.pid)
     assert (watch.row.phase, watch.row.pid) == ("tool", client.pid)
     end(client)
-    assert (watch.row.phase, watch.row.pid, watch.after(700)) == ("dead", None, [])
+    assert (watch.row.phase, watch.row.pid, watch.after(700)) == ("dead", None, [("halted", "warning")])
     log.result("a")
     assert watch.row.phase == "model", "a log that goes on has a writer"
 
@@ -251,7 +251,7 @@ def test_the_clients_folders_are_left_as_they_were(watch, clock):
     assert files() == before
 
 
-def test_waiting_for_a_subagent_is_silence_only_while_it_is_silent(watch, clock):
+def test_a_subagents_silence_is_one_incident_and_its_own(watch, clock):
     parent = Codex(clock).turn().call("w", name="wait_agent")
     child = Codex(clock, parent_thread_id=parent.id).turn()
     for number in range(5):
@@ -259,7 +259,9 @@ def test_waiting_for_a_subagent_is_silence_only_while_it_is_silent(watch, clock)
         child.step(f"c{number}", f"step {number}")
     tags = {row.session_id: (row.tag, row.parent) for row in watch.rows}
     assert tags[child.id][1] == tags[parent.id][0]
-    assert watch.after(180) == [("tool", "warning")]
+    assert watch.after(180) == [] and watch.after(420) == [("opaque_model", "review")]
+    child.complete()
+    assert watch.settled() == [] and watch.after(180) == [("tool", "warning")]
 
 
 def test_a_background_subagent_is_watched_after_the_main_turn(watch, clock):
