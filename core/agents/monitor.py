@@ -42,16 +42,15 @@ Follow = Callable[[Mapping[Session, Standing]], Mapping[Session, Standing]]
 def live_sessions(engine: Engine) -> list[SessionRow]:
     """A fresh look, whether or not a watcher has had one. The watcher is told of the folders that it covers."""
     engine.agents.remember_folders(clients.own_folders())
-    seen = (
-        {row.tag: row for row in stored_sessions(engine.store) if row.command_pid}
-        if running_watchers(engine.home)
-        else {}
-    )
+    seen = {row.tag: row for row in stored_sessions(engine.store)} if running_watchers(engine.home) else {}
     rows = [report.row for report in Tracker(engine.store).look(engine.clock(), load(engine.home).detectors)]
-    # Only the watcher knows whether a command makes progress.
-    return in_listed_order(
-        seen[row.tag] if row.tag in seen and seen[row.tag].phase == row.phase else row for row in rows
-    )
+    return in_listed_order(_better_informed(row, seen.get(row.tag, row)) for row in rows)
+
+
+def _better_informed(fresh: SessionRow, watchers: SessionRow) -> SessionRow:
+    """Only the watcher knows whether a command makes progress, or has seen the process of a client that is gone."""
+    has_died = watchers.phase == "dead" and fresh.phase in OPEN_PHASES and not fresh.pid
+    return watchers if has_died or (watchers.command_pid and watchers.phase == fresh.phase) else fresh
 
 
 class Monitor:
