@@ -92,7 +92,7 @@ def draft_job(request: ArmRequest) -> Job:
         job = _with_process(job, request.pid, is_whole=request.api != "watch")
     if adoption := request.adoption:
         told = adoption.as_dict()
-        job = job.replace(adopted_by=told.pop("by"), shell_pid=adoption.line and job.pid, **told)
+        job = job.replace(adopted_by=told.pop("by"), shell_pid=job.pid if adoption.line else None, **told)
     found = whereabouts(request.pid or os.getpid()) if request.whereabouts is None else request.whereabouts
     job = job.replace(**{name: safe(value) for name, value in found.items()})
     label = (text(request.label, "the label", LONGEST_LABEL) or "").strip()
