@@ -60,7 +60,7 @@ def _follow(call: Call, tag: str | None, limit: int | None) -> int:
     before = stored.last_audit_seq()
     last = max(before, _print(call, stored.audit_entries(tag, limit=limit)))
     while True:
-        call.engine.check_store_exists()
+        call.engine.check_store_is_kept()
         sys.stdout.flush()
         time.sleep(FOLLOW_SECONDS)
         last = max(last, _print(call, stored.audit_entries(tag, after=last)))

@@ -15,7 +15,7 @@ from ...core.sandbox.calls import keep_watcher
 from ...core.wiring import open_engine
 from ..call import Call
 
-CHECK_SECONDS = 2.0
+CHECK_SECONDS = 1.0  # less than a `run` in a sandbox waits to have its end recorded
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -74,6 +74,8 @@ class IncidentLines:
         before, self._problem = self._problem, watcher_problem(self._home)
         if before and self._problem:
             self._stderr.unwatched(self._problem)
+        elif not self._problem:
+            self._stderr.watched()
 
     def _print_pulse(self) -> None:
         quiet_for = time.monotonic() - max([self._pulsed_at, *(spooler.last_at for spooler in self._spoolers)])

@@ -138,7 +138,7 @@ class Recorder:
                         self._giving_up = GivingUp(self._home, self._stderr, seconds)
                         Thread(target=self._giving_up.run, args=(job.id,), daemon=True).start()
                     _read_for_others()
-                self._engine.check_store_exists()
+                self._engine.check_store_is_kept()
                 self._job = notices.step()
                 if not self._job.live:
                     self._close_spool(self._job)

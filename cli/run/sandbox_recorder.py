@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, cast
 from ...core.engine import intake
 from ...core.engine.engine import SEARCH_SECONDS
 from ...core.errors import HeadwayError
+from ...core.launcher.start import watcher_problem
 from ...core.model import Job
 from ...core.sandbox.inside import SandboxEngine
 from ...core.sandbox.requests import MOST_OBSERVATIONS
@@ -113,8 +114,7 @@ class SandboxRecorder(Recorder):
         watch = self._watch = self._watch or JobWatch(job.replace(**self._named), self._home, system, self._baselines)
         watch.job = job.replace(**self._named)
         system.new_pass()
-        watch.begin(now, final=may_be_last_look(job, now))
-        watch.sample()
+        watch.sample_now(now, final=may_be_last_look(job, now))
         # An item that the command's death has closed is left to its end, which knows how it died.
         if watch.unrecorded and not self._exited.wait(STEP_SECONDS):
             self._engine.observe(job.id, found := [*watch.unrecorded][:MOST_OBSERVATIONS])
@@ -130,6 +130,9 @@ class SandboxRecorder(Recorder):
         for spooler in self._spoolers:
             spooler.close()
         with self._sending:
+            # Said now, since the relay ends with its sandbox and may get no second try.
+            if problem := watcher_problem(self._home):
+                self._stderr.unwatched(problem)
             self._send_output(job)
             watch, now, own = self._watch, self._engine.clock(), (self._job or job).replace(**self._named)
             baselines = watch.baselines() if watch else self._baselines

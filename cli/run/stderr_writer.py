@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from contextlib import suppress
 
 from ...core.store.spool import tail_bytes
@@ -11,13 +12,15 @@ from .fd_operations import write_all
 from .pump import Pump
 from .streams import Streams
 
+RECOVERED_SECONDS = 5.0  # without trouble, after which a job counts as watched again
+
 
 class StderrWriter:
     def __init__(self, *, quiet: bool) -> None:
         self._pump: Pump | None = None
         self._file: str | None = None
         self._quiet = quiet
-        self._said_unwatched = False
+        self._troubled_at: float | None = None
         self.is_on_github = os.environ.get("GITHUB_ACTIONS") == "true"
 
     def follow(self, streams: Streams) -> None:
@@ -49,9 +52,15 @@ class StderrWriter:
             self.say(text.replace("%", "%25"), prefix=ANNOTATIONS[level])
 
     def unwatched(self, cause: object) -> None:
-        if not self._said_unwatched:
-            self._said_unwatched = True
+        before, self._troubled_at = self._troubled_at, time.monotonic()
+        if before is None:
             self.say(f"this job runs unwatched: {str(cause) or type(cause).__name__}")
+
+    def watched(self) -> None:
+        """Withdraws `unwatched`, which is called again and again for as long as its cause lasts."""
+        if self._troubled_at is not None and time.monotonic() - self._troubled_at > RECOVERED_SECONDS:
+            self._troubled_at = None
+            self.say("this job is watched again")
 
     def say(self, text: str, then: bytes = b"", prefix: str = "headway: ") -> None:
         newline, mid_line = "\r\n" if os.isatty(2) else "\n", False

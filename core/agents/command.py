@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import threading
 
 from ..adoption.by_design import WATCHED, Purpose, words_of
 from ..clock import Moment
@@ -13,7 +12,7 @@ from ..engine import intake
 from ..model import ArmRequest, Diagnosis, OutputFile, Sandboxed
 from ..policy.progress import observe
 from ..processes.tree import Member, Tree
-from ..sampling.job_sources import PATIENCE_SECONDS, JobWatch, may_be_last_look, sampling_interval
+from ..sampling.job_sources import JobWatch, may_be_last_look, sampling_interval
 from ..sampling.on_request import SAMPLES, inspect_process
 from ..system.interface import System
 from ..system.own_process import descriptor_link
@@ -46,10 +45,7 @@ class AgentCommand:
         if now.mono < self._sample_at:
             return
         self._sample_at = now.mono + sampling_interval(watch.job)
-        watch.begin(now, final=may_be_last_look(watch.job, now))
-        # On a thread, since one of its files may be on a dead mount.
-        (sampler := threading.Thread(target=watch.sample, daemon=True)).start()
-        sampler.join(PATIENCE_SECONDS)
+        watch.sample_now(now, final=may_be_last_look(watch.job, now))
         reset_before = watch.job.reset_mono
         while watch.unrecorded:
             seen = watch.unrecorded.popleft()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -49,18 +50,31 @@ def install(home: Home, client: Client, command: Sequence[str], skill: str, *, w
         make_private_folder(os.path.dirname(path := os.path.join(bundle, name)), parents=True)
         with open(path, "w", encoding="utf-8") as file:
             file.write(content if isinstance(content, str) else json.dumps(content, indent=2) + "\n")
-    problems = (_run(plugin, step, bundle) for step in plugin.install) if plugin else ()
-    if problem := next(filter(None, problems), None):
+    try:
+        for step in plugin.install if plugin else ():
+            _run(home, client, step)
+    except HeadwayError as problem:
         uninstall(home, client)
-        raise HeadwayError(f"{client.title} is not set up now, as {problem}")
+        raise HeadwayError(f"{client.title} is not set up now, as {problem}") from None
 
 
 def uninstall(home: Home, client: Client) -> list[str]:
     """Returns what went wrong. Each step is tried, since the user may have undone a part."""
-    bundle, plugin = bundle_of(home, client.name), client.plugin
-    problems = [_run(plugin, step, bundle) for step in plugin.remove] if plugin else []
-    shutil.rmtree(bundle, ignore_errors=True)
-    return [*filter(None, problems)]
+    problems = []
+    for step in client.plugin.remove if client.plugin else ():
+        try:
+            _run(home, client, step)
+        except HeadwayError as problem:
+            problems.append(str(problem))
+    shutil.rmtree(bundle_of(home, client.name), ignore_errors=True)
+    return problems if problems and has_plugin(home, client) is not False else []
+
+
+def has_plugin(home: Home, client: Client) -> bool | None:
+    """By the client's own list. None if it takes no plugin, or does not say."""
+    with suppress(HeadwayError):
+        return client.plugin and bool(re.search(r'"headway(@headway)?"', _run(home, client, client.plugin.listing)))
+    return None
 
 
 def _plugin_files(client: str, plugin: Plugin, command: Sequence[str], skill: str, with_mcp: bool) -> dict[str, object]:
@@ -83,14 +97,25 @@ def _plugin_files(client: str, plugin: Plugin, command: Sequence[str], skill: st
     }
 
 
-def _run(plugin: Plugin, step: str, bundle: str) -> str | None:
-    """Why it failed, if it did."""
-    argv = [plugin.program, *(word.format(bundle=bundle) for word in step.split())]
+def _run(home: Home, client: Client, step: str) -> str:
+    """What it printed. It runs in Headway's home, where no project's settings can reach it."""
+    assert client.plugin
+    argv = [client.plugin.program, *(word.format(bundle=bundle_of(home, client.name)) for word in step.split())]
     try:
+        make_private_folder(home.path, parents=True)
         done = subprocess.run(
-            argv, input=plugin.answers, capture_output=True, text=True, errors="replace", timeout=CLIENT_SECONDS
+            argv,
+            input="",
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=CLIENT_SECONDS,
+            cwd=home.path,
+            env={**os.environ, **client.plugin.variables},
         )
     except (OSError, subprocess.TimeoutExpired) as error:
-        return f"`{shlex.join(argv)}` failed: {error}"
-    said = " ".join((done.stderr.strip() or done.stdout).split())[-300:]
-    return f"`{shlex.join(argv)}` failed with status {done.returncode}: {said}" if done.returncode else None
+        raise HeadwayError(f"`{shlex.join(argv)}` failed: {error}") from None
+    if done.returncode:
+        said = " ".join((done.stderr.strip() or done.stdout).split())[-300:]
+        raise HeadwayError(f"`{shlex.join(argv)}` failed with status {done.returncode}: {said}")
+    return done.stdout + done.stderr

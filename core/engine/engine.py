@@ -84,13 +84,14 @@ class Engine:
         if self.needs_watcher():
             self._on_work()
 
-    def check_store_exists(self) -> None:
+    def check_store_is_kept(self) -> None:
+        """For whoever waits on the store: raise a StoreError if it will show no more changes."""
         if self.store.database.is_gone():
             raise StoreError(f"the store {self.home.store} was deleted")
 
     def check_store(self, *, by_writing: bool = False) -> None:
         """Raise a StoreError if the store is gone or of a later release; `by_writing`, also if it is locked."""
-        self.check_store_exists()
+        self.check_store_is_kept()
         self.store.database.check_version()
         if by_writing:
             with self.store.database:

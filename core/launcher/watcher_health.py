@@ -11,7 +11,7 @@ import time
 from ..base.record import Record
 from ..config.home import Home
 from .lock import running_watchers, watcher_state
-from .start import install_mark, rounds_problem, start_problem
+from .start import install_mark, no_watcher_outside, rounds_problem, start_problem
 
 START_SECONDS = 3.0
 
@@ -39,7 +39,9 @@ def watcher_health(home: Home, wall: float, *, is_needed: bool) -> WatcherHealth
         if problem := rounds_problem(state, own.name, wall) or state.skipped:
             return WatcherHealth(state="stuck", problem=problem, pid=pid)
     if not running:
-        return WatcherHealth(state="down", problem="the watcher is not running")
+        return WatcherHealth(
+            state="down", problem=no_watcher_outside(home) if home.is_read_only else "the watcher is not running"
+        )
     return WatcherHealth(state="ok", pid=pid)
 
 

@@ -10,7 +10,7 @@ from subprocess import TimeoutExpired
 
 from ..adoption import marks
 from ..agents import clients
-from ..agents.setup import bundles
+from ..agents.setup import bundles, has_plugin
 from ..base.record import Record
 from ..config import settings
 from ..engine.agents import HOOKS
@@ -23,7 +23,7 @@ from ..notify.failures import notifier_failures
 from ..system import cgroups, containers, nvml, py_spy, yama
 from ..system.current import this_system
 from ..system.identity import LINUX
-from ..system.sandbox import is_in_sandbox
+from ..system.sandbox import home_remedy
 from ..system.values import Blind
 
 
@@ -39,19 +39,14 @@ def examine(open_engine: Callable[[], Engine]) -> list[Checkup]:
         engine = open_engine()
         engine.check_store(by_writing=not engine.home.is_read_only)
     except (HeadwayError, OSError) as error:
-        remedy = (
-            "Ask your user to run headway setup outside this sandbox."
-            if is_in_sandbox()
-            else "Set HEADWAY_HOME to a folder on a local disk that you can write."
-        )
-        own = [Checkup(name="home", status="failed", finding=str(error), remedy=remedy)]
+        own = [Checkup(name="home", status="failed", finding=str(error), remedy=_sentence(home_remedy()))]
     else:
         own = [
             Checkup(name="home", status="ok", finding=engine.home.path),
             _watcher(engine),
             *_notices(engine),
-            _shells(engine),
-            _agents(engine),
+            shells := _shells(engine),
+            _agents(engine, has_shells=shells.status == "ok"),
         ]
     if not LINUX:
         finding = "only output, logs, paths, reports and CPU can be read on this system"
@@ -59,11 +54,16 @@ def examine(open_engine: Callable[[], Engine]) -> list[Checkup]:
     return [*own, _sockets(), _yama(), _stacks(), _cgroups(), _containers(), _gpu()]
 
 
+def _sentence(words: str) -> str:
+    return f"{words[0].upper()}{words[1:]}."
+
+
 def _watcher(engine: Engine) -> Checkup:
     ensure_watcher(engine.home)
     await_start(engine.home)
     if problem := watcher_problem(engine.home):
         remedy = f"See {engine.home.watcher_log}, or run it in the foreground: headway watch"
+        remedy = _sentence(home_remedy()) if engine.home.is_read_only else remedy
         return Checkup(name="watcher", status="failed", finding=problem, remedy=remedy)
     return Checkup(name="watcher", status="ok", finding="it starts on demand")
 
@@ -76,7 +76,7 @@ def _shells(engine: Engine) -> Checkup:
     return Checkup(name="shells", status="absent", finding="no open shell has its long commands watched", remedy=remedy)
 
 
-def _agents(engine: Engine) -> Checkup:
+def _agents(engine: Engine, *, has_shells: bool) -> Checkup:
     def limited(finding: str, client: str = "CLIENT") -> Checkup:
         return Checkup(name="agents", status="limited", finding=finding, remedy=f"Run: headway setup {client}")
 
@@ -84,12 +84,18 @@ def _agents(engine: Engine) -> Checkup:
     for client, program in programs.items():
         if not (program and os.access(program, os.X_OK)):
             return limited(f"{client} is set up to run {program or 'a program'}, which is gone", client)
+        if (
+            not engine.home.is_read_only
+            and (known := clients.named(client))
+            and has_plugin(engine.home, known) is False
+        ):
+            return limited(f"{client} was set up, but no longer has Headway's plugin", client)
         if not engine.agents.watched():
             return limited(f"{client} is set up, but coding agents are not watched", client)
     if not engine.agents.watched():
         return Checkup(name="agents", status="absent", finding="coding agents are not watched")
-    has_plugin = any((client := clients.named(name)) and client.plugin for name in programs)
-    if not (has_plugin or store.state.all(HOOKS) or _shells(engine).status == "ok"):
+    has_hooks = any((client := clients.named(name)) and client.plugin for name in programs)
+    if not (has_hooks or store.state.all(HOOKS) or has_shells):
         return limited("they are watched, but after a reboot nothing would start the watcher again")
     return Checkup(
         name="agents", status="ok", finding=f"set up: {', '.join(programs)}" if programs else "they are watched"

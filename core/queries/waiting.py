@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import os
+import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +19,7 @@ from .json_views import evidence_view, incident_view, job_view, look_view
 
 DEFAULT_SECONDS = 25.0
 POLL_SECONDS = 0.05
-# For `run --tag T … & wait T`: how long T may take to appear, if no job has that name and if only an ended one has.
+# For `run --tag T … & wait T`: how long T may take to appear, and how long its command may take to show as a process.
 APPEARING_SECONDS, RENEWING_SECONDS = 3.0, 0.3
 
 
@@ -51,7 +53,7 @@ def wait_for(engine: Engine, tags: Sequence[str | None], seconds: float | None, 
         time.sleep(POLL_SECONDS)
         if time.monotonic() - tended > 1:
             tended = time.monotonic()
-            engine.check_store_exists()
+            engine.check_store_is_kept()
             engine.announce_work()
         if (latest := store.database.data_version()) != version:
             version = latest
@@ -75,10 +77,20 @@ def _appeared(engine: Engine, tags: Sequence[str | None], seconds: float | None)
         try:
             jobs = [find_job(engine, tag) for tag in tags]
             named = [(job, tag) for job, tag in zip(jobs, tags, strict=True) if tag is not None]
-            owed = (APPEARING_SECONDS if job.tag != tag else 0 if job.live else RENEWING_SECONDS for job, tag in named)
-            if waited >= max(owed, default=0):
+            if waited >= APPEARING_SECONDS or all(job.tag == tag and _keeps_tag(job, waited) for job, tag in named):
                 return [*{job.id: job for job in jobs}.values()]
         except HeadwayError:
             if waited >= APPEARING_SECONDS:
                 raise
         time.sleep(POLL_SECONDS)
+
+
+def _keeps_tag(job: Job, waited: float) -> bool:
+    """Whether no command is on its way to arm another job under an ended one's name."""
+    if job.live or waited < RENEWING_SECONDS:
+        return job.live
+    from ..system.current import this_system
+
+    system, naming = this_system(), re.compile(rf"headway.* --tag[= ]{re.escape(job.tag)}(?![\w.-])")
+    others = {*system.pids()} - system.ancestors(os.getpid()) - {job.runner_pid}
+    return not any(naming.search(" ".join(system.command(pid))) for pid in others)

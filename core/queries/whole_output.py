@@ -55,7 +55,7 @@ def followed(engine: Engine, job: Job, lines: int | None, *, follows: bool) -> I
         yield _last(first, lines)
         while job.live and follows:
             time.sleep(FOLLOW_SECONDS)
-            engine.check_store_exists()
+            engine.check_store_is_kept()
             job = engine.store.jobs.by_id(job.id) or job
             yield [line for reader in readers for line in _lines(job, reader.read(is_last=not job.live))]
     if not any(reader.is_open for reader in readers):

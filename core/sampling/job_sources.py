@@ -122,6 +122,12 @@ class JobWatch:
             finally:
                 busy.pop(source, None)
 
+    def sample_now(self, now: Moment, *, final: bool = False, seconds: float = PATIENCE_SECONDS) -> None:
+        """One look, on a thread that is waited for that long, since a file may be on a dead mount."""
+        self.begin(now, final)
+        (sampler := threading.Thread(target=self.sample, daemon=True)).start()
+        sampler.join(seconds)
+
     def owes_a_look(self) -> bool:
         """Whether its sources are about to be built anew, so that this look must not be its last."""
         return self._rebuild and not self._busy

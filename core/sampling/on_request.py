@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -66,11 +65,7 @@ def _inspect(job: Job, home: Home, system: System, baselines: Mapping[str, Any] 
             break
         time.sleep(STEP_SECONDS if turn else 0)
         system.new_pass()
-        watch.begin(clock.now(), final=False)
-        # On a thread, since a file of the process may be on a dead mount.
-        sampler = threading.Thread(target=watch.sample, daemon=True)
-        sampler.start()
-        sampler.join(PATIENCE_SECONDS + HELPER_SECONDS * bool(job.container and not turn))
+        watch.sample_now(clock.now(), seconds=PATIENCE_SECONDS + HELPER_SECONDS * bool(job.container and not turn))
         looks.append(watch.look())
         if not (watch.tree or job.container or job.cgroup):
             break

@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 from ..engine import intake
 from ..engine.engine import Engine
-from ..errors import HeadwayError
+from ..errors import HeadwayError, StoreError
+from ..launcher.start import watcher_problem
 from ..model import ArmRequest, Item, Job, Observation
 from ..policy.decision import Decision
 from .calls import Connection
 from .requests import ARMING, sent
 
 _UNDER_RUN = "start the work with headway run, which can"
+RESTART_SECONDS = 3.0  # within which an MCP server replaces a watcher that was killed
 
 
 class SandboxEngine(Engine):
+    _unkept_since: float | None = None
+
     @cached_property
     def connection(self) -> Connection:
         return Connection(self.home)
@@ -26,6 +31,13 @@ class SandboxEngine(Engine):
         self.connection.close()
         super().close()
 
+    def check_store_is_kept(self) -> None:
+        super().check_store_is_kept()
+        problem, now = watcher_problem(self.home), time.monotonic()
+        since = self._unkept_since = (self._unkept_since or now) if problem else None
+        if problem and since and now - since >= RESTART_SECONDS:
+            raise StoreError(problem, passing=True)
+
     def arm(self, request: ArmRequest, thresholds: Mapping[str, float] | None = None, action: str = "arm") -> Decision:
         draft = intake.draft_job(request)
         if request.api:
@@ -33,7 +45,8 @@ class SandboxEngine(Engine):
         if draft.container or draft.cgroup:
             raise HeadwayError("a container or cgroup cannot be watched from inside a sandbox")
         if (draft.logs or draft.watch or draft.expect) and not request.command:
-            raise HeadwayError(f"nothing would stay in this sandbox to read those files; {_UNDER_RUN}")
+            remedy = "give its command after --" if request.retry_of else f"arm it without them, or {_UNDER_RUN}"
+            raise HeadwayError(f"nothing would stay in this sandbox to read the job's files; {remedy}")
         terms = {name: getattr(request, name) for name in ARMING} | {"expect": draft.expect}
         return self._decision("arm", terms=terms, texts=[*draft.logs, *draft.outputs], action=action)
 

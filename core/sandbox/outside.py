@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 from ..base.error_log import log_error
 from ..engine import intake
 from ..engine.engine import SEARCH_SECONDS, Engine
-from ..errors import HeadwayError, Refusal, UsageError
+from ..errors import HeadwayError, Refusal, StoreError, UsageError
 from ..model import Amount, ArmRequest, Item, Job, Observation, Sandboxed
 from ..policy.decision import Decision
 from ..sources.text.kept_output import keep_log
@@ -26,6 +26,8 @@ from ..system.whereabouts import whereabouts
 from ..text.safe import LONGEST_TEXT, safe
 from .calls import LONGEST_LINE, error_answer
 from .requests import ANSWERS, OF_RUNNERS, VERBS, check, check_patterns
+
+MOST_JOBS = 200
 
 
 class Answerer:
@@ -102,6 +104,9 @@ class Answerer:
             self._check_owner(earlier, "retry", {})
         if request.command and request.pid is None:
             raise UsageError("a command needs its process")
+        owned = sum(bool(job.sandbox) and job.sandbox["owner"] == self._owner for job in self._engine.store.jobs.live())
+        if owned >= MOST_JOBS:
+            raise StoreError(f"one client's sandboxes can have at most {MOST_JOBS} live jobs")
         request = request.replace(
             pid=None if request.pid is None else self._as_known_here(request.pid),
             sandboxed=Sandboxed(runner=self._pid, owner=self._owner, texts=intake.paths(texts, "--log")),

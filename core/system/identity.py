@@ -94,18 +94,20 @@ def start_of(stat_fields: list[bytes]) -> Start:
 
 @cache
 def namespace() -> str:
-    return str(os.stat("/proc/self/ns/pid").st_ino) if os.path.exists("/proc/self/ns/pid") else "0"
+    return namespace_of("self") or "0"
+
+
+def namespace_of(pid: int | str) -> str | None:
+    try:
+        return str(os.stat(f"/proc/{pid}/ns/pid").st_ino)
+    except OSError:
+        return None
 
 
 def is_inhabited(pid_namespace: str) -> bool:
     """Whether any process that can be seen from here is in that namespace."""
-    for name in filter(str.isdecimal, os.listdir("/proc")):
-        try:
-            if str(os.stat(f"/proc/{name}/ns/pid").st_ino) == pid_namespace and start_time(int(name)) is not None:
-                return True
-        except OSError:
-            continue
-    return False
+    pids = map(int, filter(str.isdecimal, os.listdir("/proc")))
+    return any(namespace_of(pid) == pid_namespace and start_time(pid) is not None for pid in pids)
 
 
 def start_time(pid: int) -> int | None:

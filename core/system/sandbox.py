@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import os
 import stat
-from contextlib import suppress
 from functools import cache
 
 from . import identity
 
 _FIRST_PROCESSES = ("bwrap", "codex")
 _WRAPPERS = ("bwrap", "codex-linux-san", *identity.SHELLS, "env", "timeout", "unshare", "setpriv")
-_DECLARED_BY = ("CODEX_SANDBOX_NETWORK_DISABLED", "SANDBOX_RUNTIME", "GEMINI_CLI")
+_DECLARED_BY = {"CODEX_SANDBOX_NETWORK_DISABLED": "codex", "SANDBOX_RUNTIME": "claude-code", "GEMINI_CLI": "gemini"}
 
 
 @cache
@@ -27,23 +26,18 @@ def is_in_sandbox() -> bool:
 def home_remedy() -> str:
     """A home that a sandbox can write would let it choose the command that a watcher outside runs."""
     if is_in_sandbox():
-        return "ask your user to run `headway setup` outside this sandbox"
+        client = next((client for name, client in _DECLARED_BY.items() if name in os.environ), "CLIENT")
+        return f"ask your user to run `headway setup {client}` outside this sandbox"
     return "set HEADWAY_HOME to a writable folder"
-
-
-def _namespace(pid: int | str, kind: str) -> int | None:
-    with suppress(OSError):
-        return os.stat(f"/proc/{pid}/ns/{kind}").st_ino
-    return None
 
 
 def shares_own_pids(one: int, other: int) -> bool:
     """Whether the two are in one PID namespace, which is not this process's."""
-    return _namespace(one, "pid") == _namespace(other, "pid") not in (None, _namespace("self", "pid"))
+    return identity.namespace_of(one) == identity.namespace_of(other) not in (None, identity.namespace())
 
 
 def are_neighbours(one: int, other: int) -> bool:
-    return _namespace(one, "pid") == _namespace(other, "pid")
+    return identity.namespace_of(one) == identity.namespace_of(other)
 
 
 def is_wrapper(name: str) -> bool:

@@ -208,4 +208,8 @@ def _unquoted(piece: re.Match[str]) -> str:
 
 
 def _quoted(word: str) -> str:
-    return word if word and " " not in word else f"'{word}'"
+    if word and " " not in word:
+        return word
+    if "'" in word and not any(special in word for special in '"$`\\!'):
+        return f'"{word}"'
+    return "'" + word.replace("'", "'\\''") + "'"

@@ -7,7 +7,9 @@ from contextlib import suppress
 
 from ..config import settings
 from ..engine.engine import Engine
+from ..errors import StoreError
 from ..launcher.lock import WatcherState, running_watchers, touch, watcher_state
+from ..launcher.start import no_watcher_outside
 from ..launcher.watcher_health import await_start
 from ..queries.status import health_of
 
@@ -19,7 +21,9 @@ def look_if_nobody_does(engine: Engine) -> tuple[float, str | None]:
     jobs, unobserved = engine.store.jobs, 0.0
     if not engine.needs_watcher():
         return 0.0, None
-    if engine.home.is_read_only and (health := health_of(engine)).pid:
+    if engine.home.is_read_only:
+        if (health := health_of(engine)).pid is None:
+            raise StoreError(no_watcher_outside(engine.home))
         return 0.0, health.problem
     own = watcher_state(engine.home)
     is_up = own.running and health_of(engine).up

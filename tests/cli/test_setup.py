@@ -8,12 +8,16 @@ from pathlib import Path
 
 import pytest
 
+from support import HEADWAY
+
 
 @pytest.fixture
 def calls(tmp_path, monkeypatch):
     (folder := tmp_path / "bin").mkdir()
     for name in ("codex", "claude", "gemini"):
         script = f'#!/bin/sh\necho "{name} $*" >>{tmp_path}/calls\n[ "$2" != "$FAILS" ] || {{ echo no such thing >&2; exit 3; }}\n'
+        script += f"""case $2 in install|add) echo '[{{"name": "headway"}}]' >{tmp_path}/{name};; uninstall|remove) [ -s {tmp_path}/{name} ] && : >{tmp_path}/{name};;
+            list) read -r list <{tmp_path}/{name}; echo "$list";; esac"""
         (folder / name).write_text(script)
         (folder / name).chmod(0o755)
     monkeypatch.setenv("PATH", str(folder))
@@ -50,7 +54,7 @@ def test_removal_leaves_agents_watched_for_whoever_asked_for_that(headway, calls
 
 def test_a_failure_is_quoted_and_leaves_nothing(headway, home, calls, tmp_path):
     done = headway("setup", "claude", env=os.environ | {"FAILS": "install"})
-    assert done.returncode == 1 and "no such thing" in done.stderr and "marketplace remove" in calls()[-1]
+    assert done.returncode == 1 and "no such thing" in done.stderr and "marketplace remove" in str(calls())
     (tmp_path / "bin/gemini").unlink()
     assert "not installed" in headway("setup", "gemini").stderr
     assert not [*Path(home.settings_folder).glob("plugins/*")] and not headway.json("agents")["enabled"]
@@ -60,6 +64,26 @@ def test_doctor_sees_that_the_hooks_program_has_gone(headway, home, calls):
     headway.ok("setup", "codex")
     Path(home.settings_folder, "plugins/codex/command.json").write_text('["/gone/headway"]')
     assert agents_check(headway)["remedy"] == "Run: headway setup codex"
+
+
+@pytest.mark.parametrize("client", ["claude", "gemini"])
+def test_a_plugin_that_the_user_uninstalled_is_missed_by_doctor_and_not_by_remove(headway, calls, tmp_path, client):
+    headway.ok("setup", client)
+    (tmp_path / client).write_text("")
+    assert "no longer has" in agents_check(headway)["finding"]
+    assert "no longer set up" in headway.ok("setup", client, "--remove")
+
+
+def test_a_plugin_that_the_client_will_not_remove_is_an_error(headway, calls):
+    headway.ok("setup", "gemini")
+    done = headway("setup", "gemini", "--remove", env=os.environ | {"FAILS": "uninstall"})
+    assert done.returncode == 1 and "no such thing" in done.stderr
+
+
+def test_wait_is_for_the_job_that_is_about_to_take_the_tag(headway, spawn):
+    headway.ok("run", "--tag=j", "--", "true")
+    spawn(f"sleep 1.5; {HEADWAY} run --tag j -- false")
+    assert headway("wait", "j").returncode == 1
 
 
 def test_each_wait_prints_another_next_one_which_misses_no_evidence(headway):

@@ -39,7 +39,8 @@ class Plugin(Record):
     hooks: Sequence[str]  # besides SessionStart and SessionEnd
     install: Sequence[str]  # its arguments, for one command after another
     remove: Sequence[str]
-    answers: str = ""  # for its stdin
+    listing: str = "plugin list --json"  # names what is installed
+    variables: Mapping[str, str] = {}
     then: str = ""  # what is left to the user
 
 

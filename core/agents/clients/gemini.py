@@ -149,6 +149,9 @@ CLIENT = Client(
         hooks=("BeforeAgent", "PreCompress", "BeforeTool", "Notification", "AfterTool", "AfterAgent"),
         install=("extensions install {bundle}/headway --consent",),
         remove=("extensions uninstall headway",),
-        answers="y\n",  # to its question whether to trust the bundle's folder
+        listing="extensions list --output-format json",
+        variables={
+            "GEMINI_CLI_TRUST_WORKSPACE": "true"
+        },  # else it asks about the bundle, and keeps the answer for ever
     ),
 )

@@ -171,6 +171,43 @@ def test_a_job_outlives_the_watcher_that_took_it(sandbox, headway, home):
     )
 
 
+def test_with_the_watcher_gone_nothing_passes_for_current(sandbox, headway, home):
+    script = "headway run --tag j -- sh -c 'until [ -e go ]; do sleep 0.1; done; exit 5' 2>said"
+    running = sandbox.start(script)
+    job(headway, "j", state="armed")
+    os.kill(watcher_state(home).pid, 9)
+    (sandbox.project / "go").touch()
+    assert running.wait(20) == 5 and "no watcher answers" in (sandbox.project / "said").read_text()
+    for words, code in (("wait j", 3), ("--check", 3), ("list", 0), ("why j", 0), ("doctor", 1)):
+        done = sandbox(f"GEMINI_CLI=1 headway {words}")
+        assert done.returncode == code and "no watcher answers" in done.stdout, done.stdout
+        assert "headway setup gemini" in done.stdout and "headway watch" not in done.stdout
+
+
+def test_run_says_when_a_watcher_is_back(sandbox, headway, home):
+    sandbox.start("headway run --tag j -- sleep 99 2>said")
+    job(headway, "j", state="armed")
+    os.kill(watcher_state(home).pid, 9)
+    wait_until(lambda: "unwatched" in (sandbox.project / "said").read_text())
+    headway.ok("status")
+    wait_until(lambda: (sandbox.project / "said").read_text().endswith("watched again\n"))
+
+
+def test_it_cannot_bury_the_watcher_in_jobs(sandbox):
+    errors = sandbox.ask(*[("arm", {"terms": {}, "texts": [], "action": "arm"})] * 201)
+    assert not any(errors[:200]) and "at most 200" in errors[200]
+
+
+def test_a_file_that_it_holds_but_may_not_read_is_never_quoted(sandbox, headway, home, spawn):
+    key = sandbox.vault / "key"
+    spawn(f"i=0; while :; do i=$((i+1)); echo {SECRET} $i; sleep 0.1; done >>{key}")
+    with open(key, "a") as held:
+        script = "headway run -t 2 --why test --tag j -- sh -c 'while :; do sleep 0.1; done' 3>&0 </dev/null"
+        spawn(sandbox.argv(script), stdin=held)
+    wait_until(lambda: "key grew" in str(job(headway, "j")["evidence"]))
+    assert SECRET not in headway.ok("why", "j") and SECRET.encode() not in stored(home)
+
+
 def test_a_job_that_dies_with_its_sandbox_ends_and_frees_its_tag(sandbox, headway):
     running = sandbox.start("headway run --tag j -- sleep 99")
     job(headway, "j", state="armed")
