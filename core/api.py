@@ -7,6 +7,7 @@ import sys
 import traceback
 import weakref
 from collections.abc import Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from .base.files import stat_or_none
@@ -70,18 +71,18 @@ def watch(label: str | None = None, *, quiet: bool = False, **options: Unpack[Op
     A bad argument raises before the block begins. Any other trouble is logged, and the block runs on. Its
     incidents are written to the process's stderr, unless it is `quiet`.
     """
-    return Watch(_request(label, options).replace(stderr_file=() if quiet else _stderr_file()), options.get("home"))
+    return Watch(_request(label, options), options.get("home"), quiet)
 
 
 class Watch:
     """Arms on entering, and on leaving disarms as completed, cancelled or failed. For one block at a time."""
 
-    def __init__(self, request: ArmRequest, home: Path | None) -> None:
-        self._request, self._home = request, home
-        self._block = _Block(request, home)
+    def __init__(self, request: ArmRequest, home: Path | None, quiet: bool) -> None:
+        self._new_block = partial(_Block, request, home, quiet)
+        self._block = self._new_block()
 
     def __enter__(self) -> Handle:
-        block = self._block = _Block(self._request, self._home)
+        block = self._block = self._new_block()
         try:
             return block.enter()
         except BaseException as error:
@@ -98,7 +99,7 @@ class Watch:
     async def __aenter__(self) -> Handle:
         import asyncio
 
-        block = self._block = _Block(self._request, self._home)
+        block = self._block = self._new_block()
         try:
             async with _turn():
                 return await asyncio.shield(asyncio.to_thread(block.enter))
@@ -123,8 +124,8 @@ class Watch:
 class _Block:
     """One pass through a `Watch`. Its outcome goes into the report file first, where the watcher would find it."""
 
-    def __init__(self, request: ArmRequest, home: Path | None) -> None:
-        self._request, self._home = request.replace(pid=os.getpid(), api="watch"), home
+    def __init__(self, request: ArmRequest, home: Path | None, quiet: bool) -> None:
+        self._request, self._home, self._quiet = request.replace(pid=os.getpid(), api="watch"), home, quiet
         self._reporter: Reporter | None = None
         self._abandoned_by: BaseException | None = None
 
@@ -156,7 +157,8 @@ class _Block:
         return self._reporter
 
     def _arm(self, warnings: list[str]) -> str:
-        tag, self._reporter = _arm(self._request, self._home, warnings)
+        request = self._request.replace(stderr_file=() if self._quiet else _stderr_file())
+        tag, self._reporter = _arm(request, self._home, warnings)
         if self._abandoned_by:
             self._end(self._abandoned_by)
         return tag

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from threading import Thread
 
@@ -59,16 +59,14 @@ class GivingUp:
     def _give_up(self, job: Job, look: Look) -> None:
         def announce() -> None:
             self._has_acted = True
-            (writer := Thread(target=self._print_report, args=(job, look), daemon=True)).start()
-            writer.join(PRINTING_SECONDS)
+            _print_or_go_on(lambda: self._print_report(job, look))
 
         # A watcher that does not work leaves a review open, whatever the job does.
         if problem := watcher_problem(self._home) or "; ".join(map(": ".join, look.blind)):
             if not self._said_unobserved:
                 self._said_unobserved = True
-                self._stderr.say(
-                    f"{job.tag} {UNOBSERVED} in spite of {self._flag}, since it cannot be observed in full: {problem}"
-                )
+                why = f"since it cannot be observed in full: {problem}"
+                _print_or_go_on(lambda: self._stderr.say(f"{job.tag} {UNOBSERVED} in spite of {self._flag}, {why}"))
         else:
             self._engine.give_up(job.id, self._flag, announce)
 
@@ -83,3 +81,8 @@ class GivingUp:
         self._stderr.annotate("error", f"{headline} {look.diagnosis.summary if look.diagnosis else ''}".strip())
         for line in (headline, *(f"  {line}" for line in self._report(job, look))):
             self._stderr.say(line)
+
+
+def _print_or_go_on(printing: Callable[[], None]) -> None:
+    (writer := Thread(target=printing, daemon=True)).start()
+    writer.join(PRINTING_SECONDS)
