@@ -17,9 +17,13 @@ class Later(Generic[T]):
         self.begun_at = self.done_at = float("-inf")
         self._thread: threading.Thread | None = None
 
+    @property
+    def is_under_way(self) -> bool:
+        return self._thread is not None and self._thread.is_alive()
+
     def begin(self, work: Callable[[], T], rest: float = 0.0) -> bool:
         """False while the last is under way, or within `rest` seconds of its beginning."""
-        if time.monotonic() - self.begun_at < rest or (self._thread and self._thread.is_alive()):
+        if time.monotonic() - self.begun_at < rest or self.is_under_way:
             return False
         self.begun_at, self._thread = time.monotonic(), threading.Thread(target=self._do, args=(work,), daemon=True)
         self._thread.start()

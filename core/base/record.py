@@ -4,23 +4,27 @@ from __future__ import annotations
 
 from typing import Any, ClassVar, Self, dataclass_transform
 
+_set = object.__setattr__
+
 
 @dataclass_transform(kw_only_default=True, frozen_default=True)
 class Record:
     """Annotations are the fields, those of base classes too, and class attributes their defaults."""
 
     FIELDS: ClassVar[dict[str, None]] = {}
+    _names: ClassVar[frozenset[str]] = frozenset()
     _required: ClassVar[frozenset[str]] = frozenset()
 
     def __init_subclass__(cls) -> None:
         classes = [base for base in reversed(cls.__mro__) if base is not Record and issubclass(base, Record)]
         cls.FIELDS = dict.fromkeys(name for base in classes for name in base.__annotations__)
+        cls._names = frozenset(cls.FIELDS)
         cls._required = frozenset(name for name in cls.FIELDS if not hasattr(cls, name))
 
     def __init__(self, **fields: Any) -> None:
-        if not self._required <= fields.keys() <= self.FIELDS.keys():
+        if not (self._names.issuperset(fields) and self._required <= fields.keys()):
             self._refuse(fields)
-        self.__dict__.update(fields)
+        _set(self, "__dict__", fields)
 
     @classmethod
     def from_stored(cls, fields: dict[str, Any]) -> Self:
@@ -28,14 +32,14 @@ class Record:
         if not cls._required <= fields.keys():
             cls._refuse({name: value for name, value in fields.items() if name in cls.FIELDS})
         record = object.__new__(cls)
-        record.__dict__.update(fields)
+        _set(record, "__dict__", fields.copy())
         return record
 
     def replace(self, **changes: Any) -> Self:
-        if not changes.keys() <= self.FIELDS.keys():
+        if not self._names.issuperset(changes):
             self._refuse(self.as_dict() | changes)
         record = object.__new__(type(self))
-        record.__dict__.update(self.__dict__, **changes)
+        _set(record, "__dict__", self.__dict__ | changes)
         return record
 
     def as_dict(self) -> dict[str, Any]:

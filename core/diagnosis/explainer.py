@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from copy import copy
+
 from ..judge.output import Output
 from ..processes.tree import Tree
 from ..sources.base import Sampling
@@ -28,9 +30,10 @@ class Explainer:
         self.holder = HolderWatch(tree, self._peers, ignored, sources.network)
 
     def explain(self, sampling: Sampling, prompt: str | None, before: WaitFinding | None) -> WaitFinding | None:
-        tree, loop, mono = self.tree, self._cpu.loop, sampling.now.mono
+        # A copy, since on a slow machine another thread may refresh the tree meanwhile.
+        tree, loop, mono = copy(self.tree), self._cpu.loop, sampling.now.mono
         findings, arguments = findings_of(tree, self._peers, prompt), ""
-        if loop.driver and loop.is_polling(sampling):
+        if loop.driver and loop.driver.pid in tree.members and loop.is_polling(sampling):
             # Whatever one of the loop's commands does at this instant, it is over in a moment.
             lasting = {member.pid for member in tree.living() if member.age > 1} - {loop.driver.pid}
             what = f"runs {loop.repeated} again and again" if loop.repeated else "checks something again and again"

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from ..base.later import Later
+from ..model import Job
 from ..policy.progress import WEAK_THRESHOLDS
 from ..processes.tree import Tree
-from ..sources.base import Sampling
+from ..sources.base import Rest, Sampling
 from ..system.values import MOST_DUMPED
 from .findings import WaitFinding
 from .stacks import Dumps
@@ -19,6 +20,7 @@ class StackTaker:
     def __init__(self) -> None:
         self._later: Later[Dumps] | None = None
         self._taken_of: object = None
+        self._is_settled = False  # the last update gave stacks that stay exact until a process runs
 
     @property
     def problem(self) -> str | None:
@@ -26,15 +28,21 @@ class StackTaker:
 
     def update(self, sampling: Sampling, tree: Tree, found: WaitFinding | None) -> Dumps | None:
         job, mono = sampling.job, sampling.now.mono
-        lead = min(LEAD_SECONDS, job.window_seconds / 3)
-        due_at = min(job.reset_mono + job.window_seconds, job.strong_mono + WEAK_THRESHOLDS * job.timeout_seconds)
-        is_wanted = mono >= due_at - lead or any(kind != "failure" for kind in job.open_incidents)
+        is_wanted = mono >= _wanted_from(job) or any(kind != "failure" for kind in job.open_incidents)
         if found is None or not (is_wanted or found.is_endless):
             self._later = self._taken_of = None
             return None
         # Once they have been taken, ever more rarely.
         self._begin(tree, found, 0 if sampling.final else max(2.0, (mono - job.strong_mono) / 4))
+        self._is_settled = self._taken_of == (tree.changes, found.chain) and not (
+            self._later and self._later.is_under_way
+        )
         return self._wait(LAST_WAIT_SECONDS if sampling.final else 0)
+
+    def rest(self, sampling: Sampling) -> Rest | None:
+        if self._later is None:
+            return Rest(_wanted_from(sampling.job))
+        return Rest() if self._is_settled else None
 
     def present(self, tree: Tree, found: WaitFinding, seconds: float) -> Dumps | None:
         """Waits for stacks that are as new as the tree."""
@@ -59,3 +67,8 @@ class StackTaker:
 
         if self._later.begin(take, rest):
             self._taken_of = state
+
+
+def _wanted_from(job: Job) -> float:
+    due_at = min(job.reset_mono + job.window_seconds, job.strong_mono + WEAK_THRESHOLDS * job.timeout_seconds)
+    return due_at - min(LEAD_SECONDS, job.window_seconds / 3)

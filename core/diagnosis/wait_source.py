@@ -9,7 +9,7 @@ from ..judge.output import Output
 from ..judge.ranking import best_of
 from ..model import Diagnosis, Job, Observation
 from ..processes.tree import Tree
-from ..sources.base import Sampling, Source
+from ..sources.base import Rest, Sampling, Source
 from ..sources.delegated import Delegated
 from ..sources.files.ignored import Ignored
 from ..sources.registry import ProcessSources
@@ -70,6 +70,12 @@ class Waiting(Source):
             self.diagnosis = self._published = None
         return [seen] if seen else ()
 
+    def rest(self, sampling: Sampling) -> Rest | None:
+        found = self._finding
+        if found is None or _changes_unseen(found) or found.polled_file:
+            return None
+        return self._stacks.rest(sampling)
+
     def completed(self, diagnosis: Diagnosis, seconds: float) -> Diagnosis:
         """With the present stacks."""
         if not (self._explainer and self._told):
@@ -97,11 +103,9 @@ class Waiting(Source):
         prompt = None if sampling.text_bytes else self._output.open_line
         changes = [explainer.tree.changes for explainer in (self._own, self._inner) if explainer]
         state, (last_state, at) = (changes, prompt), self._explained
-        # What lies outside the tree changes with no sign in it.
-        is_watchful = before is not None and (
-            before.holder is not None or before.cause in ("polling", "working", "disk", "stopped", "network")
+        is_stale = (
+            before is not None and _changes_unseen(before) and mono - at > min(REFRESH_SECONDS, job.timeout_seconds / 2)
         )
-        is_stale = is_watchful and mono - at > min(REFRESH_SECONDS, job.timeout_seconds / 2)
         is_draining = before is not None and before.flow is not None and before.cause == "pipe"
         if before is None or state != last_state or is_stale or sampling.final or is_draining:
             found, self._explainer = self._own and self._own.explain(sampling, prompt, before), self._own
@@ -149,6 +153,11 @@ class Waiting(Source):
         if not diagnosis.where and (place := place_in_script(tree.system, line)):
             return diagnosis.replace(where=safe(place))
         return diagnosis
+
+
+def _changes_unseen(found: WaitFinding) -> bool:
+    """What lies outside the tree changes with no sign in it."""
+    return found.holder is not None or found.cause in ("polling", "working", "disk", "stopped", "network")
 
 
 def _shows_work(seen: Observation, job: Job) -> bool:

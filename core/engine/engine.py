@@ -460,10 +460,12 @@ class Engine:
         """Rule 10: a refusal takes back all that `write` had written, and leaves only its audit entry."""
         self.store.database.rows("SAVEPOINT action")
         try:
-            return write()
+            outcome = write()
         except Refusal as refusal:
             self.store.database.rows("ROLLBACK TO action")
-            return self._refuse(action, tag, job, refusal, words, now)
+            outcome = self._refuse(action, tag, job, refusal, words, now)
+        self.store.database.rows("RELEASE action")  # each that stays slows every later write of its transaction
+        return outcome
 
     def _write_all(self, job: Job, rules: Sequence[Rule], now: Moment) -> Job:
         # What needs no audit entry is stored together with what follows it, as one revision of the job.

@@ -7,7 +7,7 @@ clock reading a sample. A process stays a member once it has been seen, wherever
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ..model import Job, ProcessRow
@@ -28,6 +28,7 @@ _UNSETTLED = ("running", "disk")
 
 class Member:
     __slots__ = (
+        "_asleep",
         "_descriptors",
         "_descriptors_at",
         "age",
@@ -50,6 +51,7 @@ class Member:
         self.futile_wakes: tuple[int, float] | None = None  # a JVM's count of them, and when it last rose
         self._descriptors: dict[int, Descriptor] | Blind = {}
         self._descriptors_at: float | None = None
+        self._asleep: tuple[float | None, bool] = (None, False)
 
     def __str__(self) -> str:
         return f"{self.stat.name} (pid {self.pid})"
@@ -68,6 +70,11 @@ class Member:
         if isinstance(self._descriptors, Blind):
             raise Blind(f"{self.stat.name}: {self._descriptors}")
         return self._descriptors
+
+    def is_asleep(self, system: System) -> bool:
+        if self._asleep[0] != self.cpu or self.stat.state != "sleeping":
+            self._asleep = self.cpu, system.is_asleep(self.pid)
+        return self._asleep[1]
 
     def sockets(self, system: System) -> list[Socket]:
         return [*filter(None, map(system.socket, self.descriptors(system).values()))]
@@ -146,6 +153,25 @@ class Tree:
         if changed or thorough or self._offered:
             self._update(changed, first, thorough)
 
+    def may_rest(self) -> bool:
+        """Whether `rest` can stand in for `refresh`."""
+        return (
+            self.quiet
+            and not (self.moved or self.has_lost_root())
+            and all(one.age > 1 for one in self.members.values())
+        )
+
+    def rest(self, mono: float) -> bool:
+        """A refresh that reads only clocks, and so cannot block. False, with nothing changed, if a member has run."""
+        cpu_of, members = self.system.cpu, self.members.values()
+        for member in members:
+            if cpu_of(member.pid) != member.cpu:
+                return False
+        for member in members:
+            member.age += 1
+        self._sampled = mono
+        return True
+
     def offer(self, pids: Iterable[int]) -> None:
         """From the next refresh, these are members too."""
         self.tops = {self.root, *pids}
@@ -182,12 +208,12 @@ class Tree:
             yield member, depth
             stack += [(child, depth + 1) for child in reversed(children.get(member.pid, []))]
 
-    def rows(self) -> list[ProcessRow]:
+    def rows(self, masked: Callable[[str], str]) -> list[ProcessRow]:
         return [
             ProcessRow(
                 pid=member.pid,
                 depth=depth,
-                name=member.stat.name,
+                name=masked(member.stat.name),
                 state=member.stat.state,
                 cpu_percent=self._percent(member.used),
                 memory_bytes=member.stat.memory_bytes,

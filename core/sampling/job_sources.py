@@ -7,6 +7,8 @@ import time
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
+from functools import lru_cache
+from itertools import takewhile
 from typing import Any
 
 from ..base.error_log import log_error
@@ -28,6 +30,7 @@ from ..text.safe import safe
 
 PATIENCE_SECONDS = 2.0
 MOST_UNRECORDED = 20_000
+_safe_again = lru_cache(maxsize=1024)(safe)  # for what is much the same at each look
 
 
 def sampling_interval(job: Job) -> float:
@@ -84,6 +87,7 @@ class JobWatch:
         self._busy: dict[Source, Sampling] = {}
         self._failed: dict[Source, str] = {}
         self._judging = Judging()
+        self._rest_checks: list[Callable[[], bool]] = []
         # `run` and a shell give the status themselves, and a block that is not left has failed whatever it is.
         is_unheard = job.pid and not (job.runner_pid or job.line or job.api == "watch") and JobProcesses(job).alive()
         self.exit_status = ExitStatus(job.pid or 0, job.pid_started) if is_unheard else None
@@ -128,6 +132,28 @@ class JobWatch:
         (sampler := threading.Thread(target=self.sample, daemon=True)).start()
         sampler.join(seconds)
 
+    def begin_rest(self) -> float:
+        """Call it after a look that had no news. Returns until when `rest` may stand in for further ones."""
+        job, sampling = self.job, self.sampling
+        # A file outside the home may be on a dead mount, so it is only ever asked on a sampler thread.
+        if not sampling or self._busy or self._failed or job.logs or job.outputs or (job.pid and not self.tree):
+            return 0.0
+        rests = [*takewhile(bool, (source.rest(sampling) for source in self.sources))]
+        if len(rests) < len(self.sources):
+            return 0.0
+        self._rest_checks = [rest.is_unchanged for rest in rests if rest and rest.is_unchanged]
+        return min(rest.until for rest in rests if rest)
+
+    def rest(self, mono: float) -> bool:
+        """A look that reads only CPU clocks and spools' sizes. False if one has moved, so that a whole look is due."""
+        for is_unchanged in self._rest_checks:
+            if not is_unchanged():
+                return False
+        if self.tree and not self.tree.rest(mono):
+            return False
+        self._judging.sampled_at = mono
+        return True
+
     def owes_a_look(self) -> bool:
         """Whether its sources are about to be built anew, so that this look must not be its last."""
         return self._rebuild and not self._busy
@@ -161,7 +187,7 @@ class JobWatch:
         return Look(
             diagnosis=self._diagnosis(),
             blind=[list(pair) for pair in blind.items()],
-            processes=[row.replace(name=safe(row.name)) for row in self.tree.rows()] if self.tree else [],
+            processes=self.tree.rows(_safe_again) if self.tree else [],
             process_count=len(self.tree.members) if self.tree else 0,
             **(self.tree.usage() if self.tree else {}),
         )
@@ -277,7 +303,7 @@ class JobWatch:
 
 def _masked(diagnosis: Diagnosis) -> Diagnosis:
     return diagnosis.replace(
-        summary=safe(diagnosis.summary), next_step=diagnosis.next_step and safe(diagnosis.next_step)
+        summary=_safe_again(diagnosis.summary), next_step=diagnosis.next_step and _safe_again(diagnosis.next_step)
     )
 
 

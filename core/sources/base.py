@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..clock import Moment
 from ..judge.measurements import Measurement
@@ -37,6 +37,13 @@ class Sampling:
         return self.now.mono - self.job.strong_mono > IDLE_SHARE * self.job.window_seconds
 
 
+class Rest(NamedTuple):
+    """On what terms a source need not be sampled."""
+
+    until: float = float("inf")
+    is_unchanged: Callable[[], bool] | None = None  # asked in place of each sample, on the watcher's main thread
+
+
 class Source:
     """Sampled off the watcher's main thread, one call at a time, so it may block. It only ever reads."""
 
@@ -50,6 +57,10 @@ class Source:
 
     def sample(self, sampling: Sampling) -> Iterable[Found]:
         raise NotImplementedError
+
+    def rest(self, sampling: Sampling) -> Rest | None:
+        """Asked after a look that found nothing. None if it has to be sampled even while no process of the job runs."""
+        return None
 
     def baseline(self) -> Any:
         """JSON from which `restore`, in another process, goes on without missing or repeating anything."""

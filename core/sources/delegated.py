@@ -18,7 +18,7 @@ from ..system import containers
 from ..system.containers import ENGINES, Container
 from ..system.interface import System
 from ..system.values import Blind
-from .base import Sampling, Source, sample_all
+from .base import Rest, Sampling, Source, sample_all
 from .files.ignored import Ignored
 from .registry import ProcessSources, process_sources
 
@@ -39,13 +39,17 @@ class Delegated(Source):
         self.sources: ProcessSources | None = None
         self.words = f"cgroup {job.cgroup}"
 
+    @property
+    def _has_any(self) -> bool:
+        return bool(self.client or self._job.container or self._job.cgroup or self.sources)
+
     def sample(self, sampling: Sampling) -> Iterable[Measurement]:
         for member in self._own.moved if self._own and not self._own.is_sandboxed else ():
             if member.stat.name == "srun" or (member.stat.name in ENGINES and containers.is_run(member.command)):
                 self.client = member
         if self.client and self._own and self.client.pid not in self._own.members:
             self.client = None
-        if not (self.client or self._job.container or self._job.cgroup or self.sources):
+        if not self._has_any:
             return ()
         self.blind = None
         if self.sources and not self.sources.refresher.tree.living():
@@ -62,6 +66,9 @@ class Delegated(Source):
         self.blind = next((f"{self.words}: {reason}" for _, reason in blind), None)
         measured = [one for one in found if isinstance(one, Measurement)]
         return [Elsewhere(pid=tree.root, words=self.words, measured=measured, is_own=True)] if measured else ()
+
+    def rest(self, sampling: Sampling) -> Rest | None:
+        return None if self._has_any else Rest()
 
     def baseline(self) -> Any:
         return self.sources and {"words": self.words, "cgroup": self._cgroup, "tree": self.sources.refresher.baseline()}

@@ -9,7 +9,7 @@ from typing import Any
 from ..judge.job import Judge
 from ..judge.measurements import Measurement, When
 from ..model import Observation
-from .base import Sampling, Source
+from .base import Rest, Sampling, Source
 
 
 class Judging(Source):
@@ -31,6 +31,9 @@ class Judging(Source):
         when = When(mono=now.mono, wall=now.wall, step=sampling.step, threshold=sampling.job.timeout_seconds)
         with self._lock:
             return self.judge.judge([self.waiting.popleft() for _ in range(len(self.waiting))], when)
+
+    def rest(self, sampling: Sampling) -> Rest | None:
+        return Rest()
 
     def baseline(self) -> Any:
         with self._lock:

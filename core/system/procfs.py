@@ -14,6 +14,9 @@ _TICKS = os.sysconf("SC_CLK_TCK")
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 _STATES: dict[bytes, State] = {b"R": "running", b"T": "stopped", b"t": "stopped", b"D": "disk"}
 _LOCK = re.compile(rb"(->)? *(?:FLOCK|POSIX|OFDLCK) +\w+ +(\w+) +(-?\d{1,10}) ([\da-f]+:[\da-f]+:\d+)")
+_IO = re.compile(  # older gVisor writes "char" for "rchar"
+    rb"r?char: (N)\nwchar: (N)\n(?:syscr: N\n)?syscw: (N)\nread_bytes: (N)\nwrite_bytes: (N)".replace(b"N", rb"\d{1,20}")
+)
 
 # Kernel function names vary between versions, so they are matched loosely, in this order.
 _WCHANS: tuple[tuple[tuple[str, ...], WaitKind], ...] = (
@@ -61,8 +64,11 @@ def read_or_empty(path: str) -> bytes:
 def read_all(path: str) -> bytes:
     """For files that the kernel hands out a page at a time."""
     try:
-        with open(path, "rb", buffering=0) as file:
-            return file.readall()
+        fd = os.open(path, os.O_RDONLY | os.O_CLOEXEC)  # `open` makes three more system calls
+        try:
+            return b"".join(iter(lambda: os.read(fd, 65536), b""))
+        finally:
+            os.close(fd)
     except OSError:
         return b""
 
@@ -99,9 +105,10 @@ def parse_stat(raw: bytes) -> Stat | None:
 
 
 def parse_io(raw: bytes) -> Io | None:
-    values = dict(re.findall(rb"(\w+): (\d{1,20})", raw.replace(b"rchar", b"char")))  # older gVisor writes "char"
-    names = (b"char", b"wchar", b"read_bytes", b"write_bytes", b"syscw")
-    return Io(*(int(values[name]) for name in names)) if all(name in values for name in names) else None
+    if not (found := _IO.match(raw)):
+        return None
+    read, written, writes, disk_read, disk_written = map(int, found.groups())
+    return Io(read, written, disk_read, disk_written, writes)
 
 
 @lru_cache(maxsize=4096)
@@ -124,8 +131,8 @@ def parse_fdinfo(raw: bytes) -> OpenFile | None:
     if int(head[2], 8) & _O_PATH:
         return None  # it only names the file, which its process may have no right to read
     mode = int(head[2], 8) & os.O_ACCMODE
-    polled = tuple(map(int, re.findall(rb"tfd:\s*(\d{1,10})", raw)))
-    locks = tuple(lock.file for lock in parse_locks(raw))
+    polled = tuple(map(int, re.findall(rb"tfd:\s*(\d{1,10})", raw))) if b"tfd:" in raw else ()
+    locks = tuple(lock.file for lock in parse_locks(raw)) if b"lock:" in raw else ()
     return OpenFile(int(head[1] or 0), mode != os.O_WRONLY, mode != os.O_RDONLY, polled, locks)
 
 

@@ -117,6 +117,7 @@ _KEY_LINE = (
 # Hints are looked for without regard to case or to which digit it is.
 _FOLD = bytes.maketrans(b"ABCDEFGHIJKLMNOPQRSTUVWXYZ123456789\r", b"abcdefghijklmnopqrstuvwxyz000000000\n")
 _FOLDED_RULES = [([hint.encode().translate(_FOLD) for hint in hints], pattern) for hints, pattern in _RULES]
+_ALL_HINTS = ("private key", *{hint.decode() for hints, _ in _FOLDED_RULES for hint in hints})
 _LONG_TEXT = 4096
 _LONGEST_UNMARKED = 500  # of a secret that is known only by what follows it
 _COLOUR_END = ("m", "K")
@@ -173,6 +174,9 @@ def _suspects(text: str) -> Iterator[tuple[str, Iterable[Span]]]:
     # These common words hold a hint, but are never a secret's name.
     folded = folded.replace(b"passed", b"......").replace(b"passing", b".......").replace(b"tokens", b"......")
     words = set(folded.split())
+    has_key_line = not _KEY_WIDTHS.isdisjoint(map(len, words))
+    if len(folded) <= _LONG_TEXT and not (has_key_line or any(map(folded.decode().__contains__, _ALL_HINTS))):
+        return
     # A log repeats its words, so most hints are ruled out on a small fraction of its bytes.
     vocabulary = b" ".join(words) if len(folded) > _LONG_TEXT else None
     for hints, pattern in _FOLDED_RULES:
@@ -182,7 +186,7 @@ def _suspects(text: str) -> Iterator[tuple[str, Iterable[Span]]]:
             yield pattern, {line for hint in present for line in _lines_with(hint, folded)}
     if b"private key" in folded:
         yield from ((pattern, [(0, len(text))]) for pattern in _PRIVATE_KEYS)
-    if not _KEY_WIDTHS.isdisjoint(map(len, words)):
+    if has_key_line:
         yield _KEY_LINE, [(0, len(text))]
 
 

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import math
 import time
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
 
 from ..base.error_log import log_error
+from ..clock import Moment
 from ..config.home import Home
 from ..engine.engine import Engine
 from ..errors import StoreError
 from ..model import Job, Look, Observation
 from ..policy import progress
 from ..processes.liveness import has_ended_unseen
-from ..sampling.job_sources import JobWatch
+from ..sampling.job_sources import JobWatch, sampling_interval
 from .background import Task, Tasks, with_own_engine
 
 ENDING_SECONDS = 5.0  # for which a job whose process is gone is left to whoever records its end
@@ -47,12 +49,30 @@ class Slot:
     _lost_at: float | None = None
     _save_at: float = 0.0
     _unsaved: bool = False
+    _rest: tuple[Job | None, float] = (None, 0.0)  # the job as it was when its rest began, and when that ends
     _ran_at: float = field(default_factory=time.monotonic)
 
     @property
     def next_at(self) -> float:
         due = self.watch.job.due_mono
         return self.turn_at if due is None else min(self.turn_at, max(due, self.expires_from))
+
+    def plan_turn(self, mono: float) -> None:
+        """On a common grid, so that jobs share their wake-ups, their reads of the kernel's tables and their commits."""
+        interval = sampling_interval(self.watch.job)
+        self.turn_at = ((mono + interval / 4) // interval + 1) * interval
+
+    def wake(self) -> None:
+        self._rest = (None, 0.0)
+
+    def rests(self, mono: float) -> bool:
+        """Takes its turn without a whole look, if nothing of the job has stirred since one that had no news."""
+        job, until = self._rest
+        if mono < until and job is self.watch.job and self.watch.rest(mono):
+            self._ran_at = time.monotonic()
+            return True
+        self.wake()
+        return False
 
     def update(self, engine: Engine, tasks: Tasks, save: bool) -> Update | None:
         """What to write of the look that is done, if anything. A job that has ended is handed to `tasks`."""
@@ -70,6 +90,7 @@ class Slot:
         else:
             self._ran_at = time.monotonic()
             if not (save or self._has_news()):
+                self._begin_rest()
                 return None
         with_backlog = len(watch.unrecorded) > MOST_AT_ONCE
         taken = list(islice(watch.unrecorded.copy(), MOST_AT_ONCE))
@@ -109,9 +130,17 @@ class Slot:
             return True
         if self._unsaved and time.monotonic() >= self._save_at:
             return True
-        # Some waits become incidents by time alone.
-        look, now = self._look, watch.sampling.now
-        return look is not None and any(rule(watch.job, look, now).entry for rule in progress.WAIT_RULES)
+        return self._opens_incident(watch.sampling.now)
+
+    def _opens_incident(self, now: Moment) -> bool:
+        """Some waits become incidents by time alone."""
+        look = self._look
+        return look is not None and any(rule(self.watch.job, look, now).entry for rule in progress.WAIT_RULES)
+
+    def _begin_rest(self) -> None:
+        job, sampling = self.watch.job, self.watch.sampling
+        if sampling and not self._unsaved and not self._opens_incident(sampling.now.replace(mono=math.inf)):
+            self._rest = job, min(self.watch.begin_rest(), job.due_mono or math.inf)
 
     def _end(self, engine: Engine, tasks: Tasks) -> None:
         if self._ending is None or self._ending.done:

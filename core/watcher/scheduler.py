@@ -98,17 +98,25 @@ class Watcher:
         """Begin the looks that are due, and record those that are done. Returns whether any is still under way."""
         now = self._engine.clock()
         if now.mono >= self.next_at:
-            self._begin([s for s in self._slots.values() if s.watch.sampling is None and s.next_at <= now.mono], now)
+            due = [slot for slot in self._slots.values() if slot.watch.sampling is None and slot.next_at <= now.mono]
+            for slot in due:
+                slot.plan_turn(now.mono)
+            self._begin([slot for slot in due if not slot.rests(now.mono)], now)
+        elif not (self._under_way or self._to_record):
+            return False
         if self._under_way or self._to_record:
             self._collect(patience)
-            self._plan()
+        self._plan()
         return bool(self._under_way or self._to_record)
 
     def look_at_all(self) -> None:
         """One whole look at every job, now."""
         self.reload()
         now = self._engine.clock()
-        self._begin([slot for slot in self._slots.values() if slot.watch.sampling is None], now)
+        for slot in (slots := [slot for slot in self._slots.values() if slot.watch.sampling is None]):
+            slot.plan_turn(now.mono)
+            slot.wake()
+        self._begin(slots, now)
         while self._under_way or self._to_record:
             self._collect(0.05, save_all=True)
         self.tasks.finish(PATIENCE_SECONDS)  # the ends of jobs
@@ -187,11 +195,7 @@ class Watcher:
             return
         self._system.new_pass()
         for slot in slots:
-            watch = slot.watch
-            interval = sampling_interval(watch.job)
-            # On a common grid, so that jobs share their wake-ups, their reads of the kernel's tables and their commits.
-            slot.turn_at = ((now.mono + interval / 4) // interval + 1) * interval
-            watch.begin(now, final=now.mono >= slot.expires_from and progress.is_due(watch.job, now))
+            slot.watch.begin(now, final=now.mono >= slot.expires_from and progress.is_due(slot.watch.job, now))
         self._under_way += slots
         self._sampler.submit([slot.watch.sample for slot in slots])
 

@@ -49,16 +49,23 @@ class ThreadPool:
     def _work(self) -> None:
         self._threads.add(threading.get_ident())
         while True:
+            self._take_tasks()
+            with self._lock:
+                spare, self._idle = self._idle, True
+            self._finished.set()
+            if spare:
+                self._threads.discard(threading.get_ident())
+                return
+            self._wake.acquire()
+
+    def _take_tasks(self) -> None:
+        """Until there are none, or another thread gets on too: two that run only fight for the interpreter."""
+        while True:
             try:
                 task = self._queue.popleft()
             except IndexError:
-                with self._lock:
-                    spare, self._idle = self._idle, True
-                self._finished.set()
-                if spare:
-                    self._threads.discard(threading.get_ident())
-                    return
-                self._wake.acquire()
-            else:
-                self._taken_at = time.monotonic()
-                task()
+                return
+            taken_at = self._taken_at = time.monotonic()
+            task()
+            if self._taken_at != taken_at and time.monotonic() - taken_at < STUCK_SECONDS and self._queue:
+                return

@@ -12,7 +12,7 @@ from ...base.lru import remember
 from ...judge.measurements import Measurement, Offset, Scan
 from ...processes.tree import Member, Tree
 from ...system.values import KERNEL_FOLDERS, Blind
-from ..base import Sampling, Source
+from ..base import Rest, Sampling, Source
 from .changes import REMEMBERED_FILES, STORED_FILES, FileChanges
 from .ignored import Ignored
 
@@ -52,6 +52,9 @@ class OpenFiles(Source):
         if self._tree.interval and (len(members) > MEMBERS_A_SAMPLE or len(looked_at) >= FILES_A_SAMPLE):
             self.blind = f"only {FILES_A_SAMPLE} files of the {MEMBERS_A_SAMPLE} busiest processes are looked at"
         return found
+
+    def rest(self, sampling: Sampling) -> Rest | None:
+        return Rest()
 
     def baseline(self) -> Any:
         offsets = dict(list(self._offsets.items())[-STORED_FILES:])

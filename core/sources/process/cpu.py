@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from ...judge.measurements import CpuUse, Measurement
 from ...processes.tree import Member, Tree
-from ..base import Sampling, Source
+from ..base import Rest, Sampling, Source
 from .close_look import CloseLook
 from .polling import Loop
 
@@ -57,6 +57,9 @@ class Cpu(Source):
             starved=starved and str(starved),
         )
         return [*found, use]
+
+    def rest(self, sampling: Sampling) -> Rest | None:
+        return Rest()
 
     def close(self) -> None:
         self._close_look.stop()

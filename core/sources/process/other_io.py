@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from ...judge.measurements import Measurement, Passed, Written
 from ...processes.tree import Member, Tree
 from ...system.values import OTHER, Blind, Io
-from ..base import IDLE_SHARE, Sampling, Source
+from ..base import IDLE_SHARE, Rest, Sampling, Source
 from ..files.ignored import Ignored
 from ..files.open_files import MEMBERS_A_SAMPLE
 from ..files.working_folder import WorkingFolder
@@ -42,6 +42,9 @@ class OtherIo(Source):
         self.blind = f"it writes files, and only {cut} are searched" if cut else None
         return found
 
+    def rest(self, sampling: Sampling) -> Rest | None:
+        return Rest()
+
     def _needs_a_walk(self, sampling: Sampling, writes: bool) -> bool:
         """A walk is costly, so it is kept for a job that shows no progress otherwise."""
         job, mono = sampling.job, sampling.now.mono
@@ -58,7 +61,9 @@ class OtherIo(Source):
             total = _less(total, self._counters.pop(pid)[0])  # it passes into its parent's counters
         for member in tree.moved[:MEMBERS_A_SAMPLE]:  # OpenFiles lists the rest as blind
             try:
-                now = tree.system.io(member.pid), tree.system.io(member.pid, own=True)
+                whole = tree.system.io(member.pid)
+                is_alone = member.age == 0 and member.stat.threads == 1 and not member.stat.has_reaped
+                now = whole, whole if is_alone else tree.system.io(member.pid, own=True)
             except Blind:
                 continue
             before = self._counters.get(member.pid, (Io(), Io()) if member.age == 0 and tree.interval else now)

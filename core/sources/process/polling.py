@@ -61,7 +61,7 @@ class Loop:
             self._turned_at.append(mono)
         elif not self._turned_at and not fresh:
             return []
-        sleepers = [member for member in tree.living()[-16:] if tree.system.is_asleep(member.pid)]
+        sleepers = [member for member in tree.living()[-16:] if member.is_asleep(tree.system)]
         self._asleep.append(bool(sleepers) and all(m.stat.state != "running" for m in tree.living()))
         for member in sleepers:
             # Either a `sleep` that a shell starts anew each time, or a program that sleeps between its commands.

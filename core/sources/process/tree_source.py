@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from ...model import Observation
 from ...processes.tree import BASELINE_KEY, Tree
-from ..base import Sampling, Source
+from ..base import Rest, Sampling, Source
 
 
 class TreeSource(Source):
@@ -21,3 +21,6 @@ class TreeSource(Source):
         self.tree.refresh(sampling.now.mono, thorough=sampling.final)
         self.blind = self.tree.blind
         return ()
+
+    def rest(self, sampling: Sampling) -> Rest | None:
+        return Rest() if self.tree.may_rest() else None

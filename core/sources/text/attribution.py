@@ -12,7 +12,7 @@ from ...system.current import this_system
 from ...system.identity import is_running
 from ...system.own_process import WITNESS_NAME
 from ...system.values import Blind
-from ..base import Found, Sampling, Source
+from ..base import Found, Rest, Sampling, Source
 
 if TYPE_CHECKING:
     from ...processes.tree import Tree
@@ -25,6 +25,9 @@ class _Filter(Source):
     @property
     def key(self) -> str:
         return self._source.key
+
+    def rest(self, sampling: Sampling) -> Rest | None:
+        return self._source.rest(sampling)
 
     def baseline(self) -> Any:
         return self._source.baseline()

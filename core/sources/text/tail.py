@@ -11,7 +11,7 @@ import zlib
 from contextlib import suppress
 from itertools import islice
 
-from ...base.files import signature_of
+from ...base.files import signature, signature_of
 from ...store.spool import read_range
 from ...text.encodings import HEAD_BYTES, WIDE, to_utf_8, wide_encoding
 
@@ -65,6 +65,12 @@ class Tail:
         """Where the end of what was read starts in the file."""
         stored = last_read.decode(errors="replace").encode(self._encoding) if self._encoding else last_read
         return max(0, self.offset - len(stored))
+
+    def is_unchanged(self) -> bool:
+        """Whether the file is as the last read left it."""
+        if self.inode is None:
+            return not os.access(self.path, os.F_OK)
+        return signature(self.path) == (self.inode, self.offset, self._modified)
 
     def unread(self) -> int:
         """How many bytes are yet to be read."""
