@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import os
 import sys
+from contextlib import suppress
 
 if sys.platform == "win32":  # before the imports that fail there
     print("headway: Windows is not supported; run Headway inside WSL", file=sys.stderr)
@@ -23,13 +24,13 @@ ERROR_CODES = {"--check": UNKNOWN, "wait": UNKNOWN, "hook": 0}
 
 def start() -> None:
     gc.set_threshold(100_000)  # start-up makes many objects and no garbage
-    for stream in (sys.stdout, sys.stderr):
-        if stream:
-            stream.reconfigure(errors="replace")  # pyright: ignore[reportAttributeAccessIssue]
+    for name in ("stdout", "stderr"):
+        if stream := getattr(sys, name):
+            stream.reconfigure(errors="replace")
+        else:  # the caller has closed it
+            setattr(sys, name, open(os.devnull, "w", errors="replace"))  # noqa: SIM115
     try:
         code = main(sys.argv[1:])
-        if sys.stdout:
-            sys.stdout.flush()
     except BrokenPipeError:
         code = 141
     except KeyboardInterrupt:
@@ -41,9 +42,12 @@ def start() -> None:
 def main(argv: list[str]) -> int:
     name, rest = _split(argv)
     try:
-        return _dispatch(name, rest)
-    except SystemExit as finished:  # --help
-        return UNKNOWN if name == "--check" else finished.code if isinstance(finished.code, int) else 1
+        try:
+            code = _dispatch(name, rest)
+        except SystemExit as finished:  # --help
+            code = UNKNOWN if name == "--check" else finished.code if isinstance(finished.code, int) else 1
+        sys.stdout.flush()
+        return code
     except HeadwayError as error:
         return _failed(name, error, "--json" in rest, 2 if isinstance(error, UsageError) else 1)
     except BrokenPipeError:
@@ -55,11 +59,15 @@ def main(argv: list[str]) -> int:
 
 
 def _failed(name: str | None, error: Exception, as_json: bool, code: int) -> int:
-    if name == "--check":
-        from .commands.check import print_unknown
+    """The exit code holds also where the error cannot be printed, as on a full disk."""
+    with suppress(OSError):
+        if name == "--check":
+            from .commands.check import print_unknown
 
-        print_unknown(error, as_json)
-    complain(error)
+            print_unknown(error, as_json)
+        sys.stdout.flush()
+    with suppress(OSError):
+        complain(error)
     return ERROR_CODES.get(name or "", code)
 
 

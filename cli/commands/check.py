@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 
@@ -12,8 +11,6 @@ from ...core.errors import UsageError
 from ...core.model import Incident, Job
 from ...core.policy.verdicts import CHECK_STATUSES as STATUSES
 from ...core.queries.check_summary import MOST_LINES, check, named_job_ids
-from ...core.queries.json_views import incident_view, job_view
-from ...core.queries.stored import Stored
 from ...core.watcher.substitute import look_at_agents_if_nobody_does, look_if_nobody_does
 from ...core.wiring import open_for_command
 from ..call import Call, print_json, print_lines
@@ -31,7 +28,6 @@ def print_unknown(error: Exception, as_json: bool) -> None:
         print_json({"status": STATUSES[3], "exit_code": 3, "summary": str(error)})
     else:
         print_lines([_plain(f"HEADWAY {STATUSES[3]}: {error}")])
-    sys.stdout.flush()
 
 
 def _check(call: Call, engine: Engine) -> int:
@@ -43,6 +39,9 @@ def _check(call: Call, engine: Engine) -> int:
     found = check(engine, tags, ids, agents=agents, watcher_fails=bool(problem))
     code, counts, summary = found.code, found.counts, _summary(found.counts, unobserved, problem)
     if call.json:
+        from ...core.queries.json_views import incident_view, job_view
+        from ...core.queries.stored import Stored
+
         troubled = map(Stored(engine).job, dict.fromkeys(one.job_id for one in found.incidents if one.job_id))
         details = {
             "unobserved_seconds": round(unobserved, 3),

@@ -15,7 +15,7 @@ from headway.cli.main import main
 from headway.core.launcher.lock import watcher_state
 from headway.core.model import ArmRequest
 from headway.core.wiring import open_engine
-from support import HAS_PIDFD_INFO, wait_until
+from support import HAS_PIDFD_INFO, HEADWAY, wait_until
 
 ISO = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z")
 
@@ -236,3 +236,21 @@ def test_the_default_home_and_settings_follow_xdg(headway, tmp_path, monkeypatch
     (tmp_path / "headway/config.toml").write_text("classes.ordinary = 77")
     assert headway.json("arm")["timeout_seconds"] == 77
     assert headway.json("status")["home"] == os.path.expanduser("~/.local/state/headway")
+
+
+@pytest.mark.parametrize(
+    ("line", "code", "lines_of_error"),
+    [
+        ("list >/dev/full", 1, 1),
+        ("--check >/dev/full", 3, 1),
+        ("--check nobody >/dev/full", 3, 1),
+        ("wait nobody --for=0 2>/dev/full", 3, 0),
+        ("hook nobody </dev/null 2>/dev/full", 0, 0),
+        ("--check >&-", 0, 0),
+        ("arm >&-", 0, 0),
+    ],
+)
+def test_a_full_or_closed_stream_keeps_the_exit_codes_meaning(monkeypatch, line, code, lines_of_error):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    done = subprocess.run(f"{HEADWAY} {line}", shell=True, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (code, lines_of_error)
