@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from .. import VERSION
 from ..config import settings
 from ..config.place import is_sandbox
@@ -9,16 +11,16 @@ from ..engine.engine import Engine
 from ..errors import HeadwayError, SettingsError
 from ..launcher.lock import running_watchers
 from ..launcher.watcher_health import WatcherHealth, await_start, watcher_health
-from ..notify.failures import notifier_failures
 from ..system.sandbox import home_remedy, is_in_sandbox
-from .json_views import Json
 
 
 def health_of(engine: Engine) -> WatcherHealth:
     return watcher_health(engine.home, engine.clock().wall, is_needed=engine.needs_watcher())
 
 
-def status_view(engine: Engine) -> Json:
+def status_view(engine: Engine) -> dict[str, Any]:
+    from ..notify.failures import notifier_failures  # every command loads this module as it closes
+
     await_start(engine.home)
     watcher, (armed, stalled) = health_of(engine), engine.store.jobs.counts()
     try:

@@ -7,9 +7,9 @@ import os
 import re
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
+from ..base.record import Record
 from ..engine.engine import Engine
 from ..errors import HeadwayError
 from ..model import Evidence, Job
@@ -23,8 +23,7 @@ POLL_SECONDS = 0.05
 APPEARING_SECONDS, RENEWING_SECONDS = 3.0, 0.3
 
 
-@dataclass(frozen=True)
-class Waited:
+class Waited(Record):
     result: str  # a key of WAIT_CODES
     jobs: Sequence[Job]
     evidence: Sequence[Sequence[Evidence]]  # for each job, what came while waiting
@@ -67,7 +66,7 @@ def wait_for(engine: Engine, tags: Sequence[str | None], seconds: float | None, 
         ]
         for job in first
     ]
-    return Waited(result, jobs, new, until)
+    return Waited(result=result, jobs=jobs, evidence=new, until=until)
 
 
 def _appeared(engine: Engine, tags: Sequence[str | None], seconds: float | None) -> list[Job]:
