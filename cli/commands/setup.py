@@ -74,7 +74,7 @@ def _remove(call: Call, client: Client) -> int:
 
 
 def _own_command(home: Home) -> list[str]:
-    """With its whole path, as a client's PATH may lack it."""
+    """With its whole path, as a client's PATH may lack it, and with -P, as it runs in folders that an agent writes."""
     program = os.path.abspath(sys.argv[0])
-    command = [sys.executable, "-m", "headway.cli"] if program.endswith(".py") else [program]
+    command = [sys.executable, "-P", "-m", "headway.cli"] if program.endswith(".py") else [program]
     return command + (["--home", home.path] if home.path == home.settings_folder else [])

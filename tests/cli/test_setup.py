@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -93,3 +94,11 @@ def test_each_wait_prints_another_next_one_which_misses_no_evidence(headway):
     second = headway(*first, "--for=0").stdout
     assert first[:3] == ["wait", "j", "--after"] and "linking" in second and first[3] not in second
     assert "linking" not in headway(*second.rpartition("headway ")[2].split(), "--for=0").stdout
+
+
+def test_a_hook_imports_nothing_from_the_agents_folder(home, calls, tmp_path):
+    subprocess.run([sys.executable, "-m", "headway.cli", "setup", "codex"], cwd=tmp_path, check=True)
+    hooks = json.loads(Path(home.settings_folder, "plugins/codex/headway/hooks/hooks.json").read_text())["hooks"]
+    (tmp_path / "argparse.py").write_text("open('imported', 'w')")
+    subprocess.run(shlex.split(hooks["SessionStart"][0]["hooks"][0]["command"]), input=b"{}", cwd=tmp_path)
+    assert not (tmp_path / "imported").exists()
