@@ -21,6 +21,7 @@ from .launcher.start import watcher_problem
 from .launcher.watcher_health import await_start
 from .model import ArmRequest, JobOptions, Outcome
 from .policy.classes import THRESHOLDS
+from .queries.done_line import done_line_warning
 from .store.database import BUSY_SECONDS
 from .store.report_file import WORDS_BYTES
 from .text.safe import safe
@@ -199,7 +200,9 @@ def _arm(request: ArmRequest, home_path: Path | None, warnings: list[str]) -> tu
         warnings.append(f"using the default thresholds: {error}")
         thresholds = THRESHOLDS
     with connect(home) as engine:
-        job = engine.arm(request, thresholds).job
+        job, now = engine.arm(request, thresholds).job, engine.clock()
+    if warning := done_line_warning(job, now):
+        warnings.append(warning)
     await_start(home, unless_proven=True)
     if problem := watcher_problem(home):
         warnings.append(f"{job.tag} may go unwatched: {problem}")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import ArgumentParser
 
 from .. import flags
-from ..call import Call
+from ..call import Call, complain
 from ..parser import whole_number
 
 
@@ -15,4 +15,10 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def execute(call: Call) -> int:
-    return call.reply(call.engine.arm(flags.arm_request(call.args, pid=call.args.pid)))
+    decision = call.engine.arm(flags.arm_request(call.args, pid=call.args.pid))
+    if decision.job.done_on:
+        from ...core.queries.done_line import done_line_warning
+
+        if warning := done_line_warning(decision.job, call.engine.clock()):
+            complain(f"warning: {warning}")
+    return call.reply(decision)

@@ -163,3 +163,10 @@ def test_a_file_that_has_taken_the_place_of_stderr_is_not_written_to(headway, sp
     wait_until(lambda: headway.json("incidents"))
     time.sleep(0.7)
     assert (tmp_path / "data").read_text() == ""
+
+
+@pytest.mark.parametrize(("text", "is_said"), [("All done.\nBye.\n", True), ("Not all done.\n", False)])
+def test_a_done_line_from_before_arming_is_mentioned(headway, tmp_path, text, is_said):
+    (tmp_path / "log").write_text("step\n" * 50_000 + text)
+    done = headway("arm", "--tag=job", "--log=log", "--log=later", "--done-on=^All done")
+    assert (done.stdout, "headway disarm job" in done.stderr) == ("job\n", is_said)
