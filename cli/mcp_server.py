@@ -19,6 +19,7 @@ from ..core.model import ArmRequest, ArmTerms, JobOptions
 from ..core.policy.classes import THRESHOLDS
 from ..core.policy.verdicts import by_urgency
 from ..core.queries import json_views
+from ..core.queries.done_line import done_line_warning
 from ..core.queries.status import status_view, watcher_warning
 from ..core.queries.stored import Stored
 from ..core.queries.waiting import DEFAULT_SECONDS, wait_for
@@ -45,8 +46,11 @@ ARM_TYPES = {
     ],
 }
 # This server runs outside its client's sandbox, so with these an agent could have it read what that hides.
-UNCONFINED = ("log", "watch", "expect", "pid", "cgroup", "container", "fail_on", "done_on")
-_REFUSED = Annotated[Any, Field(description="Not taken here; use `headway run` in your shell")]
+UNCONFINED = {
+    "arm": ("log", "watch", "expect", "pid", "cgroup", "container", "fail_on", "done_on"),
+    "why": ("pid",),
+}
+_IN_SHELL = {"arm": "`headway run` or `headway arm`", "why": "`headway why`"}
 LONGEST_WAIT_SECONDS = 120
 INSTRUCTIONS = """Headway watches long jobs for progress. Arm a watch for whatever may take over 30 seconds, then call \
 `wait` at least every 30 seconds. A stall asks for a review and is not a failure: never offer silence or absence as \
@@ -60,7 +64,9 @@ def arm(engine: Engine, *, log: tuple[str, ...] = (), **options: Any) -> Json:
     request = ArmRequest(logs=log, **options)
     if request.job_class is None and request.timeout_seconds is None:
         raise UsageError(f"arm needs a class ({', '.join(THRESHOLDS)}) or timeout_seconds: classify the work first")
-    return json_views.decision_view(engine.arm(request), engine.clock())
+    decision, now = engine.arm(request), engine.clock()
+    view, warning = json_views.decision_view(decision, now), done_line_warning(decision.job, now)
+    return view | {"warning": warning} if warning else view
 
 
 def _arm_parameters() -> Iterator[inspect.Parameter]:
@@ -176,10 +182,13 @@ def build_server(home: Home, *, confined: bool = False) -> MCPServer:
 def _with_engine(verb: Callable[..., Json], home: Home, confined: bool) -> Callable[..., Json]:
     """Tools run on worker threads, and a connection belongs to one thread, so each call has an engine of its own."""
 
+    refused = UNCONFINED.get(verb.__name__, ()) if confined else ()
+    remedy = f"give it to {_IN_SHELL.get(verb.__name__)} in your shell"
+
     @functools.wraps(verb)
     def tool(**arguments: Any) -> Json:
-        if confined and verb is arm and (given := [name for name in UNCONFINED if arguments.pop(name, None)]):
-            raise ToolError(f"{given[0]} is not taken here; give it to `headway run` or `headway arm` in your shell")
+        if given := [name for name in refused if arguments.pop(name, None)]:
+            raise ToolError(f"{given[0]} is not taken here; {remedy}")
         try:
             with closing(open_engine(home, "mcp")) as engine:
                 engine.announce_work()
@@ -190,9 +199,7 @@ def _with_engine(verb: Callable[..., Json], home: Home, confined: bool) -> Calla
 
     signature = inspect.signature(verb)
     parameters = list(_arm_parameters()) if verb is arm else list(signature.parameters.values())[1:]
-    if confined and verb is arm:
-        parameters = [
-            one.replace(annotation=_REFUSED, default=None) if one.name in UNCONFINED else one for one in parameters
-        ]
+    note = Annotated[Any, Field(description=f"Not taken here; {remedy}")]
+    parameters = [one.replace(annotation=note, default=None) if one.name in refused else one for one in parameters]
     tool.__signature__ = signature.replace(parameters=parameters)  # pyright: ignore[reportAttributeAccessIssue]
     return tool

@@ -19,9 +19,7 @@ CHECK_SECONDS = 1.0  # less than a `run` in a sandbox waits to have its end reco
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--confined", action="store_true", help="`arm` takes no path or process, which a sandbox may hide"
-    )
+    parser.add_argument("--confined", action="store_true", help="take no path or process, which a sandbox may hide")
 
 
 def execute(call: Call) -> int:

@@ -74,3 +74,14 @@ def test_a_confined_server_takes_no_path_or_process(engine):
 
     assert asyncio.run(arm({"log": [__file__]}, {"watch": ["/"]}, {"pid": 1}, {})) == [True, True, True, False]
     assert len(engine.store.jobs.live()) == 1
+
+
+def test_a_confined_server_diagnoses_no_process_by_its_number(spawn):
+    async def why(pid):
+        async with Client(
+            StdioServerParameters(command=HEADWAY, args=["mcp", "--confined"], env=dict(os.environ))
+        ) as client:
+            return await client.call_tool("why", {"pid": pid})
+
+    answer = asyncio.run(why(spawn(["sleep", "99"]).pid))
+    assert answer.is_error and "headway why" in answer.content[0].text
