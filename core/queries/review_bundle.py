@@ -19,7 +19,7 @@ from ..text.printable import printable, shorten
 from ..text.secrets import mask_secrets
 from ..text.units import plural
 from .last_output import output_tail
-from .text_views import diagnosis_lines, facts, headline, process_lines, stack_lines
+from .text_views import diagnosis_lines, facts, headline, process_lines, repeats, stack_lines
 
 # Together these keep a usual bundle within what an issue tracker takes in one comment.
 MOST_LINES = 40
@@ -76,9 +76,10 @@ def _timeline(store: Store, job: Job) -> Iterator[str]:
     records = store.evidence.of_job(job.id)
     events = [(job.armed_at, "armed", "")]
     for record in (shown := _telling(records)):
-        repeats = f" ×{record.count}" if record.count > 1 else ""
         reason = f" ({record.reason})" if record.reason else ""
-        events.append((record.at, record.verdict, f"#{record.id} {record.source}{repeats}{reason}: {record.text}"))
+        events.append(
+            (record.at, record.verdict, f"#{record.id} {record.source}{repeats(record)}{reason}: {record.text}")
+        )
     incidents = store.incidents.of_job(job.id)
     for incident in incidents[-MOST_LINES:]:
         events.append((incident.opened_at, "incident", f"{incident.kind}: {incident.summary}"))

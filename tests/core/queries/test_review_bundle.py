@@ -2,7 +2,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from headway.core.errors import Refusal
-from headway.core.model import ArmRequest, Diagnosis, Look, ProcessRow
+from headway.core.model import ArmRequest, Diagnosis, Look, Observation, ProcessRow
 from headway.core.policy.progress import expire
 from headway.core.queries.review_bundle import bundle
 from headway.core.store.spool import Spool
@@ -93,3 +93,9 @@ def test_an_earlier_job_of_the_same_tag_is_left_out(engine):
         engine.arm(ArmRequest(tag="a"))
     audit = sections(bundle(engine, engine.job("a"), Look()))["Audit entries"]
     assert "older" not in audit and "newer" in audit and "arm refused" in audit
+
+
+def test_different_lines_of_progress_are_not_shown_as_repeats(engine):
+    job = engine.arm(ArmRequest()).job
+    job = engine.observe(job.id, [Observation(source="output", verdict="progress", text="unit 9", count=9)])
+    assert "output (+8 more): unit 9" in bundle(engine, job, Look())
