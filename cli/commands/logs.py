@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from argparse import ArgumentParser
 
@@ -10,6 +11,8 @@ from ...core.queries.whole_output import followed, why_no_output
 from .. import flags
 from ..call import Call, complain, print_json
 from ..parser import whole_number
+
+_ERASE_ROW, _WRAP_OFF, _WRAP_ON = "\r\x1b[K", "\x1b[?7l", "\x1b[?7h"
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -22,16 +25,26 @@ def execute(call: Call) -> int:
     job, has_printed = call.subject(), False
     batches = followed(call.engine, job, call.args.lines, follows=call.args.follow)
     if call.json and not call.args.follow:
-        return call.answer(lambda: {"tag": job.tag, "lines": [line for batch in batches for line in batch]}, list)
-    for batch in filter(None, batches):
-        if call.json:
-            print_json({"tag": job.tag, "lines": batch})
-        else:
-            sys.stdout.write("\n".join(batch) + "\n")
+        lines = [line for batch in batches for line in batch.lines]
+        return call.answer(lambda: {"tag": job.tag, "lines": lines}, list)
+    can_redraw, drawn = sys.stdout.isatty() and os.environ.get("TERM") != "dumb", ""
+    for lines, unfinished in batches:
+        if not call.json:
+            drawn = _print_text(lines, unfinished if can_redraw else "", drawn)
+        elif lines:
+            print_json({"tag": job.tag, "lines": lines})
         sys.stdout.flush()
-        has_printed = True
+        has_printed = has_printed or bool(lines)
     if not has_printed and call.args.lines != 0:
         complain(f"{job.tag}: {why_no_output(call.stored.job(job.id) or job)}")
     elif call.args.follow and job.live and sys.stderr.isatty() and (ended := call.stored.job(job.id)):
         complain(headline(ended, call.engine.clock()))
     return 0
+
+
+def _print_text(lines: list[str], unfinished: str, drawn: str) -> str:
+    """An unfinished line is drawn on one row, which is erased before anything follows. Returns what is drawn there."""
+    if lines or unfinished != drawn:
+        whole = "\n".join([*lines, ""])
+        sys.stdout.write(_ERASE_ROW * bool(drawn) + whole + (unfinished and f"{_WRAP_OFF}{unfinished}{_WRAP_ON}"))
+    return unfinished

@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
+from typing import NamedTuple
 
 from ..base.files import stat_or_none
 from ..config.home import Home
@@ -21,6 +22,12 @@ from ..text.secrets import mask_output
 FOLLOW_SECONDS = 0.1
 KEEPING_SECONDS = 3.0
 LAST_LINES = 100
+UNFINISHED_BYTES = 4096
+
+
+class Batch(NamedTuple):
+    lines: list[str]
+    unfinished: str = ""  # a line that is still being written, such as a prompt; a later batch has it whole
 
 
 def whole_output(home: Home, job: Job) -> list[str]:
@@ -45,23 +52,25 @@ def why_no_output(job: Job) -> str:
     return "Nothing was kept. A stdout that goes to a pipe or file of its own is kept only with run --keep-output."
 
 
-def followed(engine: Engine, job: Job, lines: int | None, *, follows: bool) -> Iterator[list[str]]:
+def followed(engine: Engine, job: Job, lines: int | None, *, follows: bool) -> Iterator[Batch]:
     """What there is, or its last lines, and if it `follows`, each new batch until the job has ended."""
     home = engine.home
     with ExitStack() as stack:
         # A file that is open can be read to its end, though the job's end has removed it.
         readers = [_Reader(file, stack) for file in _files(home, job)] if job.live and follows else []
         first = [line for reader in readers for line in _lines(job, reader.begin(home))]
-        yield _last(first, lines)
+        yield Batch(_last(first, lines))
         while job.live and follows:
             time.sleep(FOLLOW_SECONDS)
             engine.check_store_is_kept()
             job = engine.store.jobs.by_id(job.id) or job
-            yield [line for reader in readers for line in _lines(job, reader.read(is_last=not job.live))]
+            new = [line for reader in readers for line in _lines(job, reader.read(is_last=not job.live))]
+            unfinished = [line for reader in readers for line in _lines(job, reader.open_line[-UNFINISHED_BYTES:])]
+            yield Batch(new, unfinished[-1] if unfinished else "")
     if not any(reader.is_open for reader in readers):
-        yield _last(whole_output(home, job), lines)
+        yield Batch(_last(whole_output(home, job), lines))
     elif any(reader.may_have_missed() for reader in readers):
-        yield [*plain_lines(GAP.lstrip()), *whole_output(home, job)[-LAST_LINES:]]
+        yield Batch([*plain_lines(GAP.lstrip()), *whole_output(home, job)[-LAST_LINES:]])
 
 
 def _files(home: Home, job: Job) -> list[OutputFile]:
@@ -96,7 +105,7 @@ class _Reader:
     def __init__(self, file: OutputFile, stack: ExitStack) -> None:
         self._file, self._stack = file, stack
         self._fd: int | None = None
-        self._offset, self._open_line = file.start, b""
+        self._offset, self.open_line = file.start, b""
 
     @property
     def is_open(self) -> bool:
@@ -154,7 +163,7 @@ class _Reader:
         return gap + data
 
     def _whole_lines(self, data: bytes, is_last: bool) -> bytes:
-        data = self._open_line + data
+        data = self.open_line + data
         end = len(data) if is_last or len(data) - data.rfind(b"\n") > TAIL_BYTES else data.rfind(b"\n") + 1
-        self._open_line = data[end:]
+        self.open_line = data[end:]
         return data[:end]

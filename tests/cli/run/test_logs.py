@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from support import HEADWAY, wait_until
+from support import HEADWAY, Terminal, wait_until
 
 GATE = "until [ -e go ]; do sleep 0.05; done"
 
@@ -44,6 +44,18 @@ def test_follow_prints_every_line_once_and_ends_with_the_job(headway, tmp_path):
     (tmp_path / "go").touch()
     assert (follower.stdout.read(), follower.wait()) == ("last\n", 0)
     assert headway.ok("logs", "job", "--follow") == "last"
+
+
+def test_follow_shows_an_unfinished_line_on_a_terminal_and_tears_none_in_a_pipe(headway, spawn, tmp_path, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    tag = headway.ok("run", "--detach", "sh", "-c", f"echo first; printf 'Go on? '; {GATE}; echo yes")
+    piped = headway.start("logs", tag, "--follow", stdout=subprocess.PIPE, text=True)
+    assert piped.stdout.readline() == "first\n"
+    with Terminal(spawn, [HEADWAY, "logs", tag, "--follow"]) as terminal:
+        terminal.expect("Go on?")
+        (tmp_path / "go").touch()
+        assert b"\r\x1b[KGo on? yes\r\n" in terminal.finish()[1]
+    assert piped.stdout.read() == "Go on? yes\n"
 
 
 def test_a_job_with_no_log_says_why(headway):
