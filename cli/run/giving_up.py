@@ -8,7 +8,7 @@ from contextlib import suppress
 from threading import Thread
 
 from ...core.config.home import Home
-from ...core.errors import HeadwayError
+from ...core.errors import HeadwayError, StoreError
 from ...core.judge.text import excerpt
 from ...core.launcher.start import watcher_problem
 from ...core.model import Job, Look
@@ -46,7 +46,8 @@ class GivingUp:
             with suppress(HeadwayError):
                 if not (job := stored.job(job_id)) or not job.live:
                     return
-                open_since = (open_since or time.monotonic()) if job.needs_review else None
+                # One that `stop` has been given for is left to whoever gave that.
+                open_since = (open_since or time.monotonic()) if job.needs_review and not job.stop_reason else None
                 if open_since is None:
                     self._said_unobserved = False
                 elif (lasted := time.monotonic() - open_since) >= self._seconds:
@@ -54,7 +55,19 @@ class GivingUp:
                     if (look.diagnosis and look.diagnosis.stacks) or lasted >= STACKS_SECONDS:
                         self._give_up(job, look)
         time.sleep(KILL_SECONDS)  # the relay stays for as long as anything of a stopped job lives
-        self._engine.give_up(job_id, self._flag, lambda: None, force=True)
+        self._kill(job_id)
+
+    def _kill(self, job_id: int) -> None:
+        """A locked store is waited for, or what ignores SIGTERM would hold `run` for ever."""
+        while True:
+            try:
+                self._engine.give_up(job_id, self._flag, lambda: None, force=True)
+                return
+            except HeadwayError as error:
+                if not (isinstance(error, StoreError) and error.passing):
+                    self._stderr.say(f"what is left of this job cannot be killed: {error}")
+                    return
+            time.sleep(STEP_SECONDS)
 
     def _give_up(self, job: Job, look: Look) -> None:
         def announce() -> None:
@@ -68,7 +81,8 @@ class GivingUp:
                 why = f"since it cannot be observed in full: {problem}"
                 _print_or_go_on(lambda: self._stderr.say(f"{job.tag} {UNOBSERVED} in spite of {self._flag}, {why}"))
         else:
-            self._engine.give_up(job.id, self._flag, announce)
+            # A sandbox announces before it asks, and the review may be answered in between.
+            self._has_acted = self._engine.give_up(job.id, self._flag, announce)
 
     def _report(self, job: Job, look: Look) -> Iterator[str]:
         yield from look_lines(look, MOST_STACKS)

@@ -2,7 +2,11 @@
 
 import subprocess
 from pathlib import Path
+from unittest.mock import Mock
 
+from headway.cli.run import giving_up
+from headway.core.errors import StoreError
+from headway.core.model import ArmRequest
 from support import HEADWAY, Terminal, is_alive, python, wait_until
 
 STUCK = (
@@ -40,6 +44,17 @@ def test_what_ignores_sigterm_is_killed_even_after_the_command_has_gone(headway,
     pid = int((tmp_path / "pid").read_text())
     assert is_alive(pid)
     wait_until(lambda: not is_alive(pid))
+
+
+def test_the_kill_waits_for_a_locked_store(engine, home, monkeypatch):
+    job = engine.arm(ArmRequest()).job
+    engine.give_up = Mock(side_effect=[StoreError("locked", passing=True), True])
+    monkeypatch.setattr(giving_up, "open_engine", lambda *_, **__: engine)
+    monkeypatch.setattr(giving_up, "KILL_SECONDS", 0)
+    giver = giving_up.GivingUp(home, Mock(), 0)
+    giver._has_acted = True
+    giver.run(job.id)
+    assert [call.kwargs for call in engine.give_up.call_args_list] == [{"force": True}] * 2
 
 
 def test_a_job_that_cannot_be_observed_is_left(headway):

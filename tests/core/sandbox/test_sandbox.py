@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -156,6 +157,17 @@ def test_anothers_lines_in_a_shared_file_are_not_its_progress(sandbox, headway, 
 
 def test_it_gives_up_as_it_was_told(sandbox):
     assert sandbox("headway run -t 1 --why test --give-up-after 0.2 -- sleep 99").returncode == 124
+
+
+def test_it_does_not_claim_to_give_up_a_job_that_another_has_stopped(sandbox, headway):
+    script = 'trap "" TERM; : >up; until [ -e go ]; do sleep 0.1; done; exit 5'
+    running = sandbox.start(f"headway run -t 0.5 --tag j --give-up-after 2 -- sh -c '{script}'")
+    wait_until((sandbox.project / "up").exists)
+    headway.ok("stop", "j", "--reason=cancelled: enough")
+    job(headway, "j", state="stalled")
+    time.sleep(3)
+    (sandbox.project / "go").touch()
+    assert running.wait() == 5
 
 
 def test_a_job_outlives_the_watcher_that_took_it(sandbox, headway, home):
