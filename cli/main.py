@@ -13,6 +13,7 @@ if sys.platform == "win32":  # before the imports that fail there
 
 from ..core import VERSION
 from ..core.errors import HeadwayError, UsageError
+from . import untranslated as untranslated
 from .call import Call, complain
 from .command_table import ALIASES, COMMANDS, MEANT
 from .parser import command_module, command_parser, top_parser

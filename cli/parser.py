@@ -9,9 +9,6 @@ from ..core import VERSION
 from ..core.errors import UsageError
 from .command_table import COMMANDS, GROUPS
 
-# Headway speaks only English, and argparse's search for translations would cost each command a thirtieth of its time.
-argparse._ = str  # pyright: ignore[reportAttributeAccessIssue]
-
 _ABOUT = """Headway watches long jobs for progress. A job's threshold is the longest it may go
 without verified progress; expiry asks for a review and never kills.
 

@@ -27,6 +27,7 @@ HEAVY = {
     "pathlib",
     "subprocess",
     "hashlib",
+    "gettext",
 }
 
 
