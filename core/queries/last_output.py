@@ -11,17 +11,11 @@ from ..sources.text.kept_output import last_output
 from ..sources.text.text_sources import output_files
 from ..store.spool import KEPT, tail_bytes
 from ..text.printable import printable
-from ..text.secrets import mask_output
 
 
 def output_tail(home: Home, job: Job, lines: int, *, with_data: bool = True) -> list[str]:
-    """The last lines as a terminal would show them, from `run`'s spool or else the job's first log.
-
-    They are masked only once the job has ended.
-    """
-    data = last_output(home, job, with_data=with_data)
-    if not data and job.logs:
-        data = tail_bytes(job.logs[0]) if job.live else mask_output(tail_bytes(job.logs[0]))
+    """The last lines as a terminal would show them, from `run`'s spool or else the job's first log. Not masked."""
+    data = last_output(home, job, with_data=with_data) or (tail_bytes(job.logs[0]) if job.logs else b"")
     screen = Screen(height=2 * lines + 1)
     screen.feed(data.decode(errors="replace"))
     return [printable(row) for row in screen.lines() if not is_own_notice(row, job.tag)][-lines:]

@@ -91,10 +91,3 @@ def test_its_own_line_among_a_neighbours_is_failure_but_is_not_quoted(headway, h
         log.write("a walnut of another job\n" * 99)
     shell.communicate()
     assert (headway.json("show", "job")["outcome"], traces(home, "walnut")) == ("failed", [])
-
-
-def test_an_ended_jobs_named_log_is_shown_masked(headway, tmp_path):
-    (tmp_path / "log").write_text("password=zq7Vx9wk\n")
-    headway.ok("arm", "--tag=job", "--log=log")
-    headway.ok("disarm", "job", "--reason=completed")
-    assert all(headway.ok(command, "job").endswith("password=***") for command in ("logs", "show"))
