@@ -25,7 +25,7 @@ LAST_LINES = 100
 UNFINISHED_BYTES = 4096
 
 
-class Batch(NamedTuple):
+class NewOutput(NamedTuple):
     lines: list[str]
     unfinished: str = ""  # a line that is still being written, such as a prompt; a later batch has it whole
 
@@ -52,25 +52,25 @@ def why_no_output(job: Job) -> str:
     return "Nothing was kept. A stdout that goes to a pipe or file of its own is kept only with run --keep-output."
 
 
-def followed(engine: Engine, job: Job, lines: int | None, *, follows: bool) -> Iterator[Batch]:
+def followed(engine: Engine, job: Job, lines: int | None, *, follows: bool) -> Iterator[NewOutput]:
     """What there is, or its last lines, and if it `follows`, each new batch until the job has ended."""
     home = engine.home
     with ExitStack() as stack:
         # A file that is open can be read to its end, though the job's end has removed it.
         readers = [_Reader(file, stack) for file in _files(home, job)] if job.live and follows else []
         first = [line for reader in readers for line in _lines(job, reader.begin(home))]
-        yield Batch(_last(first, lines))
+        yield NewOutput(_last(first, lines))
         while job.live and follows:
             time.sleep(FOLLOW_SECONDS)
             engine.check_store_is_kept()
             job = engine.store.jobs.by_id(job.id) or job
             new = [line for reader in readers for line in _lines(job, reader.read(is_last=not job.live))]
             unfinished = [line for reader in readers for line in _lines(job, reader.open_line[-UNFINISHED_BYTES:])]
-            yield Batch(new, unfinished[-1] if unfinished else "")
+            yield NewOutput(new, unfinished[-1] if unfinished else "")
     if not any(reader.is_open for reader in readers):
-        yield Batch(_last(whole_output(home, job), lines))
+        yield NewOutput(_last(whole_output(home, job), lines))
     elif any(reader.may_have_missed() for reader in readers):
-        yield Batch([*plain_lines(GAP.lstrip()), *whole_output(home, job)[-LAST_LINES:]])
+        yield NewOutput([*plain_lines(GAP.lstrip()), *whole_output(home, job)[-LAST_LINES:]])
 
 
 def _files(home: Home, job: Job) -> list[OutputFile]:
