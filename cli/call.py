@@ -6,9 +6,8 @@ import json
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterable
-from itertools import islice
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, TypeVar
 
 from ..core.config.home import Home, locate
 from ..core.errors import HeadwayError, UsageError
@@ -19,6 +18,9 @@ if TYPE_CHECKING:
     from ..core.model import Job
     from ..core.policy.decision import Decision
     from ..core.queries.stored import Stored
+
+T = TypeVar("T")
+PART_ROWS, PARTS_A_WORKER, MOST_WORKERS = 500, 5, 8
 
 
 class Call:
@@ -62,6 +64,17 @@ class Call:
             finally:
                 engine.close()
 
+    def in_parts(self, keys: Sequence[int], work: Callable[[Stored, Sequence[int]], T]) -> Iterator[T]:
+        """What `work` makes of each slice of the rows' keys, in order. Many are shared out among the cores."""
+        parts = [keys[at : at + PART_ROWS] for at in range(0, len(keys), PART_ROWS)]
+        if (workers := min(len(parts) // PARTS_A_WORKER, os.cpu_count() or 1, MOST_WORKERS)) < 2:
+            return (work(self.stored, part) for part in parts)
+        from .workers import forked_map
+
+        self.close()
+        self.warns = False
+        return forked_map(lambda part: work(self.stored, part), parts, workers)
+
     def subject(self) -> Job:
         """The job that a command which only reads is about."""
         from ..core.queries.finding import find_job
@@ -95,13 +108,16 @@ def print_json(data: object) -> None:
     sys.stdout.write(json.dumps(data) + "\n")
 
 
-def print_json_array(items: Iterable[object]) -> int:
-    """Written in batches as they come, since a list of stored things has no bound."""
-    items, separator = iter(items), ""
+def json_items(items: Iterable[object]) -> str:
+    """For `print_json_array`."""
+    return json.dumps([*items], check_circular=False)[1:-1]
+
+
+def print_json_array(batches: Iterable[str]) -> int:
+    """Written as they come, since a list of stored things has no bound."""
     sys.stdout.write("[")
-    while batch := list(islice(items, 500)):
-        sys.stdout.write(separator + json.dumps(batch)[1:-1])
-        separator = ", "
+    for number, batch in enumerate(filter(None, batches)):
+        sys.stdout.write(", " * bool(number) + batch)
     sys.stdout.write("]\n")
     return 0
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from functools import lru_cache
 
 from .base.record import Record
 from .system.identity import boot_id, clock_offset
@@ -31,7 +32,12 @@ def monotonic() -> float:
 def iso(wall: float) -> str:
     """ISO 8601 in UTC, to the millisecond."""
     seconds, milliseconds = divmod(int(wall * 1000), 1000)
-    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{milliseconds:03}Z"
+    return f"{_iso_second(seconds)}.{milliseconds:03}Z"
+
+
+@lru_cache(maxsize=16)
+def _iso_second(seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
 
 
 def moment_of_day(wall: float, now: float) -> str:

@@ -224,7 +224,7 @@ class Job(JobOptions, JobThreshold, JobClock, JobProcess, JobAdoption, JobFiles,
 
     @property
     def needs_review(self) -> bool:
-        return any(SEVERITIES[kind] == "review" for kind in self.open_incidents)
+        return bool(self.open_incidents) and any(SEVERITIES[kind] == "review" for kind in self.open_incidents)
 
     @property
     def started_at(self) -> float:

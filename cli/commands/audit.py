@@ -5,13 +5,15 @@ from __future__ import annotations
 import sys
 import time
 from argparse import ArgumentParser
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import partial
 
 from ...core.engine.intake import is_tag
-from ...core.model import AuditEntry
+from ...core.model import AuditEntry, Chain
 from ...core.queries.json_views import audit_view
+from ...core.queries.stored import Stored
 from .. import flags
-from ..call import Call, complain, print_json, print_json_array, print_lines
+from ..call import Call, complain, json_items, print_json, print_json_array, print_lines
 from ..parser import whole_number
 
 ROWS = 100
@@ -38,9 +40,13 @@ def execute(call: Call) -> int:
     if call.args.follow:
         return _follow(call, tag, limit)
     if call.json:
-        return print_json_array(map(audit_view, stored.audit_entries(tag, limit=limit)))
+        return print_json_array(call.in_parts(stored.audit_seqs(tag, limit), partial(_as_json, tag)))
     _print(call, stored.audit_entries(tag, limit=limit))
     return 0
+
+
+def _as_json(tag: str | None, stored: Stored, seqs: Sequence[int]) -> str:
+    return json_items(map(audit_view, stored.audit_entries(tag, after=seqs[0] - 1, until=seqs[-1])))
 
 
 def _print(call: Call, entries: Iterable[AuditEntry]) -> int:
@@ -67,7 +73,14 @@ def _follow(call: Call, tag: str | None, limit: int | None) -> int:
 
 
 def _verify(call: Call) -> int:
-    chain = call.stored.verify_audit()
+    chain = Chain()
+    for part in call.in_parts(
+        range(1, call.stored.count_audit_entries() + 1), lambda own, seqs: own.verify_audit_part(seqs)
+    ):
+        if part.broken_at is not None:
+            break
+        chain = part
+    chain = call.stored.verify_audit(chain)  # the rest, from the last sound part
     if chain.broken_at is None:
         lines = [f"the audit log is intact: {chain.entries:,} entries, head {chain.head}"]
         return call.answer(lambda: {"ok": True} | chain.as_dict(), lambda: lines)

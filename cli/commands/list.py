@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser
-from itertools import chain, islice
+from collections.abc import Iterable
+from itertools import chain
 
 from ...core.clock import Moment, moment_of_day
 from ...core.model import Job
@@ -16,7 +17,7 @@ from ...core.text import job_words
 from ...core.text.printable import shorten
 from ...core.text.units import describe_pace, stopwatch
 from .. import flags
-from ..call import Call, print_json_array, print_lines
+from ..call import Call, json_items, print_json_array, print_lines
 
 ROWS = 50
 HEADINGS = ("TAG", "STATE", "STARTED", "RAN", "SILENT", "TERMINAL", "FOLDER", "COMMAND")
@@ -34,10 +35,17 @@ def execute(call: Call) -> int:
     since = 0.0 if args.since is None else now.wall - check_seconds(args.since, "--since")
     with_ended = args.all or args.failed or args.since is not None
     live = [] if args.failed else by_urgency(stored.live_jobs())
-    chosen = islice(chain(live, stored.all_ended_jobs(since, failed=args.failed) if with_ended else ()), limit)
+    jobs = live[:limit]
+    room = None if limit is None else limit - len(jobs)
+    ids = stored.ended_ids(since, room, failed=args.failed) if with_ended else ()
+
+    def as_json(jobs: Iterable[Job]) -> str:
+        return json_items(job_view(job, now) for job in jobs)
+
     if call.json:
-        return print_json_array(job_view(job, now) for job in chosen)
-    jobs, ended = list(chosen), stored.count_ended_jobs(since, failed=args.failed)
+        return print_json_array(chain([as_json(jobs)], call.in_parts(ids, lambda own, ids: as_json(own.jobs(ids)))))
+    jobs += stored.jobs(ids)
+    ended = stored.count_ended_jobs(since, failed=args.failed)
     if jobs:
         columns = zip(HEADINGS, *(_row(job, now) for job in jobs), strict=True)
         print_lines(table([*zip(*(column for column in columns if any(column[1:])), strict=True)]))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from ..base.digest import digest
@@ -12,6 +13,7 @@ from .database import Database
 
 _FIELDS = tuple(AuditEntry.FIELDS)
 _SELECT = f"SELECT {', '.join(_FIELDS)} FROM audit"
+_NO_END = 2**63 - 1
 
 
 class AuditLog:
@@ -30,9 +32,17 @@ class AuditLog:
         """The last number ever given out, which outlives an entry cut from the end."""
         return self._database.value("SELECT seq FROM sqlite_sequence WHERE name = 'audit'") or 0
 
-    def entries(self, tag: str | None = None, after: int = 0, limit: int | None = None) -> Iterator[AuditEntry]:
+    def seqs(self, tag: str | None = None, limit: int | None = None) -> Sequence[int]:
+        """The numbers of the entries that `entries` would give."""
+        sql, values = self._query("SELECT seq FROM audit", tag, 0)
+        rows = self._database.rows(f"{sql} ORDER BY seq DESC LIMIT ?", (*values, -1 if limit is None else limit))
+        return [seq for (seq,) in reversed(rows)]
+
+    def entries(
+        self, tag: str | None = None, after: int = 0, limit: int | None = None, until: int = _NO_END
+    ) -> Iterator[AuditEntry]:
         """Oldest first; with a limit, the newest that many."""
-        sql, values = self._query(_SELECT, tag, after)
+        sql, values = self._query(_SELECT, tag, after, until)
         if limit is not None:
             sql, values = f"SELECT * FROM ({sql} ORDER BY seq DESC LIMIT ?)", (*values, limit)
         for seq, at, actor, action, name, refused, detail, facts, stored in self._database.stream(
@@ -53,33 +63,40 @@ class AuditLog:
     def count(self, tag: str | None = None) -> int:
         return self._database.value(*self._query("SELECT count(*) FROM audit", tag, 0))
 
-    def verify(self, known: Chain | None = None) -> Chain:
+    def verify(self, known: Chain | None = None, until: int = _NO_END) -> Chain:
         """Check the chain from its start, or only what follows a sound `known`."""
         seq, head = (known.entries, known.head) if known else (0, GENESIS)
-        issued, problem = self.last_seq(), None
-        for *row, stored in self._database.stream(f"{_SELECT} WHERE seq > ? ORDER BY seq", (seq,)):
+        issued, problem = min(self.last_seq(), until), None
+        for row in self._database.stream(f"{_SELECT} WHERE seq > ? AND seq <= ? ORDER BY seq", (seq, until)):
             if row[0] != seq + 1:
                 problem = "is missing"
-            elif _hash(head, row) != stored:
+            elif _hash(head, row) != row[-1]:
                 problem = "does not match its hash"
             if problem:
                 break
-            seq, head = row[0], stored
+            seq, head = row[0], row[-1]
         if not problem and seq < issued:
             problem = "is missing"
         return Chain(entries=seq, head=head, broken_at=seq + 1 if problem else None, problem=problem)
 
+    def verify_part(self, seqs: Sequence[int]) -> Chain:
+        """Takes the entry before them as it is stored, so it proves them only if the parts before are sound too."""
+        head = self._database.value("SELECT hash FROM audit WHERE seq = ?1 AND ?1 > 0", (seqs[0] - 1,)) or GENESIS
+        return self.verify(Chain(entries=seqs[0] - 1, head=head), seqs[-1])
+
     @staticmethod
-    def _query(select: str, tag: str | None, after: int) -> tuple[str, tuple[object, ...]]:
-        return (f"{select} WHERE seq > ? AND tag = ?", (after, tag)) if tag else (f"{select} WHERE seq > ?", (after,))
+    def _query(select: str, tag: str | None, after: int, until: int = _NO_END) -> tuple[str, tuple[object, ...]]:
+        sql = f"{select} WHERE seq > ? AND seq <= ?"
+        return (f"{sql} AND tag = ?", (after, until, tag)) if tag else (sql, (after, until))
 
 
 def _hash(previous: str, row: Sequence[Any]) -> str:
     # No column holds a control character, so the separator cannot be forged.
-    seq, at, actor, action, tag, refused, detail, facts = row
+    seq, at, actor, action, tag, refused, detail, facts = row[:8]
     return digest(f"{previous}\n{seq}\n{at}\n{actor}\n{action}\n{tag or ''}\n{refused}\n{detail}\n{facts}".encode())
 
 
+@lru_cache(maxsize=256)  # most entries have the same few
 def _facts(text: str) -> dict[str, Any]:
     try:
         facts = json.loads(text)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 from ..model import Job
 from .database import Database
@@ -33,6 +33,11 @@ class JobTable:
     def by_id(self, job_id: int) -> Job | None:
         return next(iter(self._select("WHERE id = ?", job_id)), None)
 
+    def by_ids(self, ids: Sequence[int]) -> list[Job]:
+        """In that order, without those that are gone."""
+        found = {job.id: job for job in self._select(f"WHERE id IN ({','.join(f'{one:d}' for one in ids)})")}
+        return [found[job_id] for job_id in ids if job_id in found]
+
     def by_tag(self, tag: str) -> Job | None:
         """The newest job of that name."""
         return next(iter(self._select("WHERE tag = ? ORDER BY id DESC LIMIT 1", tag)), None)
@@ -61,8 +66,10 @@ class JobTable:
         """Newest first."""
         return self._select(f"{_ended(False)} ORDER BY ended_at DESC LIMIT ?", 0.0, limit)
 
-    def stream_ended(self, since: float = 0.0, *, failed: bool = False) -> Iterator[Job]:
-        return self._stream(f"{_ended(failed)} ORDER BY ended_at DESC", since)
+    def ended_ids(self, since: float, limit: int | None, *, failed: bool = False) -> list[int]:
+        """Newest first."""
+        sql = f"SELECT id FROM jobs {_ended(failed)} ORDER BY ended_at DESC LIMIT ?"
+        return [job_id for (job_id,) in self._database.stream(sql, (since, -1 if limit is None else limit))]
 
     def count_ended(self, since: float = 0.0, *, failed: bool = False) -> int:
         return self._database.value(f"SELECT count(*) FROM jobs {_ended(failed)}", (since,))
@@ -99,13 +106,11 @@ class JobTable:
         return ids
 
     def _select(self, clause: str, *values: object) -> list[Job]:
-        return list(self._stream(clause, *values))
-
-    def _stream(self, clause: str, *values: object) -> Iterator[Job]:
         """A row that does not parse costs only its own job; the watcher names it."""
+        jobs = []
         for job_id, data in self._database.stream(f"SELECT id, data FROM jobs {clause}", values):
             try:
-                job = Job.from_stored(json.loads(data) | {"id": job_id})
+                jobs.append(Job.from_stored(json.loads(data) | {"id": job_id}))
             except (ValueError, TypeError):
                 continue
-            yield job
+        return jobs

@@ -15,7 +15,9 @@ _PAGE = os.sysconf("SC_PAGE_SIZE")
 _STATES: dict[bytes, State] = {b"R": "running", b"T": "stopped", b"t": "stopped", b"D": "disk"}
 _LOCK = re.compile(rb"(->)? *(?:FLOCK|POSIX|OFDLCK) +\w+ +(\w+) +(-?\d{1,10}) ([\da-f]+:[\da-f]+:\d+)")
 _IO = re.compile(  # older gVisor writes "char" for "rchar"
-    rb"r?char: (N)\nwchar: (N)\n(?:syscr: N\n)?syscw: (N)\nread_bytes: (N)\nwrite_bytes: (N)".replace(b"N", rb"\d{1,20}")
+    rb"r?char: (N)\nwchar: (N)\n(?:syscr: N\n)?syscw: (N)\nread_bytes: (N)\nwrite_bytes: (N)".replace(
+        b"N", rb"\d{1,20}"
+    )
 )
 
 # Kernel function names vary between versions, so they are matched loosely, in this order.

@@ -86,5 +86,5 @@ def test_the_python_examples_run_and_are_watched(engine, page):
     programs = examples(page, "python")
     done = subprocess.run([sys.executable, "-W", "error", "-c", "\n".join(programs)], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
-    reporting = [job for job in engine.store.jobs.stream_ended() if job.total]
+    reporting = [job for job in engine.store.jobs.ended(100) if job.total]
     assert reporting and all((job.outcome, job.count) == ("completed", job.total) for job in reporting)

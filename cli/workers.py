@@ -1,0 +1,54 @@
+"""`map` on several cores, for the commands that read a whole store.
+
+Each forked worker takes every nth part and pickles its results to a pipe. They are read in turn, so the order stays,
+and no worker gets far ahead of a slow reader. A `multiprocessing` pool would keep all results in memory.
+"""
+
+from __future__ import annotations
+
+import os
+import pickle
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from typing import BinaryIO, NoReturn, TypeVar
+
+from ..core.errors import HeadwayError
+
+Part = TypeVar("Part")
+Result = TypeVar("Result")
+
+
+def forked_map(work: Callable[[Part], Result], parts: Sequence[Part], workers: int) -> Iterator[Result]:
+    """No SQLite connection may be open, since none survives a fork."""
+    with ExitStack() as stack:
+        pipes: list[BinaryIO] = []
+        for number in range(workers):
+            reading, writing = os.pipe()
+            pipes.append(stack.enter_context(open(reading, "rb")))
+            if not os.fork():
+                _serve(work, parts[number::workers], writing, pipes)
+            os.close(writing)
+        for number in range(len(parts)):
+            try:
+                result = pickle.load(pipes[number % workers])
+            except (EOFError, pickle.UnpicklingError):
+                raise HeadwayError("a process that read a part of the store was killed") from None
+            if isinstance(result, Exception):
+                raise result
+            yield result
+
+
+def _serve(work: Callable[[Part], object], parts: Sequence[Part], fd: int, readers: Sequence[BinaryIO]) -> NoReturn:
+    try:
+        for reader in readers:
+            reader.close()  # so that a worker ends with the command
+        with open(fd, "wb") as pipe:
+            for part in parts:
+                try:
+                    result = work(part)
+                except Exception as error:
+                    result = error
+                pickle.dump(result, pipe)
+                pipe.flush()
+    finally:
+        os._exit(0)
