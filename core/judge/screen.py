@@ -33,6 +33,7 @@ class Screen:
         self._first_rows = {0: ""} if mid_line else {}  # for each row of a wrapped line
         self._rows = [""]
         self._row = self._column = 0
+        self._bottom = height - 1  # the screen's last row; up to `height` rows that have scrolled off are still held
         self._saved = (0, 0)
         self._held = ""
         self._touched: set[int] = set()
@@ -113,7 +114,7 @@ class Screen:
             self._move(self._row - 1, self._column)
         elif code in ("\x1bc", "\x1b[2J", "\x1b[?1049h", "\x1b[?1049l"):
             self._rows, self._touched, self._row, self._column, self.redrew = [""], set(), 0, 0, True
-            self._first_rows = {}
+            self._first_rows, self._bottom = {}, self._height - 1
         elif code.startswith("\x1b["):
             first, _, second = code[2:-1].partition(";")
             self._command(code[-1], _parameter(first), _parameter(second))
@@ -134,7 +135,7 @@ class Screen:
         }
         text = self._rows[row]
         if final in moves:
-            self._move(min(moves[final][0], self._height - 1), moves[final][1])
+            self._move(min(moves[final][0], self._bottom), moves[final][1])
         elif final in "KJXP":
             self.redrew = True
             if final == "X":
@@ -158,6 +159,7 @@ class Screen:
     def _move(self, row: int, column: int) -> None:
         self._row, self._column = max(0, row), min(max(0, column), WIDTH - 1)
         self._rows += [""] * (self._row + 1 - len(self._rows))
+        self._bottom = max(self._bottom, self._row)
         if len(self._rows) > 2 * self._height:
             # Scrolling in batches keeps the cost of a line constant.
             gone = len(self._rows) - self._height
@@ -165,7 +167,7 @@ class Screen:
             self._touched = {touched - gone for touched in self._touched if touched >= gone}
             self._first_rows = {at - gone: first for at, first in self._first_rows.items() if at >= gone}
             del self._rows[:gone]
-            self._row -= gone
+            self._row, self._bottom = self._row - gone, self._bottom - gone
             self._saved = (max(0, self._saved[0] - gone), self._saved[1])
 
 

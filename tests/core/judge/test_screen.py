@@ -34,3 +34,17 @@ def test_rows_that_scroll_away_are_still_returned():
 
 def test_printable_leaves_nothing_for_a_terminal_to_act_on():
     assert printable("a\x1b[2Jb\x1b]52;c;x\x07c\x9b\u202ed\r\ne\udc80 [b]é") == "abc\ufffd\ufffdd e\ufffd [b]é"
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("10%\x1b[2K\x1b[1G20%", ["20%"]),
+        ("a 1\nb 1\n\x1b[2Aa 2\x1b[1Eb 2", ["a 2", "b 2"]),
+        ("a 1\nb 1\x1b[1F\x1b[Ja 2\x1b[1Eb 2", ["a 2", "b 2"]),
+    ],
+)
+def test_the_cursor_moves_alike_however_much_has_scrolled(text, shown):
+    for count in range(25):
+        screen, log = Screen(height=5), [f"line {number} of the log" for number in range(count)]
+        assert screen.feed("".join(f"{line}\n" for line in log) + text) == log + shown
