@@ -82,8 +82,8 @@ class _Command:
         self._previous = ""
         self._names: set[str] = set()
         self._flags: dict[str, bool] = {}  # whether the secret may also be the next word
-        self._login_flags: tuple[str, ...] = ()
-        self._login_marks = ":"
+        self._login_flags: set[str] = set()
+        self._login_marks = {":"}
 
     def mask(self, word: str) -> str:
         if "\x1b" in word:
@@ -174,10 +174,11 @@ class _Command:
                 if name.startswith(programs):
                     self._flags |= dict.fromkeys(flags, takes_next)
         for programs, flags in _LOGIN_FLAGS.items():
-            self._login_flags += flags if name.startswith(programs) else ()
+            if name.startswith(programs):
+                self._login_flags.update(flags)
         for programs, mark in _LOGIN_MARKS.items():
             if name.startswith(programs) and not self._previous.startswith("-"):
-                self._login_marks = mark and self._login_marks + mark
+                self._login_marks = self._login_marks | {mark} if mark else set()
 
 
 def _after_name(word: str) -> int | None:

@@ -19,7 +19,7 @@ def parse_duration(text: str) -> float | None:
         parts = re.findall(part, text)
         if (sizes := [UNITS[unit] for _, unit in parts]) != sorted(set(sizes), reverse=True):
             return None
-        seconds = float(sum(float(number) * UNITS[unit] for number, unit in parts))
+        seconds = round(sum((float(number) * UNITS[unit] for number, unit in parts), 0.0), 6)  # or 4.1m is not 246
     return int(seconds) if seconds.is_integer() and abs(seconds) < 1e15 else seconds
 
 

@@ -1,10 +1,13 @@
 import shlex
 import subprocess
 import sys
+import time
 
 import pytest
+from hypothesis import given, seed, settings
+from hypothesis import strategies as st
 
-from headway.core.text.arguments import mask_arguments, shown_command
+from headway.core.text.arguments import mask_arguments, shown_command, shown_line
 
 AWKWARD = ["zq7Vx9", "two zq7 Vx9", "it's zq7Vx9", 'a"zq7" Vx9', "zq7;b=Vx9", "none zq7Vx9", "-zq7/@Vx9", "zq7\nVx9"]
 # Each command with `{}` where the secret stands; all else must survive.
@@ -107,3 +110,26 @@ def test_nothing_of_it_reaches_the_home(headway, home, tmp_path):
     headway.ok("run", "--tag=job", "--", "true", "--password", "it's zq7Vx9", "-v")
     assert headway.json("show", "job")["command"] == "true --password *** -v"
     assert subprocess.run(["grep", "-rq", "zq7Vx9", home.path]).returncode == 1
+
+
+@pytest.mark.parametrize("word", ["net", "curl"])
+def test_masking_takes_linear_time_however_often_a_program_is_named(word):
+    def seconds(count):
+        started = time.process_time()
+        list(mask_arguments([word, "a:b"] * count))
+        return time.process_time() - started
+
+    assert seconds(5000) < 20 * seconds(500) + 0.1
+
+
+PIECES = [*"-=:@/%,;|'\"\\ \n\x1b\udc80aup1", "sh", "-c", "curl", "mysql", "sqlplus", "smb", "token", "://", "pass:"]
+NOISE = st.lists(st.sampled_from(PIECES), max_size=6).map("".join)
+
+
+@seed(7)
+@settings(max_examples=100, deadline=None, database=None)
+@given(st.lists(NOISE, max_size=5), NOISE)
+def test_no_arguments_break_masking_or_uncover_a_password(before, rest):
+    command = [*before, "deploy", "--password", f"zq7{rest}Vx9"]
+    for shown in (shown_command(command, 300), shown_line(shlex.join(command), 300)):
+        assert shown.isprintable() and len(shown) <= 300 and "zq7" not in shown and "Vx9" not in shown
