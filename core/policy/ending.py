@@ -146,8 +146,7 @@ def block_ended(job: Job, outcome: Outcome, words: str, now: Moment) -> Decision
     """Rule 7 for a `watch()` block. `words` describe the exception that ended it, if one did."""
     if not job.live:
         return Decision(job=job)
-    unanswered = "failure" in job.open_incidents or "hard_limit" in job.open_incidents
-    if outcome == "completed" and (flaw := _flaw(job, unanswered)):
+    if outcome == "completed" and (flaw := _flaw(job, _has_open_failure(job))):
         outcome, words = "failed", f"the block ended, but {flaw}"
     ended = _ends_itself(job, Entry(action="disarm", detail=""), "reports", outcome, words, now)
     if ended.evidence:
@@ -161,7 +160,7 @@ def done(job: Job, line: Observation, now: Moment) -> Decision:
         return Decision(job=job)
     outcome: Outcome = "completed"
     words = "a line matches --done-on"
-    if flaw := _flaw(job, "failure" in job.open_incidents or "hard_limit" in job.open_incidents):
+    if flaw := _flaw(job, _has_open_failure(job)):
         outcome, words = "failed", f"{words}, but {flaw}"
     return _ends_itself(job, Entry(action="disarm", detail="", cited=line), line.source, outcome, words, now)
 
@@ -193,6 +192,10 @@ def _flaw(job: Job, unanswered_failure: bool) -> str | None:
     if job.job_class == "image" and job.missing:
         return _missing(job)
     return "failure evidence was not answered" if unanswered_failure else None
+
+
+def _has_open_failure(job: Job) -> bool:
+    return "failure" in job.open_incidents or "hard_limit" in job.open_incidents
 
 
 def _answers_ctrl_c(status: int) -> bool:
