@@ -6,18 +6,15 @@ Only an ancestor asks, which Yama allows.
 from __future__ import annotations
 
 import os
-import select
-import struct
 import sys
 from collections.abc import Iterator
 
 from .identity import read_small
 from .interface import System
 from .procfs import parse_syscall
+from .threads import POLLS, polled
 
 _OWN_TERMINAL = os.makedev(5, 0)  # /dev/tty
-_POLL_ENTRY = struct.Struct("ih2x")
-MOST_DESCRIPTORS = 4096
 
 
 def is_awaited(device: int, ancestor: int, system: System) -> bool:
@@ -47,13 +44,8 @@ def _awaited(pid: int, system: System) -> Iterator[int]:
             yield arguments[0]
         elif call == "epoll" and (file := system.open_file(pid, arguments[0])):
             yield from file.polled
-        elif call in ("poll", "ppoll"):
-            entries = _memory(pid, arguments[0], min(arguments[1], MOST_DESCRIPTORS) * _POLL_ENTRY.size)
-            yield from (fd for fd, events in _POLL_ENTRY.iter_unpack(entries) if events & select.POLLIN)
-        elif call == "select" and arguments[1]:
-            count = min(arguments[0], MOST_DESCRIPTORS)
-            bits = int.from_bytes(_memory(pid, arguments[1], (count + 7) // 8), "little")
-            yield from (fd for fd in range(count) if bits >> fd & 1)
+        elif call in POLLS:
+            yield from polled(pid, call, arguments)[0]
         elif wait.kind == "stream" and arguments:
             # sendfile(2), which counts as a write, names its input second; splice(2) and its kin name it first.
             yield arguments[1 if call == "write" else 0]
@@ -64,8 +56,3 @@ def _device(pid: int, fd: int) -> int | None:
         return os.stat(f"/proc/{pid}/fd/{fd}").st_rdev
     except FileNotFoundError:
         return None
-
-
-def _memory(pid: int, address: int, length: int) -> bytes:
-    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
-        return os.pread(memory.fileno(), length, address) if length else b""

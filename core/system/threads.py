@@ -15,7 +15,8 @@ from .procfs import numbers_in, read_or_empty
 from .values import Wait
 
 MOST_THREADS = 512
-MOST_POLLED = 1024
+MOST_POLLED, MOST_READ = 1024, 4096  # descriptors of one call: that a `Wait` lists, and that are looked at
+POLLS = ("poll", "ppoll", "select")
 _POLLIN, _POLLOUT = 1, 4
 _CONTENDED = 2  # the value of a glibc mutex that is held and waited for
 
@@ -52,20 +53,26 @@ def open_memory(pid: int) -> int:
     return os.open(f"/proc/{pid}/mem", os.O_RDONLY | os.O_CLOEXEC)
 
 
-def _with_arguments(wait: Wait, pid: int, call: str | None, arguments: list[int]) -> Wait:
-    if call in ("poll", "ppoll") and arguments[1] <= MOST_POLLED:
-        entries = [*struct.iter_unpack("=ih2x", _read_memory(pid, arguments[0], 8 * arguments[1]))]
-        read, written = ([fd for fd, events in entries if fd >= 0 and events & flag] for flag in (_POLLIN, _POLLOUT))
-    elif call == "select" and arguments[0] <= MOST_POLLED:
-        count = arguments[0]
+def polled(pid: int, call: str | None, arguments: list[int]) -> tuple[list[int], list[int]]:
+    """The descriptors that a call of poll(2) or select(2) waits to read, and those that it waits to write."""
+    if call == "select":
+        count = min(arguments[0], MOST_READ)
         sets = (int.from_bytes(_read_memory(pid, at, (count + 7) // 8), "little") if at else 0 for at in arguments[1:3])
         read, written = ([fd for fd in range(count) if bits >> fd & 1] for bits in sets)
-    elif call == "futex" and arguments[2] == _CONTENDED:
+    else:
+        entries = [*struct.iter_unpack("=ih2x", _read_memory(pid, arguments[0], 8 * min(arguments[1], MOST_READ)))]
+        read, written = ([fd for fd, events in entries if fd >= 0 and events & flag] for flag in (_POLLIN, _POLLOUT))
+    return read, written
+
+
+def _with_arguments(wait: Wait, pid: int, call: str | None, arguments: list[int]) -> Wait:
+    if call in POLLS and arguments[0 if call == "select" else 1] <= MOST_POLLED:
+        read, written = polled(pid, call, arguments)
+        return wait._replace(fds=tuple(dict.fromkeys(read + written)), writing=bool(written and not read))
+    if call == "futex" and arguments[2] == _CONTENDED:
         value, _, owner = struct.unpack("=iIi", _read_memory(pid, arguments[0], 12))
         return wait._replace(owner=thread_ids(pid).get(owner) if value == _CONTENDED and owner else None)
-    else:
-        return wait
-    return wait._replace(fds=tuple(dict.fromkeys(read + written)), writing=bool(written and not read))
+    return wait
 
 
 def _read_memory(pid: int, address: int, size: int) -> bytes:
