@@ -10,9 +10,10 @@ import json
 import os
 import socket
 import struct
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from typing import Any
 
+from . import turns
 from .detach import start_detached
 from .identity import start_time
 from .own_process import not_adopting
@@ -41,7 +42,8 @@ def serve(server: socket.socket) -> None:
 
 def ask(relay: int, question: str, pids: list[int], seconds: float) -> Any:
     """Raises OSError or ValueError if it does not answer."""
-    with socket.socket(socket.AF_UNIX) as link:
+    turn = turns.STACKS.take() if question == "stacks" else nullcontext()
+    with turn, socket.socket(socket.AF_UNIX) as link:
         link.settimeout(seconds)
         link.connect(_address(relay))
         if _peer(link)[0] != relay:

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 
-from . import coroutines, py_spy
+from . import coroutines, py_spy, turns
 from .coroutines import Chain
 from .identity import parent_and_command
 from .py_spy import ThreadDump
@@ -21,9 +21,10 @@ SCAN_SECONDS = 3.0  # for all processes together
 
 def dump(memories: Mapping[int, int | None]) -> dict[int, list[ThreadDump]]:
     """Each process comes with its /proc/PID/mem, if another has opened that. Like tasks stand once, with a `count`."""
-    dumps = {pid: py_spy.dump(pid) for pid in memories}
-    until = time.monotonic() + SCAN_SECONDS
-    tasks = {pid: _tasks(pid, memories[pid], until) for pid in dumps if any(map(_runs_a_loop, dumps[pid]))}
+    with turns.STACKS.take():
+        dumps = {pid: py_spy.dump(pid) for pid in memories}
+        until = time.monotonic() + SCAN_SECONDS
+        tasks = {pid: _tasks(pid, memories[pid], until) for pid in dumps if any(map(_runs_a_loop, dumps[pid]))}
     for pid, chains in tasks.items():
         # A forked child has a copy of its parent's tasks, and runs none of them.
         copies = tasks.get((parent_and_command(pid) or [0])[0], {})

@@ -3,17 +3,21 @@
 import argparse
 import json
 import os
+import random
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from headway.core.diagnosis.stacks import with_stacks
 from headway.core.model import Diagnosis
 from headway.core.sampling.on_request import inspect_process
-from headway.core.system import py_spy
+from headway.core.system import ancestor, coroutines, py_spy, python_stacks, turns
 from headway.core.system.coroutines import line_at
 from headway.core.system.current import this_system
 from headway.core.system.identity import LINUX
+from headway.core.system.threads import open_memory
 from support import python, wait_until
 
 pytestmark = pytest.mark.skipif(not LINUX, reason="only Linux shows waits")
@@ -166,3 +170,47 @@ def test_unusual_tasks(spawn, tmp_path, code, where):
     (tmp_path / "job.py").write_text(f"import threading; from asyncio import *\n{code}\nrun(main())")
     pid = spawn([*python("")[:1], "job.py"]).pid
     wait_until(lambda: inspect_process(pid).diagnosis.where == where)
+
+
+def test_a_heap_that_changes_under_its_reader_breaks_nothing(spawn, tmp_path, monkeypatch):
+    (tmp_path / "feed.py").write_text(FEED)
+    pid, chance = spawn([*python("")[:1], "feed.py"]).pid, random.Random(2)
+
+    def changed(address, size):
+        data = bytearray(os.pread(memory, size, address))
+        if data and chance.random() < 0.02:
+            data[chance.randrange(len(data))] = chance.randrange(256)
+        return bytes(data)
+
+    with open(memory := open_memory(pid)):
+        wait_until(lambda: len(coroutines.awaiting(pid, memory, float("inf"))) == 4)
+        heap = coroutines._Heap(pid, memory, coroutines._LAYOUTS[coroutines.minor_version(pid)], float("inf"))
+        monkeypatch.setattr(heap, "_read", changed)
+        for _ in range(20):
+            heap._places.clear()
+            assert all(json.loads(json.dumps(chains)) for chains in heap.chains().values())
+
+
+@pytest.mark.parametrize("through_a_relay", [False, True])
+def test_jobs_that_expire_together_have_their_stacks_taken_a_few_at_a_time(monkeypatch, through_a_relay):
+    running, counts = set(), []
+
+    def slow(pid):
+        running.add(pid)
+        counts.append(len(running))
+        time.sleep(0.02)
+        running.remove(pid)
+        raise ValueError
+
+    monkeypatch.setattr(py_spy, "dump", slow)
+    monkeypatch.setattr(ancestor, "_address", slow)
+    with ThreadPoolExecutor(40) as pool:
+        for pid in range(40):
+            pool.submit(*((ancestor.ask, pid, "stacks", [], 1) if through_a_relay else (python_stacks.dump, {pid: 0})))
+    assert len(counts) == 40 and max(counts) <= 4
+
+
+def test_work_that_hangs_loses_its_turn():
+    one, started = turns.Turns(most=1, seconds=0.05), time.monotonic()
+    with one.take(), one.take():
+        assert time.monotonic() - started >= 0.05
