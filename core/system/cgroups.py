@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 
+from .mounts import read_mounts
 from .procfs import read_all, read_or_empty
 from .values import Blind, Limits
 
@@ -16,13 +17,18 @@ MOST_FOLDERS = 256
 
 def folders_of(pid: int) -> dict[str, str]:
     """By controller, where "" is version 2."""
+    return parse_folders(read_or_empty(f"/proc/{pid}/cgroup"), mounts())
+
+
+def parse_folders(raw: bytes, mounted: Mapping[str, tuple[str, str]]) -> dict[str, str]:
+    """A group that lies outside what is mounted has no folder. One outside the reader's namespace begins with `/..`."""
     found = {}
-    for line in os.fsdecode(read_or_empty(f"/proc/{pid}/cgroup")).splitlines():
-        _, controllers, path = line.split(":", 2)
-        for controller in set(controllers.split(",")) & mounts().keys():
-            root, place = mounts()[controller]
-            if not (below := os.path.relpath(path, root)).startswith("..") and "/.." not in path:
-                found[controller] = os.path.normpath(os.path.join(place, below))
+    for controllers, path in re.findall(r"(?m)^\d+:([^:\n]*):(/.*)", os.fsdecode(raw)):
+        for controller in mounted.keys() & controllers.split(","):
+            root, place = mounted[controller]
+            top, names = ([*filter(None, one.split("/"))] for one in (root, path))
+            if names[: len(top)] == top and ".." not in names[len(top) :]:
+                found[controller] = os.path.join(place, *names[len(top) :])
     return found
 
 
@@ -44,15 +50,15 @@ def members(folder: str) -> list[int]:
 def limits(pid: int) -> Limits:
     folders = folders_of(pid)
     unified = folders.get("")
-    memory = f"{folders['memory']}/memory.oom_control" if "memory" in folders else f"{unified}/memory.events"
-    is_frozen = _value(f"{unified}/cgroup.events", b"frozen") or (
+    kills = "memory.oom_control" if "memory" in folders else "memory.events"
+    is_frozen = _value(unified, "cgroup.events", b"frozen") or (
         "freezer" in folders and read_or_empty(f"{folders['freezer']}/freezer.state").startswith(b"FROZEN")
     )
     return Limits(
         frozen=bool(is_frozen),
-        throttled=sum(_value(f"{one}/cpu.stat", b"nr_throttled") for one in _upwards(folders.get("cpu", unified))),
-        squeezed=sum(_value(f"{one}/memory.events.local", b"high") for one in _upwards(unified)),
-        killed=_value(memory, b"oom_kill"),
+        throttled=sum(_value(one, "cpu.stat", b"nr_throttled") for one in _upwards(folders.get("cpu", unified))),
+        squeezed=sum(_value(one, "memory.events.local", b"high") for one in _upwards(unified)),
+        killed=_value(folders.get("memory", unified), kills, b"oom_kill"),
     )
 
 
@@ -60,11 +66,9 @@ def limits(pid: int) -> Limits:
 def mounts() -> dict[str, tuple[str, str]]:
     """For each controller, the group that is mounted and where."""
     found = {}
-    for line in os.fsdecode(read_all("/proc/self/mountinfo")).splitlines():
-        before, _, after = line.partition(" - ")
-        kind, *_, options = after.split(" ")
-        for controller in {"cgroup": options.split(","), "cgroup2": [""]}.get(kind, ()):
-            found.setdefault(controller, tuple(before.split(" ")[3:5]))
+    for mount in read_mounts():
+        for controller in {"cgroup": mount.options.split(","), "cgroup2": [""]}.get(mount.kind, ()):
+            found.setdefault(controller, (mount.root, mount.place))
     return found
 
 
@@ -75,6 +79,6 @@ def _upwards(folder: str | None) -> Iterator[str]:
         folder = os.path.dirname(folder)
 
 
-def _value(path: str, key: bytes) -> int:
-    found = re.search(rb"(?m)^%b (\d+)$" % key, read_or_empty(path))
+def _value(folder: str | None, file: str, key: bytes) -> int:
+    found = folder and re.search(rb"(?m)^%b (\d+)$" % key, read_or_empty(f"{folder}/{file}"))
     return int(found[1]) if found else 0

@@ -23,6 +23,7 @@ _PAGE, _PAGES_AT_ONCE = os.sysconf("SC_PAGE_SIZE"), 512
 _MAPPING = re.compile(rb"^([\da-f]+)-([\da-f]+) rw-p \S+ \S+ \d+ *(.*)$", re.MULTILINE)
 _INTERPRETER = re.compile(rb"/(?:lib)?python3\.(\d+)(?:\.so[\d.]*)?(?: \(deleted\))?$", re.MULTILINE)
 _UNREADABLE = (OSError, OverflowError, ValueError, LookupError, struct.error)
+_LONGEST_NUMBER = 6  # bytes in a line table, of six bits each
 _AWAITING = -1  # a coroutine's frame state
 
 Chain = tuple[Frame, ...]  # innermost first
@@ -68,7 +69,7 @@ def line_at(table: bytes, first_line: int, unit: int) -> int:
     for entry in re.findall(rb"[\x80-\xff][\x00-\x7f]*", table):
         form = entry[0] >> 3 & 15
         if form in (13, 14):
-            digits = re.findall(rb"[\x40-\x7f]*[\x00-\x3f]", entry[1:])[0]
+            digits = re.findall(rb"[\x40-\x7f]*[\x00-\x3f]", entry[1 : 1 + _LONGEST_NUMBER])[0]
             value = sum((digit & 63) << 6 * place for place, digit in enumerate(digits))
             line += -(value >> 1) if value & 1 else value >> 1
         elif 10 <= form <= 12:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import struct
 
@@ -12,7 +13,10 @@ _MAGIC = b"\xca\xfe\xc0\xc0"
 
 def read_counter(pid: int, name: str) -> int | None:
     mapped = re.search(rb" (/\S*/hsperfdata_\S+)\n", read_all(f"/proc/{pid}/maps"))
-    data = read_all(f"/proc/{pid}/root{mapped[1].decode(errors='surrogateescape')}") if mapped else b""
+    return parse_counter(read_all(f"/proc/{pid}/root{os.fsdecode(mapped[1])}"), name) if mapped else None
+
+
+def parse_counter(data: bytes, name: str) -> int | None:
     if not data.startswith(_MAGIC):
         return None
     try:

@@ -37,7 +37,7 @@ def read_sockets(family: Family) -> dict[int, Socket]:
             request = struct.pack("=BBBxI48x", version, protocol, 1 << (_INET_DIAG_INFO - 1), _WANTED_STATES)
             found.update(filter(None, (parse_inet(message, family) for message in _dump(request))))
     except OSError as error:
-        raise Blind(f"the kernel does not list {family} sockets ({error.strerror})") from None
+        raise Blind(f"the kernel does not list {family} sockets ({error.strerror or error})") from None
     ends = {(one.local, one.remote): inode for inode, one in found.items()}
     return {inode: one._replace(peer=ends.get((one.remote, one.local))) for inode, one in found.items()}
 

@@ -92,11 +92,9 @@ def privileges() -> list[bytes]:
 
 def mount_types() -> dict[str, str]:
     """The type of the file system at each mount point."""
-    try:
-        with open("/proc/self/mounts", errors="surrogateescape") as file:
-            return {fields[1].replace("\\040", " "): fields[2] for fields in map(str.split, file)}
-    except OSError:
-        return {}
+    from .mounts import read_mounts
+
+    return {mount.place: mount.kind for mount in read_mounts()}
 
 
 def inotify_quota(what: str) -> int:

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from collections.abc import Mapping
 from typing import Any
 
 from .threads import thread_ids
@@ -29,21 +30,27 @@ def dump(pid: int) -> list[ThreadDump]:
     """Empty if it cannot be read."""
     if not (path := program()):
         raise Blind(MISSING)
+    argv = [path, "dump", "--nonblocking", "--json", "--pid", str(pid)]
     for _ in range(TRIES):
         try:
-            argv = [path, "dump", "--nonblocking", "--json", "--pid", str(pid)]
             done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, env={}, timeout=SECONDS)
-            threads, ids = json.loads(done.stdout), thread_ids(pid)
         except subprocess.TimeoutExpired:
             break
-        except ValueError:
-            continue
+        if (threads := parse_dump(done.stdout, pid, thread_ids(pid))) is not None:
+            return threads
+    return []
+
+
+def parse_dump(raw: bytes, pid: int, ids: Mapping[int, int]) -> list[ThreadDump] | None:
+    """None if it is not of the known form. `ids` are as `thread_ids` gives them."""
+    try:
         return [
             {
                 "id": ids.get(one["os_thread_id"], pid if one["thread_name"] == "MainThread" else None),
-                "name": one["thread_name"],
-                "frames": [[frame["name"], frame["filename"], frame["line"]] for frame in one["frames"]],
+                "name": one["thread_name"] if isinstance(one["thread_name"], str) else None,
+                "frames": [[str(frame["name"]), str(frame["filename"]), int(frame["line"])] for frame in one["frames"]],
             }
-            for one in reversed(threads)
+            for one in reversed(json.loads(raw))
         ]
-    return []
+    except (ValueError, LookupError, TypeError, OverflowError):
+        return None

@@ -166,6 +166,8 @@ def test_a_container_is_found_by_its_name_and_its_pids_are_the_readers(headway, 
     [
         ("docker -H unix:///a run img", True),
         ("podman container run img", True),
+        ("podman --cgroup-manager cgroupfs --runtime crun run img", True),
+        ("docker --tlsverify --tlscacert ca.pem run img", True),
         ("docker exec web npm run build", False),
     ],
 )

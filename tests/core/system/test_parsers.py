@@ -1,13 +1,20 @@
+import json
 import os
 import socket
+import struct
+from contextlib import suppress
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from headway.core.system import netlink, procfs
+from headway.core.diagnosis import postgres
+from headway.core.diagnosis.stacks import with_stacks
+from headway.core.model import Diagnosis
+from headway.core.system import cgroups, containers, coroutines, jvm_counters, mounts, netlink, procfs, py_spy
 from headway.core.system.identity import LINUX, read_small
-from headway.core.system.values import Lock, Stat
+from headway.core.system.values import Blind, Limits, Lock, Stat
 from support import wait_until
 
 pytestmark = pytest.mark.skipif(not LINUX, reason="these read Linux's own files")
@@ -98,3 +105,120 @@ def test_no_bytes_break_a_parser(raw):
     for body in [raw, *(body for _, body in netlink.split_messages(raw))]:
         for found in filter(None, (netlink.parse_inet(body, "tcp"), netlink.parse_unix(body))):
             assert found[1].state in ("listening", "connecting", "connected", "closed")
+
+
+def fuzzed(*strategies):
+    return lambda test: seed(11)(settings(max_examples=150, deadline=None, database=None)(given(*strategies)(test)))
+
+
+def altered(value):
+    """JSON in which one part is missing, or is of another type."""
+    others = st.sampled_from([None, True, -1, 2**70, 1.5, float("inf"), "", "x\ud800", [], [[]], {}])
+    if isinstance(value, list):
+        return others | st.one_of([altered(one).map(lambda new: [new, *value]) for one in value])
+    if not isinstance(value, dict):
+        return others
+    changed = [altered(value[key]).map(lambda new, key=key: value | {key: new}) for key in value]
+    return st.one_of(others, *changed, st.sampled_from([{k: v for k, v in value.items() if k != key} for key in value]))
+
+
+def answers(value):
+    return altered(value).map(lambda one: json.dumps(one).encode()) | damaged(json.dumps(value).encode())
+
+
+MOUNT = b"36 35 0:30 /a %b rw shared:1 - cgroup cgroup rw,cpu\n"
+
+
+@pytest.mark.parametrize("name", ["a b", "a\u3000b", "a\u2028b", "a\rb", "a\tb\n", "\\040", "a - b", "\udcff"])
+def test_a_mount_may_have_any_name(name):
+    escaped = b"".join(b"\\%03o" % byte if byte in b" \t\n\\" else bytes([byte]) for byte in os.fsencode(name))
+    [mount] = mounts.parse_mounts(MOUNT % (b"/" + escaped))
+    assert mount == mounts.Mount(root="/a", place=f"/{name}", kind="cgroup", options="rw,cpu")
+
+
+@pytest.mark.parametrize(
+    ("root", "path", "folder"),
+    [
+        ("/", "/", "/cg"),
+        ("/", "/a:b\u2028c/..d", "/cg/a:b\u2028c/..d"),
+        ("/a", "/a/b", "/cg/b"),
+        ("/a", "/ab", None),
+        ("/", "/../b", None),
+        ("/..", "/", None),
+        ("/..", "/../b", "/cg/b"),
+    ],
+)
+def test_a_cgroups_folder_is_below_what_is_mounted(root, path, folder):
+    assert cgroups.parse_folders(f"0::{path}\n".encode(), {"": (root, "/cg")}).get("") == folder
+
+
+def test_a_process_with_no_cgroup_has_no_limits(tmp_path, monkeypatch):
+    (tmp_path / "None").mkdir()
+    (tmp_path / "None/cgroup.events").write_text("frozen 1\n")
+    monkeypatch.chdir(tmp_path)
+    assert cgroups.limits(0) == Limits()
+
+
+@fuzzed(damaged(MOUNT % b"/cg"), damaged(b"4:cpu,cpuacct:/a/../a/b\n3:cpu:/a/b/c\n0::/a\n"))
+def test_no_bytes_lead_out_of_a_cgroups_mount(mountinfo, groups):
+    for mount in mounts.parse_mounts(mountinfo):
+        for folder in cgroups.parse_folders(groups, {"cpu": (mount.root, "/cg")}).values():
+            assert f"{os.path.normpath(folder)}/".startswith("/cg/")
+
+
+COUNTERS = b"\xca\xfe\xc0\xc0" + struct.pack("=20xII", 32, 2)
+COUNTERS += b"".join(struct.pack("=II8xI4sq", 32, 20, 24, name, value) for name, value in ((b"a", 1), (b"b", 7)))
+
+
+@fuzzed(damaged(COUNTERS))
+def test_no_bytes_break_the_reader_of_a_jvms_counters(raw):
+    assert jvm_counters.parse_counter(COUNTERS, "b") == 7
+    assert isinstance(jvm_counters.parse_counter(raw, "b"), int | None)
+
+
+THREAD = {"os_thread_id": 7, "thread_name": "a", "frames": [{"name": "f", "filename": "/a.py", "line": 3}]}
+
+
+@fuzzed(answers([THREAD]))
+def test_no_answer_of_py_spy_breaks_a_diagnosis(raw):
+    threads = py_spy.parse_dump(raw, 7, {7: 7}) or []
+    found = with_stacks(Diagnosis(cause="threads", summary=""), {7: threads}, [7])
+    assert all(isinstance(frame["line"], int) for stack in found.stacks for frame in stack["frames"])
+
+
+CONTAINER = {"Id": "c0ffee", "Name": "/web", "State": {"Pid": 1}, "Config": {"Image": "img:latest", "Cmd": ["true"]}}
+
+
+def search(ask, outputs):
+    """With engines that give those answers, and whose containers all run here."""
+    with pytest.MonkeyPatch.context() as patch, suppress(Blind):
+        patch.setattr(containers, "_output", lambda program, verb, *_: "c0ffee" if verb == "ps" else outputs(program))
+        patch.setattr(containers, "_runs_here", lambda *_: True)
+        return ask()
+    return None
+
+
+@fuzzed(answers([CONTAINER]), st.lists(st.sampled_from(["run", "img", "true", "--name", "--name=web", "-H", "-", ""])))
+def test_no_answer_of_an_engine_breaks_the_search_for_a_container(raw, words):
+    assert containers.is_run(["docker", *words]) <= ("run" in words)
+    for ask in (lambda: containers.by_name("web"), lambda: containers.started_by("docker", words, 0)):
+        found = search(ask, lambda _: raw.decode(errors="replace"))
+        assert found is None or (isinstance(found.name, str) and found.pid > 0)
+
+
+def test_an_engine_that_gives_no_json_does_not_hide_the_next():
+    outputs = {"docker": "Docker is not set up here", "podman": json.dumps([CONTAINER])}
+    assert search(lambda: containers.by_name("web"), outputs.get) == ("web", 1)
+
+
+@fuzzed(damaged(b"postgres: 15/main: ann shop 127.0.0.1(40312) UPDATE waiting"))
+def test_no_title_breaks_the_reader_of_postgres(raw):
+    system = SimpleNamespace(command=lambda _: raw.decode(errors="replace").split("\0"), stat=lambda _: ASLEEP)
+    backend = postgres.backend_of(system, 7)
+    assert backend is None or (backend.database and (backend.port or "0").isdecimal())
+
+
+@fuzzed(st.binary() | st.integers(0, 5000).map(lambda count: b"\xe8" + b"\x7e" * count + b"\1"), st.integers(0, 99))
+def test_no_line_table_gives_a_line_that_cannot_be_stored(table, unit):
+    with suppress(LookupError):
+        assert abs(coroutines.line_at(table, 1, unit)) < 2**63
