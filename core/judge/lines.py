@@ -197,7 +197,9 @@ def _worded_change(
         signs = setback + any(wording.has(one.label, wording.PASSING_IDS) for one in twins)
         what = "an id" if twins else "a number that is no counter"
         return "noise" if signs and signs + again > 1 else "weak", what
-    noun = line.numbers[at + 1].noun if at in form.shares and number.kind == "count" else number.noun
+    # The form's share may have been a percentage, which no total follows.
+    has_total = at in form.shares and number.kind == "count" and at + 1 < len(line.numbers)
+    noun = line.numbers[at + 1].noun if has_total else number.noun
     is_bare = not noun and _is_bare(number)
     signs = 0
     if number.kind == "count" and wording.counts_tries(number.label, noun):

@@ -263,3 +263,9 @@ def test_no_bytes_break_the_judge(pieces):
         if seen := stream.feed(piece, at(0)):
             assert seen.verdict in ("progress", "weak", "noise") and "\x1b" not in seen.text
             assert seen.amount is None or 0 <= seen.amount.done <= seen.amount.total
+
+
+def test_a_count_may_stand_where_a_percentage_stood():
+    lines = Lines()
+    judged = [lines.judge([row], at(n))[0] for n, row in enumerate(("copied 5%", "copied 16", "copied 27"))]
+    assert judged[-1].verdict == "progress"
