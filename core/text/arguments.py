@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
-from .printable import printable, shorten
+from .printable import ESCAPE, printable, shorten
 from .secrets import MASK, NAME, NAME_HINTS, mask_secrets
 
 _SHORT_NAMES = ("key", "pw", "pat", "psk", "pin", "otp", "jwt", "auth", "bearer", "creds", "webhook")
@@ -87,6 +87,7 @@ class _Command:
 
     def mask(self, word: str) -> str:
         if "\x1b" in word:
+            word = re.sub(ESCAPE, _without_escape, word).replace("\x1b", "\ufffd")
             word = "\n".join(map(printable, word.split("\n")))
         if self._is_script(word):
             masked = mask_secrets(self._mask_script(word))
@@ -193,6 +194,12 @@ def _mask_login_at_host(word: str) -> str:
     if at < 0 or word.startswith("@sha256:", at) or not (user := re.search(_LOGIN_AT_HOST, word[:at])):
         return word
     return user.string[: user.end()] + MASK + word[at:]
+
+
+def _without_escape(escape: re.Match[str]) -> str:
+    """A stray ESC seems to begin a sequence. The quotes and spaces after it stay, as they say where a secret ends."""
+    is_stray = "'" in escape[0] or '"' in escape[0] or (" " in escape[0] and escape[0][1] not in "]PX^_")
+    return escape[0] if is_stray else ""
 
 
 def _has_hint(word: str) -> bool:

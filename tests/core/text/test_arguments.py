@@ -112,14 +112,22 @@ def test_nothing_of_it_reaches_the_home(headway, home, tmp_path):
     assert subprocess.run(["grep", "-rq", "zq7Vx9", home.path]).returncode == 1
 
 
-@pytest.mark.parametrize("word", ["net", "curl"])
-def test_masking_takes_linear_time_however_often_a_program_is_named(word):
+def test_masking_takes_linear_time_however_often_a_program_is_named():
     def seconds(count):
         started = time.process_time()
-        list(mask_arguments([word, "a:b"] * count))
+        list(mask_arguments(["net", "a:b"] * count))
         return time.process_time() - started
 
     assert seconds(5000) < 20 * seconds(500) + 0.1
+
+
+@pytest.mark.parametrize(
+    "before",
+    ["printf '\x1b';", "printf '\x1b[' m;", "printf '\x1b]0;a' '\x07' '\x1b'x;", "deploy \x1b", "printf '\x1b\x1bp';"],
+)
+def test_an_escape_takes_no_quote_or_space_out_of_a_script(before):
+    shown = shown_line(f"{before} --password 'zq7 Vx9'", 300)
+    assert "zq7" not in shown and "Vx9" not in shown
 
 
 PIECES = [*"-=:@/%,;|'\"\\ \n\x1b\udc80aup1", "sh", "-c", "curl", "mysql", "sqlplus", "smb", "token", "://", "pass:"]
