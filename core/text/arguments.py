@@ -21,7 +21,7 @@ _NAME = (
 _NAMED_VALUE = rf"""{_NAME}\\?["']?\s{{0,40}}+(?:=>|:=|==|=|:(?!:))\s{{0,40}}+"""
 _NO_SECRET = r"(?i)true|false|null|none|\d{0,3}"
 # USER:PASSWORD@HOST, in a URL or by itself. The password may hold anything, so it runs to the last "@".
-_LOGIN_AT_HOST = r"(?s)(?:://[^\s/:\[]{0,200}+|^(?:[\w.-]{1,100}+=){0,2}[\w.-]{1,100}+):(?!//|\d{1,5}[/?#])"
+_LOGIN_AT_HOST = r"(?s)(?:://[^\s/:\[]{0,200}+|^'?(?:[\w.-]{1,100}+=){0,2}[\w.-]{1,100}+):(?!//|\d{1,5}[/?#])"
 _USER_FLAG = r"-[a-zA-Z]{0,8}[uU]|--?[\w-]{0,30}(?:user(?:name)?|login)"
 _SHELLS = ("sh", "bash", "dash", "ash", "zsh", "ksh", "fish", "su")
 _DEEPEST_SCRIPT = 4
@@ -100,9 +100,9 @@ class _Command:
         return masked
 
     def _mask_within(self, word: str) -> str:
-        word = _mask_login_at_host(word)
-        # With spaces, it may be a command for another shell, as ssh takes one.
-        return mask_secrets(self._mask_script(word) if " " in word else word)
+        # With spaces, it may be a command for another shell, as ssh takes one. Its secrets go first, as the last "@"
+        # may be in one of them.
+        return mask_secrets(_mask_login_at_host(self._mask_script(word) if " " in word else word))
 
     def _is_script(self, word: str) -> bool:
         flag = self._previous

@@ -130,6 +130,11 @@ def test_an_escape_takes_no_quote_or_space_out_of_a_script(before):
     assert "zq7" not in shown and "Vx9" not in shown
 
 
+def test_a_login_in_a_remote_command_does_not_end_inside_a_later_password():
+    shown = shown_command(["ssh", "host", "psql postgres://ann:zq7@db && deploy --password a@Vx9"], 300)
+    assert "zq7" not in shown and "Vx9" not in shown
+
+
 PIECES = [*"-=:@/%,;|'\"\\ \n\x1b\udc80aup1", "sh", "-c", "curl", "mysql", "sqlplus", "smb", "token", "://", "pass:"]
 NOISE = st.lists(st.sampled_from(PIECES), max_size=6).map("".join)
 
