@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
-from .printable import printable, shorten
+from .printable import ESCAPE, printable, shorten
 from .secrets import MASK, NAME, NAME_HINTS, mask_secrets
 
 _SHORT_NAMES = ("key", "pw", "pat", "psk", "pin", "otp", "jwt", "auth", "bearer", "creds", "webhook")
@@ -21,7 +21,7 @@ _NAME = (
 _NAMED_VALUE = rf"""{_NAME}\\?["']?\s{{0,40}}+(?:=>|:=|==|=|:(?!:))\s{{0,40}}+"""
 _NO_SECRET = r"(?i)true|false|null|none|\d{0,3}"
 # USER:PASSWORD@HOST, in a URL or by itself. The password may hold anything, so it runs to the last "@".
-_LOGIN_AT_HOST = r"(?s)(?:://[^\s/:\[]{0,200}+|^(?:[\w.-]{1,100}+=){0,2}[\w.-]{1,100}+):(?!//|\d{1,5}[/?#])"
+_LOGIN_AT_HOST = r"(?s)(?:://[^\s/:\[]{0,200}+|^'?(?:[\w.-]{1,100}+=){0,2}[\w.-]{1,100}+):(?!//|\d{1,5}[/?#])"
 _USER_FLAG = r"-[a-zA-Z]{0,8}[uU]|--?[\w-]{0,30}(?:user(?:name)?|login)"
 _SHELLS = ("sh", "bash", "dash", "ash", "zsh", "ksh", "fish", "su")
 _DEEPEST_SCRIPT = 4
@@ -82,11 +82,12 @@ class _Command:
         self._previous = ""
         self._names: set[str] = set()
         self._flags: dict[str, bool] = {}  # whether the secret may also be the next word
-        self._login_flags: tuple[str, ...] = ()
-        self._login_marks = ":"
+        self._login_flags: set[str] = set()
+        self._login_marks = {":"}
 
     def mask(self, word: str) -> str:
         if "\x1b" in word:
+            word = re.sub(ESCAPE, _without_escape, word).replace("\x1b", "\ufffd")
             word = "\n".join(map(printable, word.split("\n")))
         if self._is_script(word):
             masked = mask_secrets(self._mask_script(word))
@@ -99,9 +100,9 @@ class _Command:
         return masked
 
     def _mask_within(self, word: str) -> str:
-        word = _mask_login_at_host(word)
-        # With spaces, it may be a command for another shell, as ssh takes one.
-        return mask_secrets(self._mask_script(word) if " " in word else word)
+        # With spaces, it may be a command for another shell, as ssh takes one. Its secrets go first, as the last "@"
+        # may be in one of them.
+        return mask_secrets(_mask_login_at_host(self._mask_script(word) if " " in word else word))
 
     def _is_script(self, word: str) -> bool:
         flag = self._previous
@@ -174,10 +175,11 @@ class _Command:
                 if name.startswith(programs):
                     self._flags |= dict.fromkeys(flags, takes_next)
         for programs, flags in _LOGIN_FLAGS.items():
-            self._login_flags += flags if name.startswith(programs) else ()
+            if name.startswith(programs):
+                self._login_flags.update(flags)
         for programs, mark in _LOGIN_MARKS.items():
             if name.startswith(programs) and not self._previous.startswith("-"):
-                self._login_marks = mark and self._login_marks + mark
+                self._login_marks = self._login_marks | {mark} if mark else set()
 
 
 def _after_name(word: str) -> int | None:
@@ -192,6 +194,12 @@ def _mask_login_at_host(word: str) -> str:
     if at < 0 or word.startswith("@sha256:", at) or not (user := re.search(_LOGIN_AT_HOST, word[:at])):
         return word
     return user.string[: user.end()] + MASK + word[at:]
+
+
+def _without_escape(escape: re.Match[str]) -> str:
+    """A stray ESC seems to begin a sequence. The quotes and spaces after it stay, as they say where a secret ends."""
+    is_stray = "'" in escape[0] or '"' in escape[0] or (" " in escape[0] and escape[0][1] not in "]PX^_")
+    return escape[0] if is_stray else ""
 
 
 def _has_hint(word: str) -> bool:
