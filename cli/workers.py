@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import pickle
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import BinaryIO, NoReturn, TypeVar
 
 from ..core.errors import HeadwayError
@@ -22,12 +22,15 @@ def forked_map(work: Callable[[Part], Result], parts: Sequence[Part], workers: i
     """No SQLite connection may be open, since none survives a fork."""
     with ExitStack() as stack:
         pipes: list[BinaryIO] = []
+        pids: list[int] = []
+        stack.callback(_reap, pids)  # last, since a worker ends once its pipe is closed
         for number in range(workers):
             reading, writing = os.pipe()
             pipes.append(stack.enter_context(open(reading, "rb")))
-            if not os.fork():
+            if not (pid := os.fork()):
                 _serve(work, parts[number::workers], writing, pipes)
             os.close(writing)
+            pids.append(pid)
         for number in range(len(parts)):
             try:
                 result = pickle.load(pipes[number % workers])
@@ -52,3 +55,9 @@ def _serve(work: Callable[[Part], object], parts: Sequence[Part], fd: int, reade
                 pipe.flush()
     finally:
         os._exit(0)
+
+
+def _reap(pids: Sequence[int]) -> None:
+    for pid in pids:
+        with suppress(ChildProcessError):  # SIGCHLD may be ignored
+            os.waitpid(pid, 0)

@@ -1,4 +1,4 @@
-"""Whether a file has changed, or is locked, told without reading it."""
+"""Looking at a file that is someone else's: whether it has changed or is locked, and reading a part of it."""
 
 import fcntl
 import os
@@ -36,3 +36,16 @@ def is_locked(path: str) -> bool | None:
     except OSError as error:
         return True if isinstance(error, BlockingIOError) else None
     return False
+
+
+def open_to_read(path: str) -> int:
+    """Should the path have become a FIFO or a terminal, this neither blocks nor takes it over."""
+    return os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY | os.O_CLOEXEC)
+
+
+def read_range(path: str, start: int, length: int) -> bytes:
+    fd = open_to_read(path)
+    try:
+        return os.pread(fd, length, start)
+    finally:
+        os.close(fd)

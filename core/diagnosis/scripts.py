@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 
+from ..base.files import read_range
 from ..processes.tree import Member
-from ..store.spool import read_range
 from ..system.interface import System
 from ..system.values import Blind
 

@@ -11,8 +11,9 @@ SAMPLES_TO_A_COUNT = 3
 
 
 class Output:
-    def __init__(self, attempts: Attempts) -> None:
-        self._attempts = attempts
+    def __init__(self, attempts: Attempts, *, is_last: bool = False) -> None:
+        """`is_last`: it judges only an ended job's last words, so it need not learn from every line."""
+        self._attempts, self._is_last = attempts, is_last
         self._streams: dict[str, TextStream] = {}
         self._quotable: dict[str, TextStream] = {}
         self._counted = 0
@@ -33,6 +34,7 @@ class Output:
         if (stream := self._streams.get(text.stream)) is None:
             stream = self._streams[text.stream] = TextStream(text.source)
             stream.recall(text.earlier, when)
+            stream.is_flowing |= self._is_last
         if text.source == "output" and not (text.is_data or text.is_shared):
             self._quotable[text.stream] = stream
         else:

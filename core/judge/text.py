@@ -28,7 +28,7 @@ def excerpt(line: str) -> str:
 class TextStream:
     def __init__(self, source: str, lines: Lines | None = None) -> None:
         self._source, self._lines, self._totals = source, lines or Lines(), Totals()
-        self._flowing = False
+        self.is_flowing = False  # most lines are new, so only the last few are judged, unless none of those is
         # Of the last piece:
         self.redrawn = False  # it wrote over earlier text, and finished no line
         self.fails = False  # a line told of a failure
@@ -83,14 +83,14 @@ class TextStream:
         def judge(some: list[str]) -> list[tuple[str, Judged]]:
             return list(zip(some, self._lines.judge(some, when, redrawn=self.redrawn, again=again), strict=True))
 
-        skipped = max(0, len(rows) - ROWS_WHILE_FLOWING) if self._flowing else 0
+        skipped = max(0, len(rows) - ROWS_WHILE_FLOWING) if self.is_flowing else 0
         judged = judge(rows[skipped:])
         amount = self._amount([one for _, one in judged])
         if skipped and not any(one.verdict == "progress" for _, one in judged):
             judged, skipped = judge(rows[:skipped]) + judged, 0
         row, best = max(reversed(judged), key=lambda pair: RANK[pair[1].verdict])
         count = sum(one.verdict == best.verdict for _, one in judged)
-        self._flowing = best.verdict == "progress" and 2 * count > len(judged)
+        self.is_flowing = best.verdict == "progress" and 2 * count > len(judged)
         self.fails = any(one.fails for _, one in judged)
         self.does = not (self.fails or self.redrawn) and any(one.does for _, one in judged)
         return self._seen(row, best.verdict, best.reason).replace(count=count + skipped, amount=amount)

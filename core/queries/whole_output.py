@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
-from ..base.files import stat_or_none
+from ..base.files import open_to_read, stat_or_none
 from ..config.home import Home
 from ..engine.engine import Engine
 from ..model import Job, OutputFile
 from ..policy.telling import is_own_notice
 from ..processes.liveness import relay_runs
 from ..sources.text.kept_output import live_streams
-from ..store.spool import GAP, KEPT, SEGMENT_BYTES, TAIL_BYTES, ends_of, open_to_read
+from ..store.spool import GAP, KEPT, SEGMENT_BYTES, TAIL_BYTES, ends_of
 from ..text.plain_lines import plain_lines
 from ..text.secrets import mask_output
 

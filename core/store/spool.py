@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Callable
 
-from ..base.files import stat_or_none
+from ..base.files import open_to_read, read_range, stat_or_none
 from ..config.home import Home, make_private_folder, open_private
 from ..model import Job, OutputFile
 
@@ -115,19 +115,6 @@ def ends_of(home: Home, file: OutputFile, end: int | None = None, edit: Callable
     head = edit(_read(path + ".head", 0, first) if first else read(0, HEAD_BYTES + CONTEXT_BYTES))[:-CONTEXT_BYTES]
     tail = edit(read(max(0, total - tail_length), tail_length))[CONTEXT_BYTES:]
     return (head.rpartition(b"\n")[0] or head) + GAP + (tail.partition(b"\n")[2] or tail)
-
-
-def open_to_read(path: str) -> int:
-    """Should the path have become a FIFO or a terminal, this neither blocks nor takes it over."""
-    return os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY | os.O_CLOEXEC)
-
-
-def read_range(path: str, start: int, length: int) -> bytes:
-    fd = open_to_read(path)
-    try:
-        return os.pread(fd, length, start)
-    finally:
-        os.close(fd)
 
 
 def _read(path: str, start: int, length: int) -> bytes:

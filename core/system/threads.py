@@ -10,6 +10,7 @@ import re
 import struct
 from contextlib import suppress
 
+from ..base.files import read_range
 from . import procfs
 from .procfs import numbers_in, read_or_empty
 from .values import Wait
@@ -76,8 +77,4 @@ def _with_arguments(wait: Wait, pid: int, call: str | None, arguments: list[int]
 
 
 def _read_memory(pid: int, address: int, size: int) -> bytes:
-    fd = open_memory(pid)
-    try:
-        return os.pread(fd, size, address)
-    finally:
-        os.close(fd)
+    return read_range(f"/proc/{pid}/mem", address, size)

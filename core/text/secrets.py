@@ -144,7 +144,7 @@ def mask_beginning(text: str) -> str:
 def mask_output(data: bytes) -> bytes:
     """Raw terminal output with its secrets masked. All other bytes stay, the escapes within a secret too."""
     text = data.decode(errors="surrogateescape")
-    text = _mask_between(text, rf"{ESCAPE}|\0++" if "\0" in text else ESCAPE if "\x1b" in text else None, lambda _: "")
+    text = _mask_between(text, rf"{ESCAPE}|\0++" if "\0" in text else ESCAPE if "\x1b" in text else None)
     # An escape may also part two words, or carry text of its own.
     if "\x1b" in text and re.search(r"\x1b(?!\[[\d;:]*+[mK])", text):
         text = _mask_between(text, _ESCAPE_OR_BRACKET, _gap)
@@ -198,15 +198,17 @@ def _lines_with(hint: bytes, folded: bytes) -> Iterator[Span]:
         yield start, end
 
 
-def _mask_between(text: str, escapes: str | None, stand_in: Callable[[str], str]) -> str:
-    """Finds secrets with each escape read as its stand-in, and masks them in the pieces between the escapes."""
+def _mask_between(text: str, escapes: str | None, stand_in: Callable[[str], str] | None = None) -> str:
+    """Finds secrets with each escape left out or read as its stand-in, and masks them between the escapes."""
     if escapes is None:
         return mask_secrets(text)
+    if stand_in is None and not secret_spans(re.sub(escapes, "", text)):
+        return text  # at half the cost of cutting it up
     from bisect import bisect_right
 
     pieces = re.split(f"({escapes})", text)
     shown = pieces.copy()
-    shown[1::2] = map(stand_in, pieces[1::2])
+    shown[1::2] = map(stand_in or (lambda _: ""), pieces[1::2])
     if not (spans := secret_spans("".join(shown))):
         return text
     offsets, cuts = [0, *accumulate(map(len, shown))], {}

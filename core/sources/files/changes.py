@@ -9,10 +9,9 @@ from dataclasses import dataclass
 from typing import Any
 from zlib import crc32
 
-from ...base.files import looks_touched
+from ...base.files import looks_touched, read_range
 from ...base.lru import remember
 from ...judge.measurements import FileChange, Gone
-from ...store.spool import read_range
 from ..text.tail import from_line_start
 
 REMEMBERED_FILES = 2048

@@ -11,8 +11,7 @@ import zlib
 from contextlib import suppress
 from itertools import islice
 
-from ...base.files import signature, signature_of
-from ...store.spool import read_range
+from ...base.files import read_range, signature, signature_of
 from ...text.encodings import HEAD_BYTES, WIDE, to_utf_8, wide_encoding
 
 _ANCHOR_BYTES = 64

@@ -63,7 +63,8 @@ def unread_text(job: Job, home: Home, baselines: Mapping[str, Any], now: Moment,
     found, blind = sample_all(sources, sampling, (Exception,)) if seconds else sample_all(searches, sampling)
     lines = [one for one in found if isinstance(one, Observation)]
     if printed := [one for one in found if isinstance(one, Printed)]:
-        output, when = Output(Attempts()), When(mono=now.mono, wall=now.wall, step=0, threshold=job.timeout_seconds)
+        output = Output(Attempts(), is_last=True)
+        when = When(mono=now.mono, wall=now.wall, step=0, threshold=job.timeout_seconds)
         lines[:0] = filter(None, (output.judge(text, when) for text in printed))
     return Unread(lines=lines, read_to={source.key: source.baseline() for source in searches}, blind=blind)
 

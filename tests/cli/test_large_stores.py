@@ -1,0 +1,52 @@
+"""Reading a store that is large enough to be shared out among the cores."""
+
+import json
+import os
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from headway.cli import call
+from headway.cli.main import main
+from headway.core.model import ArmRequest
+
+
+@pytest.fixture
+def read(engine, clock, monkeypatch, capsys):
+    """Runs a command in parts of three rows, and checks that one core and four give the same."""
+    for number in range(40):
+        clock.advance(1)
+        engine.arm(ArmRequest(tag=f"job-{number}"))
+        engine.disarm(f"job-{number}", "completed" if number % 4 else "failed: it said so")
+    engine.close()
+    monkeypatch.setattr(call, "PART_ROWS", 3)
+
+    def run(*words):
+        answers = []
+        for cores in (1, 4):
+            monkeypatch.setattr(os, "cpu_count", lambda cores=cores: cores)
+            answers.append((main([*words, "--json"]), json.loads(capsys.readouterr().out)))
+        assert answers[0] == answers[1]
+        return answers[0][1]
+
+    return run
+
+
+def test_jobs_and_entries_keep_their_order_and_their_limits(read):
+    assert [job["tag"] for job in read("list", "--all")] == [f"job-{number}" for number in range(39, -1, -1)]
+    assert len(read("list", "--all", "--limit=35")) == 35 and len(read("list", "--failed")) == 10
+    assert [entry["seq"] for entry in read("audit")] == [*range(1, 81)]
+    assert [entry["seq"] for entry in read("audit", "--limit=50")] == [*range(31, 81)]
+    assert [entry["action"] for entry in read("audit", "job-7")] == ["arm", "disarm"]
+    assert read("audit", "verify")["head"] == read("audit")[-1]["hash"]
+
+
+@pytest.mark.parametrize("seq", [1, 3, 4, 41, 80])
+@pytest.mark.parametrize("harm", ["DELETE FROM audit", "UPDATE audit SET detail = 'x'", "UPDATE audit SET hash = 'x'"])
+def test_the_first_broken_entry_is_named_wherever_a_part_ends(read, home, harm, seq):
+    with closing(sqlite3.connect(home.store)) as intruder:
+        intruder.executescript(
+            f"DROP TRIGGER audit_keeps_entries; DROP TRIGGER audit_keeps_text; {harm} WHERE seq IN ({seq}, {seq + 30})"
+        )
+    assert read("audit", "verify")["broken_at"] == seq

@@ -1,0 +1,104 @@
+"""A job in which nothing stirs is spared whole looks, and none of its news comes later for that."""
+
+import subprocess
+
+import pytest
+
+from headway.core.model import ArmRequest
+from headway.core.sampling.job_sources import JobWatch
+from headway.core.store.spool import Spool
+from headway.core.watcher import job_state
+from headway.core.watcher.scheduler import Watcher
+from support import python, wait_until
+
+
+@pytest.fixture
+def turns(engine, clock, monkeypatch):
+    """`turns(n)` lets n turns of 2 s pass, and returns how many of them were whole looks."""
+    monkeypatch.setattr(job_state, "BASELINE_SECONDS", 0)  # they are counted on the real clock
+    watcher, whole, begin = Watcher(engine), [], JobWatch.begin
+    monkeypatch.setattr(JobWatch, "begin", lambda *values, **named: (whole.append(1), begin(*values, **named)))
+
+    def take(count):
+        whole.clear()
+        for _ in range(count):
+            clock.advance(2)
+            watcher.reload()
+            while watcher.step():
+                pass
+        return len(whole)
+
+    yield take
+    watcher.close()
+
+
+@pytest.fixture
+def resting(engine, spawn, turns):
+    """Arms a program that waits for a signal, and then runs `code`."""
+
+    def arm(code="", **terms):
+        script = (
+            f"import signal, time\nsignal.pthread_sigmask(0, [10])\nprint(flush=True)\nsignal.sigwait([10])\n{code}"
+        )
+        process = spawn(python(script), stdout=subprocess.PIPE)
+        process.stdout.readline()
+        engine.arm(ArmRequest(tag="job", pid=process.pid, timeout_seconds=600, **terms))
+        wait_until(lambda: turns(2) == 0)
+        assert engine.job("job").state == "armed"
+        return process
+
+    return arm
+
+
+def evidence(engine):
+    return engine.store.evidence.of_job(engine.job("job").id)
+
+
+def test_it_expires_on_time_after_a_whole_look(engine, clock, resting, turns):
+    resting()
+    assert turns(int((engine.job("job").due_mono - clock().mono - 0.01) // 2)) < 20
+    assert engine.job("job").state == "armed"
+    assert turns(1) == 1 and engine.job("job").state == "stalled"
+    assert engine.store.looks.get(engine.job("job").id).diagnosis
+
+
+def test_work_after_a_long_rest_is_measured_over_the_last_turn_alone(engine, resting, turns, tmp_path):
+    process = resting("while time.process_time() < 0.5: pass\nopen('done', 'w')\ntime.sleep(99)")
+    assert turns(100) == 0
+    process.send_signal(10)
+    wait_until((tmp_path / "done").exists)
+    assert turns(1) == 1 and engine.store.looks.get(engine.job("job").id).cpu_percent > 15
+
+
+def test_its_end_is_seen_at_the_next_turn(resting, turns):
+    process = resting()
+    process.kill()
+    process.wait()
+    assert turns(1) == 1
+
+
+def test_output_that_none_of_its_processes_wrote_is_seen_at_the_next_turn(engine, home, resting, turns):
+    resting(command=["anything"])
+    for line in ("first", "second"):
+        (spool := Spool(home.spool(engine.job("job").spool_name))).write(f"{line}\n".encode())
+        spool.close()
+        assert turns(1) == 1 and evidence(engine)[-1].text == line
+        wait_until(lambda: turns(2) == 0)
+
+
+def test_a_named_log_is_always_read_on_a_sampler_thread(engine, turns, tmp_path):
+    engine.arm(ArmRequest(logs=[str(tmp_path / "log")]))
+    assert turns(10) == 10
+
+
+def test_a_wait_that_becomes_an_incident_by_time_is_not_slept_through(engine, spawn, turns):
+    holder = spawn(
+        python(
+            "import fcntl, os\nfcntl.flock(f := open('lock', 'w'), 2)\nprint(flush=True)\nfcntl.flock(open('lock'), 2)"
+        ),
+        stdout=subprocess.PIPE,
+    )
+    holder.stdout.readline()
+    engine.arm(ArmRequest(tag="job", pid=holder.pid, timeout_seconds=600))
+    turns(12)
+    assert engine.job("job").open_incidents == ["blocked"]
