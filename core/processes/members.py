@@ -137,7 +137,7 @@ def _serves(member: Member, tree: Tree) -> bool:
     if member.stat.session != member.pid or member.stat.terminal:
         return False
     try:
-        sockets = map(tree.system.socket, member.descriptors(tree.system).values())
+        sockets = member.sockets(tree.system)
     except Blind:
         return False
-    return any(one and one.state == "listening" and one.family != "udp" for one in sockets)
+    return any(one.state == "listening" and one.family != "udp" for one in sockets)

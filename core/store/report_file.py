@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 import struct
 
+from ..base.files import open_to_read
 from ..model import LARGEST_NUMBER, Job, Outcome, Reading
 from ..text.safe import safe
 from ..text.secrets import mask_secrets
@@ -64,7 +65,7 @@ class ReportFile:
 def read(path: str, job: Job) -> Reading | None:
     """None if the file is not there yet, or no longer. `job` must have been read from the store first."""
     try:
-        fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_CLOEXEC)
+        fd = open_to_read(path)
     except (FileNotFoundError, NotADirectoryError):
         return None
     try:
