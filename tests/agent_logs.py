@@ -224,6 +224,151 @@ class Gemini(Log):
         return self.message("info", "Request cancelled.")
 
 
+class Copilot(Log):
+    client = "copilot"
+
+    def __init__(self, clock=None):
+        super().__init__(Path.home() / ".copilot/session-state/c0ffee/events.jsonl", "c0ffee", clock)
+        self.event("session.start", sessionId=self.id, context={"cwd": "/srv/shop"})
+
+    def event(self, kind, **data):
+        return self.write({"type": kind, "data": data, "timestamp": iso(self.now)})
+
+    def turn(self):
+        return self.event("user.message", content=PRIVATE).event("assistant.turn_start")
+
+    def call(self, call, command="make"):
+        self.event("assistant.message", toolRequests=[{"toolCallId": call}])
+        return self.event("tool.execution_start", toolCallId=call, toolName="bash", arguments=arguments(command))
+
+    def ask(self):
+        return self.event("permission.requested")
+
+    def approve(self):
+        return self.event("permission.completed")
+
+    def result(self, call, output="ok"):
+        self.event("tool.execution_complete", toolCallId=call, result={"content": f"{output} {PRIVATE}"})
+        return self.event("assistant.turn_end").event("assistant.turn_start")
+
+    def complete(self):
+        return self.event("assistant.message", toolRequests=[]).event("assistant.turn_end")
+
+    def fail(self):
+        return self.event("assistant.turn_end").event("session.error", message=PRIVATE)
+
+    def abort(self):
+        return self.event("abort")
+
+
+class Pi(Log):
+    client = "pi"
+
+    def __init__(self, clock=None):
+        super().__init__(Path.home() / ".pi/agent/sessions/--srv-shop--/2027_beef.jsonl", "beef", clock)
+        self.write({"type": "session", "version": 3, "id": self.id, "cwd": "/srv/shop"})
+
+    def message(self, role, content=(), **fields):
+        return self.write(
+            {"type": "message", "timestamp": iso(self.now), "message": {"role": role, "content": content, **fields}}
+        )
+
+    def turn(self):
+        return self.message("user", PRIVATE)
+
+    def call(self, call, command="make"):
+        return self.message(
+            "assistant", [{"type": "toolCall", "id": call, "name": "bash", "arguments": arguments(command)}]
+        )
+
+    def result(self, call, output="ok"):
+        return self.message("toolResult", [{"text": f"{output} {PRIVATE}"}], toolCallId=call)
+
+    def complete(self):
+        return self.message("assistant", stopReason="stop")
+
+    def fail(self, status=400):
+        return self.message("assistant", stopReason="error", errorMessage=f"{status} {PRIVATE}")
+
+    def abort(self):
+        return self.message("assistant", stopReason="aborted")
+
+
+class OpenCode(Log):
+    client = "opencode"
+
+    def __init__(self, clock):
+        super().__init__(Path.home() / ".local/share/opencode/log/opencode.log", "ses_1", clock)
+        self.number, self.reply, self.tool = 0, {}, {}
+        self.sql("PRAGMA journal_mode = WAL")
+        self.sql("CREATE TABLE session (id PRIMARY KEY, parent_id, directory, time_updated)")
+        self.sql("CREATE TABLE message (id PRIMARY KEY, session_id, time_created, time_updated, data)")
+        self.sql("CREATE TABLE part (id PRIMARY KEY, message_id, time_updated, data)")
+
+    @property
+    def ms(self):
+        return int(self.now * 1000)
+
+    def sql(self, statement, *values):
+        self.clock.advance(0.002)
+        with closing(sqlite3.connect(path := self.path.parent.parent / "opencode.db")) as database, database:
+            database.execute(statement, values)
+        os.utime(path, (self.now, self.now))
+        return self
+
+    def message(self, role=None, **fields):
+        if role:
+            self.number, self.reply = self.number + 1, {"role": role, "time": {"created": self.ms}}
+        else:
+            self.reply = self.reply | fields | {"time": self.reply["time"] | {"completed": self.ms}}
+        return self.sql(
+            "REPLACE INTO message VALUES (?, ?, ?, ?, ?)",
+            self.number,
+            self.id,
+            self.reply["time"]["created"],
+            self.ms,
+            json.dumps(self.reply),
+        )
+
+    def approve(self):
+        return self.sql(
+            "REPLACE INTO part VALUES (?, ?, ?, ?)", self.number, self.number, self.ms, json.dumps(self.tool)
+        )
+
+    def turn(self):
+        return (
+            self.sql("REPLACE INTO session VALUES (?, NULL, '/srv/shop', ?)", self.id, self.ms)
+            .message("user")
+            .message("assistant")
+        )
+
+    def call(self, call, command="make"):
+        self.tool = {
+            "type": "tool",
+            "tool": "bash",
+            "callID": call,
+            "state": {"input": arguments(command), "time": {"start": self.ms}},
+        }
+        return self.approve()
+
+    def ask(self):
+        self.path.write_text(f"timestamp={iso(self.now)} level=INFO run=1 message=asking id=per_1\n")
+        return self
+
+    def result(self, call, output="ok"):
+        self.tool["state"]["time"]["end"], self.tool["state"]["output"] = self.ms, f"{output} {PRIVATE}"
+        return self.approve().message(finish="tool-calls").message("assistant")
+
+    def complete(self):
+        return self.message(finish="stop")
+
+    def fail(self):
+        return self.message(error={"name": "APIError"})
+
+    def abort(self):
+        return self.message(error={"name": "MessageAbortedError"})
+
+
 class Own(Log):
     """Headway's own format."""
 

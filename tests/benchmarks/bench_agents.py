@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 from measure import Result, against_bare_python, cpu_seconds, ratio, scratch_home, seconds
 
-from agent_logs import Claude, Codex, Gemini
+from agent_logs import Claude, Codex, Copilot, Gemini, Pi
 from headway.core.launcher.start import watcher_state
 from support import HEADWAY, FakeClock, wait_until
 
@@ -25,7 +25,7 @@ IDLE_SECONDS = 15
 
 def measure():
     yield hook()
-    for kind in (Codex, Claude, Gemini):
+    for kind in (Codex, Claude, Gemini, Copilot, Pi):
         for one_turn in (False, True):
             yield from big_log(kind, one_turn)
     empty, crowded = idle_watcher(0), idle_watcher(OLD_SESSIONS)
@@ -60,7 +60,7 @@ def big_log(kind, one_turn):
         times = ratio(lambda _: seconds(command), lambda _: seconds([sys.executable, "-c", PARSE_ALL, log.path]), 1)
         peak = int(subprocess.check_output([sys.executable, "-c", PEAK_MEMORY, *command]))
     work = f"500 MB {kind.client} log, {'one turn' if one_turn else 'many turns'}"
-    yield Result(work, times, "× a json.loads pass", at_most=1)
+    yield Result(work, times, "× a json.loads pass", at_most=0.5)
     yield Result(f"{work}: memory", peak / (1024 if sys.platform == "linux" else 1 << 20), "MiB", at_most=60)
 
 

@@ -30,7 +30,8 @@ class Empty(App):
 Empty().run()
 """
 # These would reach out to other hosts. Leaving them out only makes glances harder to beat.
-GLANCES_OFFLINE = ("--disable-check-update", "--disable-plugin", "cloud,ip,ports")
+GLANCES_OFFLINE = ("--disable-plugin", "cloud,ip,ports")
+GLANCES_NO_UPDATE = "--disable-check-update"  # version 5 has neither the check nor the flag
 IDLE_SECONDS = 20
 STREAM_SECONDS = 20
 
@@ -90,7 +91,7 @@ def first_paint(stored=10_000):
             lambda _: seconds_to_draw([sys.executable, "-c", EMPTY_APP], "╯"),
             rounds=11,
         )
-    yield Result(f"console: first paint with {stored:,} stored jobs", value, "× an empty Textual app", at_most=1.5)
+    yield Result(f"console: first paint with {stored:,} stored jobs", value, "× an empty Textual app", at_most=1.3)
 
 
 def key_to_paint():
@@ -105,14 +106,17 @@ def key_to_paint():
             delays.append(1000 * (time.perf_counter() - started))
             console.drain(0.11)
     work = "console: key to paint with 1,000 live jobs"
-    yield Result(f"{work}, median", statistics.median(delays), "ms", at_most=50)
-    yield Result(f"{work}, 95th percentile", statistics.quantiles(delays, n=20)[-1], "ms", at_most=50)
+    yield Result(f"{work}, median", statistics.median(delays), "ms", at_most=25)
+    yield Result(f"{work}, 95th percentile", statistics.quantiles(delays, n=20)[-1], "ms", at_most=25)
 
 
 def idle_cpu():
     glances = shutil.which("glances")
     with watched_home(ended=0, live=10), contextlib.ExitStack() as stack:
-        commands = [[HEADWAY], *([[glances, *GLANCES_OFFLINE]] if glances else [])]
+        commands = [[HEADWAY]]
+        if glances:
+            checks = GLANCES_NO_UPDATE in subprocess.check_output([glances, "--help"], text=True)
+            commands.append([glances, *GLANCES_OFFLINE, *[GLANCES_NO_UPDATE] * checks])
         windows = [stack.enter_context(window(*argv)) for argv in commands]
 
         def cpu_after(seconds):
@@ -125,7 +129,7 @@ def idle_cpu():
         used = [end - start for start, end in zip(before, cpu_after(IDLE_SECONDS), strict=True)]
     yield Result("console: idle CPU with 10 jobs", 100 * used[0] / IDLE_SECONDS, "% of a core")
     if glances:
-        yield Result("console: idle CPU with 10 jobs", used[0] / used[1], "× glances", at_most=1)
+        yield Result("console: idle CPU with 10 jobs", used[0] / used[1], "× glances", at_most=0.5)
     else:
         print("console: glances is not on PATH, so idle CPU was not compared with it", flush=True)
 

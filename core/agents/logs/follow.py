@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 import os
 import stat
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from io import BytesIO
 from itertools import islice
 from typing import BinaryIO
 
@@ -21,6 +21,7 @@ HEAD_LINES = 200
 _PROOF_BYTES = 256
 LONGEST_LINE = 8 << 20
 BATCH_BYTES = 4 << 20
+_BLOCK_BYTES = 256 << 10
 _KEPT_ENDS = 64 << 10
 _MARKED_ENDS = 700
 _KEPT_OF_A_KIND = 8
@@ -161,7 +162,9 @@ def whole_lines(file: BinaryIO, stop: int) -> Iterator[bytes]:
 def mark_of(line: bytes, marks: Sequence[Mark]) -> Mark | None:
     ends = line if len(line) < 2 * _MARKED_ENDS else line[:_MARKED_ENDS] + line[-_MARKED_ENDS:]
     for mark in marks:
-        if mark.text in ends:
+        if (
+            ends.find(mark.text) >= 0
+        ):  # `in` first tries to take the bytes for a number, which costs more than the search
             return mark
     return None
 
@@ -171,7 +174,7 @@ def skim(
 ) -> Iterator[bytes]:
     """Of the lines before `stop`, those that can bear on the phase after them."""
     kept: list[bytes] = []
-    while batch := list(whole_lines(file, min(file.tell() + BATCH_BYTES, stop))):
+    while batch := _batch(file, stop):
         if len(batch) > BATCH_BYTES // 200:
             # Lines this short are quicker to search all at once.
             text = b"".join(batch)
@@ -184,25 +187,37 @@ def skim(
     yield from kept
 
 
+def _batch(file: BinaryIO, stop: int) -> list[bytes]:
+    """The next of `whole_lines`, many at once."""
+    lines: list[bytes] = []
+    end = min((position := file.tell()) + BATCH_BYTES, stop)
+    # Blocks that fit the processor's cache are split several times faster than lines are read one by one.
+    while length := (block := file.read(max(0, min(_BLOCK_BYTES, end - position)))).rfind(b"\n") + 1:
+        lines += BytesIO(block).readlines()
+        if length < len(block):
+            lines.pop()
+        file.seek(position := position + length)
+    file.seek(position)
+    return lines + list(whole_lines(file, end))
+
+
 def _telling(lines: list[bytes], marks: Sequence[Mark], open_calls: Collection[bytes]) -> list[bytes]:
     """The last few lines of each kind, and the calls and results that are not paired among these lines."""
     kept: dict[int, bytes] = {}
-    seen: Counter[bytes] = Counter()
+    seen, results = dict.fromkeys(marks, 0), 0
     unpaired: dict[bytes, int] = {}  # the id of a result: its line
     dropped: set[bytes] = set()
     for index in range(len(lines) - 1, -1, -1):
         line = lines[index]
         if (mark := mark_of(line, marks)) is None:
             continue
-        text, opens, closes = mark.text, mark.opens, mark.closes
-        ids = pattern.findall(line) if (pattern := opens or closes) else ()
-        if not ids:
-            seen[text] += 1
-            if seen[text] > _KEPT_OF_A_KIND:
+        if not ((pattern := mark.opens or mark.closes) and (ids := pattern.findall(line))):
+            if seen[mark] == _KEPT_OF_A_KIND:
                 continue
-        elif closes:
-            seen[b""] += 1
-            if len(ids) == 1 and seen[b""] > _KEPT_OF_A_KIND and ids[0] not in open_calls:
+            seen[mark] += 1
+        elif mark.closes:
+            results += 1
+            if len(ids) == 1 and results > _KEPT_OF_A_KIND and ids[0] not in open_calls:
                 unpaired[ids[0]] = index
             else:
                 dropped.difference_update(ids)
