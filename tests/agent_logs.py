@@ -410,4 +410,6 @@ def mutate(value, chance):
         key = chance.choice(list(value) if isinstance(value, dict) else range(len(value)))
         value[key] = mutate(value[key], chance)
         return value
-    return chance.choice([None, True, -1, 1e400, 10**30, "", "\ud800", "9999-99", [], [None], [[1]], {}, {"text": 5}])
+    numbers = [True, -1, 1e400, -1e30, float("nan"), 10**30, 10**400]
+    texts = ["", "\ud800", "/\0.jsonl", "9999-99", "0001-01-01T00:00:00+23:00", "9999-12-31T23:59:59-23:00"]
+    return chance.choice([None, *numbers, *texts, [], [None], [[1]], {}, {"text": 5}])

@@ -16,6 +16,7 @@ from ..config.home import Home
 from ..config.settings import Settings
 from ..errors import HeadwayError
 from ..model import Diagnosis
+from ..policy.agents import SessionRow
 from ..system.current import this_system
 from .command import AgentCommand
 from .process import ClientChild, commands_of
@@ -30,8 +31,10 @@ _TICK_SECONDS = 0.05  # by which a process's start may seem early
 
 
 class Commands:
-    def __init__(self, home: Home) -> None:
-        self._home, self._system = home, this_system()
+    def __init__(self, home: Home, earlier: Sequence[SessionRow], wall: float) -> None:
+        """`earlier` are the sessions as the last watcher left them."""
+        self._home, self._system, self._began = home, this_system(), wall
+        self._earlier = {row.session_id: row for row in earlier if row.command_pid}
         self._followed: dict[int, AgentCommand] = {}
         self._children: dict[int, list[ClientChild]] = {}  # by client
         self._owners: dict[int, Session] = {}
@@ -72,8 +75,17 @@ class Commands:
                 is_due = child.pid not in self._followed and len(self._followed) < MOST_COMMANDS
                 if is_due and (owner := self._owner(child, by_client[client], standings, now)):
                     with suppress(HeadwayError):
-                        self._followed[child.pid] = AgentCommand(child.pid, self._home, self._system, seconds, now)
-                        self._owners[child.pid] = owner
+                        command = AgentCommand(child.pid, self._home, self._system, seconds, now)
+                        command.moved_at = self._moved_earlier(child, owner)
+                        self._followed[child.pid], self._owners[child.pid] = command, owner
+
+    def _moved_earlier(self, child: ClientChild, owner: Session) -> float:
+        """Its last progress under the last watcher, whose row tells only of the command that was silent longest."""
+        if child.began > self._began or (row := self._earlier.get(owner.session_id)) is None:
+            return 0.0
+        if child.pid == row.command_pid and row.phase == "tool":
+            return row.since
+        return 0.0 if child.pid == row.command_pid and row.kind == "tool" else self._began
 
     def _owner(
         self, child: ClientChild, sessions: Sequence[Session], standings: Mapping[Session, Standing], now: Moment

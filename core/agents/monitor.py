@@ -60,7 +60,7 @@ class Monitor:
         self._kept: list[SessionReport] | None = None
         self._ending: dict[str, float] = {}  # tag: when its turn first seemed over
         self._diagnosed: set[tuple[str, str, int]] = set()
-        self._commands = Commands(engine.home)
+        self._commands = Commands(engine.home, stored_sessions(engine.store), engine.clock().wall)
 
     def look(self, settings: Settings) -> None:
         now = self._engine.clock()

@@ -41,7 +41,7 @@ class GenericReader(LogReader):
             case "session":
                 self.client, self.session_id = word(record["client"], "agent"), word(record.get("id"))
                 self.parent_id, self.folder = word(record.get("parent")), str(record.get("cwd") or "")
-                self.pid = pid if isinstance(pid := record.get("pid"), int) and pid > 0 else None
+                self.pid = pid if type(pid := record.get("pid")) is int and 0 < pid < 1 << 31 else None
                 self.shows_streams = record.get("streams") is True
                 return ()
             case "tool_call":

@@ -24,12 +24,13 @@ from ..turns.turn import Turn
 from .client import Client, HomeWithoutPids, Sighting
 
 MOST_MESSAGES = 40  # of a turn; the last ones
-_PROMPT = """SELECT time_created FROM message WHERE session_id = ? AND json_extract(data, '$.role') = 'user'
-    ORDER BY time_created DESC LIMIT 1"""
-_MESSAGES = """SELECT id, time_updated, data FROM message WHERE session_id = ? AND time_created >= ?
+_PROMPT = """SELECT time_created FROM message WHERE session_id = ? AND time_created BETWEEN 0 AND 1e14
+    AND CASE WHEN json_valid(data) THEN json_extract(data, '$.role') END = 'user' ORDER BY time_created DESC LIMIT 1"""
+_MESSAGES = """SELECT id, time_updated, data FROM message WHERE session_id = ? AND time_created BETWEEN ? AND 1e14
     ORDER BY time_created DESC, id DESC LIMIT ?"""
 _PARTS = """SELECT time_updated, json_remove(data, '$.text', '$.state.metadata', '$.state.output'),
-    substr(json_extract(data, '$.state.output'), 1, 4000) FROM part WHERE message_id = ? ORDER BY id"""
+    substr(json_extract(data, '$.state.output'), 1, 4000) FROM part WHERE message_id = ? AND json_valid(data)
+    ORDER BY id"""
 _LAST_PART = "SELECT max(time_updated) FROM part WHERE message_id = ?"
 _ASKING = re.compile(rb"^timestamp=(\S+) \S+ \S+ message=asking ", re.MULTILINE)
 _ASKS_WITHIN_SECONDS = 3.0  # of a call's start
@@ -60,7 +61,7 @@ class OpenCodeLog(SessionLog):
         try:
             with read_only(database) as connection:
                 changed = self._read_turn(connection, session, wall)
-        except (sqlite3.Error, *MALFORMED) as error:
+        except sqlite3.Error as error:
             raise OSError(0, str(error)) from None
         self._database_was = latest
         return changed
@@ -77,38 +78,42 @@ class OpenCodeLog(SessionLog):
         )
         if (opened, changed_at) == self._rows_were:
             return False
+        last_change = max(_time(stamp) or 0.0 for stamp in changed_at)
         self.reader = reader = OpenCodeReader()
         reader.session_id, reader.folder, reader.parent_id = word(session), str(row[0]), word(row[1])
-        self.modified_at, self._latest, self._known = min(max(changed_at) / 1000, wall), wall, len(messages)
+        self.modified_at, self._latest, self._known = min(last_change, wall), wall, len(messages)
         self.turn = Turn()
         if opened:
-            self._apply(Event(kind="turn", at=opened / 1000))
+            self._apply(Event(kind="turn", at=_time(opened)))
         for message, _, data in reversed(messages):
-            for event in _events(json.loads(data), connection.execute(_PARTS, [message]).fetchall()):
-                self._apply(event)
+            with suppress(*MALFORMED):  # as with a line of a log, one bad row hides no other
+                for event in _events(json.loads(data), connection.execute(_PARTS, [message]).fetchall()):
+                    self._apply(event)
         self._rows_were = (opened, changed_at)
         return True
+
+
+def _time(milliseconds: object) -> float | None:
+    return wall_time(milliseconds / 1000) if isinstance(milliseconds, int | float) else None
 
 
 def _events(message: Json, parts: Sequence[Any]) -> Iterator[Event]:
     if message["role"] != "assistant":
         return
-    yield Event(kind="request", at=message["time"]["created"] / 1000)
+    yield Event(kind="request", at=_time(message["time"]["created"]))
     results = []
     for changed_at, data, output in parts:
-        state = (part := json.loads(data)).get("state", {})
-        if part["type"] == "tool" and "time" in state:
-            yield call_event(state["time"]["start"] / 1000, part["callID"], part["tool"], state.get("input"))
-            if end := state["time"].get("end"):
-                results.append(
-                    Event(
-                        kind="result", at=end / 1000, id=call_id(part["callID"]), text=str(output or state.get("error"))
-                    )
-                )
-        elif part["type"] in ("step-start", "text", "reasoning", "tool"):
-            yield Event(kind="item", at=changed_at / 1000)
+        with suppress(*MALFORMED):
+            state = (part := json.loads(data)).get("state", {})
+            if part["type"] == "tool" and "time" in state:
+                call, start, end = call_id(part["callID"]), _time(state["time"]["start"]), state["time"].get("end")
+                if end:
+                    results.append(Event(kind="result", at=_time(end), id=call, text=str(output or state.get("error"))))
+                yield call_event(start, call, part.get("tool"), state.get("input"))
+            elif part["type"] in ("step-start", "text", "reasoning", "tool"):
+                yield Event(kind="item", at=_time(changed_at))
     yield from sorted(results, key=lambda event: event.at or 0.0)
-    at = message["time"].get("completed", 0) / 1000
+    at = _time(message["time"].get("completed"))
     if error := message.get("error"):
         yield Event(kind="aborted" if error.get("name") == "MessageAbortedError" else "failed", at=at)
     elif at and any("rejected permission" in event.text for event in results):
@@ -132,7 +137,8 @@ class OpenCodeHome(HomeWithoutPids):
                     "SELECT id, time_updated / 1000.0 FROM session WHERE time_updated > ?",
                     [(wall - RECENT_SECONDS) * 1000],
                 )
-                self._updated, self._database_was = dict(recent), latest
+                self._updated = {session: at for session, at in recent if word(session)}
+                self._database_was = latest
         return {f"{self._database}#{session}": at for session, at in self._updated.items() if before.get(session) != at}
 
     def open_log(self, path: str, readers: Sequence[type[LogReader]]) -> SessionLog:

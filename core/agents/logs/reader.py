@@ -65,14 +65,14 @@ def id_after(key: str) -> re.Pattern[bytes]:
 
 
 def wall_time(value: object) -> float | None:
-    """From ISO 8601 (UTC unless it says otherwise) or epoch seconds."""
-    if isinstance(value, int | float):
-        return float(value) if 0 < value < 1e11 else None
-    try:
-        moment = datetime.fromisoformat(str(value))
-    except ValueError:
-        return None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    """From ISO 8601 (UTC unless it says otherwise) or epoch seconds. None for what cannot be a record's time."""
+    if not isinstance(value, int | float):
+        try:
+            moment = datetime.fromisoformat(str(value))
+        except ValueError:
+            return None
+        value = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return float(value) if 1 < value < 1e11 else None
 
 
 def text_of(content: object) -> str:

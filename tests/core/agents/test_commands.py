@@ -9,6 +9,7 @@ import pytest
 
 from agent_logs import PRIVATE, Claude
 from headway.core.clock import now
+from headway.core.engine.agents import stored_sessions
 from support import wait_until
 
 STEADY = f'i=0; while :; do i=$((i+1)); echo "{PRIVATE} unit $i of 999"; sleep 0.1; done'
@@ -68,6 +69,21 @@ def test_of_two_calls_the_hung_one_is_diagnosed_and_no_helper_is(agent, spawn, h
         "held by flock" in headway.ok("show", incident.tag)
         and headway.json("why", incident.tag[:-2])["cause"] == "lock"
     )
+
+
+def test_a_new_watcher_knows_which_command_was_silent_and_which_was_not(agent, watch, holder):
+    agent.start(STEADY)
+    time.sleep(0.3)
+    (incident,) = wait_until(agent.start("flock lock true", "2").incidents)
+    before = stored_sessions(watch.engine.store)
+    watch.restart()
+    assert agent.incidents() == [incident] and stored_sessions(watch.engine.store) == before
+
+
+def test_a_new_watcher_raises_nothing_for_a_command_that_has_long_been_advancing(agent, watch):
+    assert agent.start(STEADY).is_quiet()
+    watch.restart()
+    assert not agent.incidents()
 
 
 def test_a_command_left_running_is_told_once_it_hangs(agent, holder):
