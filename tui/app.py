@@ -32,7 +32,6 @@ from .data.worker_thread import WorkerThread
 from .keys import ALL_KEYS
 from .ordered_keys import OrderedKeysApp
 from .screens.dashboard import Dashboard
-from .screens.help import HelpScreen
 
 POLL_SECONDS = 0.25
 READ_BUSY_SECONDS = 0.2
@@ -143,6 +142,8 @@ class Console(OrderedKeysApp):
             self._driver.write(sequence)
 
     async def action_help(self) -> None:
+        from .screens.help import HelpScreen
+
         await self.push_screen(HelpScreen())
 
     async def action_logs(self) -> None:

@@ -31,7 +31,9 @@ class Appearance:
         builtin = app.available_themes.keys() - themes.keys()
         for theme in themes.values():
             app.register_theme(theme)
-        app.theme = self.chosen["theme"]
+        # Assigning it would have Textual parse every style twice before the first paint.
+        app.set_reactive(App.theme, self.chosen["theme"])
+        app.stylesheet.set_variables(app.get_css_variables())
         for name in builtin:
             app.unregister_theme(name)
 

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache
 
 from rich.style import Style
 from textual.app import App
 
 
-def style_of(app: App[object], tones: str) -> Style:
+def styles_of(app: App[object], base: Style) -> Callable[[str], Style]:
+    """Gives the style of some tones, on top of `base`."""
     theme = app.current_theme
     colours = (theme.primary, theme.success, theme.warning, theme.error, theme.background)
     shades = (theme.variables[name] for name in ("text-muted", "border-blurred", "block-cursor-background"))
-    return _style(tones, app.no_color, *colours, *shades)
+    return _styles(base, app.no_color, *colours, *shades)
 
 
-@lru_cache(512)
-def _style(tones: str, plain: bool, *colours: str) -> Style:
+@lru_cache(32)
+def _styles(base: Style, plain: bool, *colours: str) -> Callable[[str], Style]:
     primary, success, warning, error, background, muted, border, selection = colours
     # Each tone's style in colour, and under NO_COLOR.
     styles = {
@@ -32,4 +34,4 @@ def _style(tones: str, plain: bool, *colours: str) -> Style:
         "chosen": (f"bold {background} on {primary}", "reverse not dim"),
         "alarm": (f"bold {background} on {error}", "bold reverse"),
     }
-    return Style.combine([Style.null(), *(Style.parse(styles[tone][plain]) for tone in tones.split())])
+    return cache(lambda tones: Style.combine([base, *(Style.parse(styles[tone][plain]) for tone in tones.split())]))

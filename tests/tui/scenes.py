@@ -109,7 +109,7 @@ def coding_agents(stage):
     now = stage.clock.wall
     sessions = [
         SessionRow(
-            tag="codex-7c1e",
+            tag="codex-5d0a7c1e",
             client="codex",
             project="billing",
             phase="tool",
@@ -119,23 +119,28 @@ def coding_agents(stage):
             detail="shell",
         ),
         SessionRow(
-            tag="claude-02af",
+            tag="claude-code-93be02af",
             client="claude-code",
             project="website",
             phase="waiting",
             since=now - 48,
             severity="warning",
             kind="needs_input",
-            detail="approval for Bash",
+            detail="for approval of Bash",
         ),
         SessionRow(
-            tag="claude-b913", client="claude-code", project="parser", phase="tool", since=now - 6, open_calls=3
+            tag="claude-code-41c7b913",
+            client="claude-code",
+            project="parser",
+            phase="tool",
+            since=now - 6,
+            open_calls=3,
         ),
-        SessionRow(tag="gemini-44d0", client="gemini", project="notes", phase="completed", since=now - 300),
+        SessionRow(tag="gemini-e86f44d0", client="gemini", project="notes", phase="completed", since=now - 300),
     ]
     stage.store.state.put(*SWITCH, True)
     for session in sessions:
         stage.store.state.put(SESSIONS, session.tag, session.as_dict())
-    summary = "One tool call has been open for 10 minutes. npm (pid 2210) waits for input."
-    names = {"tag": "codex-7c1e", "label": "codex", "kind": "tool", "severity": "review"}
+    summary = "one tool call is still open (shell): npm (pid 2210) waits for input."
+    names = {"tag": "codex-5d0a7c1e", "label": "codex", "kind": "tool", "severity": "review"}
     stage.store.incidents.save(Incident(id=0, job_id=None, summary=summary, opened_at=now - 40, **names))

@@ -92,7 +92,7 @@ def test_an_agents_review_opens_no_modal(stage):
     async def script(user):
         await user.press("4")
         stage.wait(5)
-        await user.sees("One tool call has been open")
+        await user.sees("one tool call is still open")
         assert user.dialog is None
 
     stage.drive(script)
@@ -129,5 +129,36 @@ def test_every_window_size_is_filled_exactly(stage, keys):
             await user.settle()
             assert [len(row) for row in user.screen.splitlines()] == [width] * height
             assert width < 60 or "No progress for 10 minutes" in user.words
+
+    stage.drive(script)
+
+
+@pytest.mark.parametrize("jobs", [0, 1, 30])
+def test_a_click_on_a_session_opens_the_agents_tab_and_selects_no_job(stage, jobs):
+    for number in range(jobs):
+        stage.arm(f"import-{number}")
+    coding_agents(stage)
+
+    async def script(user):
+        before = user.app.dashboard.jobs.selected
+        for tag in ("codex-5d0a7c1e", "claude-code-93be02af"):
+            await user.press("1")
+            await user.click(tag, times=2)
+            assert "4 sessions" in user.screen and user.app.dashboard.jobs.selected == before and not user.dialog
+
+    stage.drive(script)
+
+
+def test_the_cursor_stays_in_view_between_pinned_reviews_and_sessions(stage):
+    stage.stall(*(f"export-{number}" for number in range(6)))
+    for number in range(8):
+        stage.arm(f"import-{number}")
+    coding_agents(stage)
+
+    async def script(user):
+        await user.press("L", "G")
+        for _ in range(13):
+            await user.press("k")
+            assert "▌" in user.screen
 
     stage.drive(script)

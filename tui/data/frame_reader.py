@@ -11,7 +11,6 @@ from ...core.engine.engine import Engine
 from ...core.errors import StoreError
 from ...core.model import Chain, Job
 from ...core.queries.history import earlier_runs_note
-from ...core.queries.last_output import output_tail, output_version
 from ...core.queries.stored import Stored
 from ...core.queries.text_views import last_diagnosis
 from ..format.job_status import is_quiet
@@ -83,12 +82,14 @@ class Reader:
             frame = frame.replace(health=self._health.check(engine, frame, now))
         if frame is self._frame and frame.chain and (frame.output is not None or not frame.detail):
             return frame
-        job = frame.detail and frame.detail.job
+        job = frame.detail.job if frame.detail and not first else None  # the first paint waits for neither
         output = job and self._output.ask(job.id, lambda: self._read_output(engine.home, job))
         chain = None if first else self._chain(stored)
         return frame.replace(now=self._clock(), store_problem=None, output=output, chain=chain)
 
     def _read_output(self, home: Home, job: Job) -> list[str]:
+        from ...core.queries.last_output import output_tail, output_version
+
         if (version := output_version(home, job)) != self._tail[0]:
             self._tail = (version, output_tail(home, job, STREAM_ROWS))
         return self._tail[1]

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ...core.clock import Moment
-from .answers import Draft
 from .frame import Frame
+
+if TYPE_CHECKING:  # it would slow the first paint
+    from .answers import Draft
 
 QUIET_SECONDS = 2.0
 

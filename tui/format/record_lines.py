@@ -9,7 +9,7 @@ from ...core.model import AuditEntry, Evidence
 from ...core.policy.agents import OPEN_PHASES, SessionRow
 from ...core.queries.text_views import repeats
 from ...core.text.units import plural, stopwatch
-from .spans import SEVERITY_TONES, VERDICT_TONES, Line, clip, fit, paragraph, spread, width_of
+from .spans import SEVERITY_TONES, VERDICT_TONES, Line, Span, clip, fit, paragraph, spread, width_of
 
 AGENT_HEADINGS = ("STATE", "SESSION", "CLIENT", "PROJECT", "PHASE", "FOR", "NOW")
 
@@ -51,12 +51,18 @@ def audit_rows(entry: AuditEntry, width: int, wrap: bool) -> list[Line]:
     return [lines[0], [*fit([(" " * 9, ""), *actor], width_of(lead) + 1), *second], *lines[2:]]
 
 
+def agent_sign(session: SessionRow) -> Span:
+    """Of one that needs its user."""
+    return "!" if session.severity == "review" else "?", SEVERITY_TONES[session.severity or "warning"]
+
+
 def agent_row(session: SessionRow, now: Moment, width: int) -> Line:
     state = ("● active", "good") if session.phase in OPEN_PHASES else ("○ idle", "muted")
     if session.phase == "unknown":
         state = ("? unread", "warn")
     if session.severity:
-        state = (f"{'!' if session.severity == 'review' else '?'} {session.severity}", SEVERITY_TONES[session.severity])
+        sign, tone = agent_sign(session)
+        state = (f"{sign} {session.severity}", tone)
     calls = plural(session.open_calls, "call") if session.open_calls > 1 else ""
     cells = [
         state,
@@ -74,8 +80,9 @@ def agent_row(session: SessionRow, now: Moment, width: int) -> Line:
 
 
 def agent_columns(cells: Line, width: int) -> Line:
-    roomy = width >= 88
-    widths = (9, 18 if roomy else 16, 11 if roomy else 0, 12 if roomy else 9, 9, 7)
+    """A tag is shown whole, since commands take it."""
+    roomy = width >= 92
+    widths = (9, 22 if roomy else 20, 11 if roomy else 0, 12 if roomy else 9, 9, 7)
     fixed = [[*fit([cell], room), (" ", "")] for cell, room in zip(cells, widths, strict=False) if room]
     return [*(span for cell in fixed for span in cell), cells[-1]]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -17,11 +18,14 @@ Line = list[Span]
 VERDICT_TONES = {"progress": "good", "weak": "warn", "noise": "muted", "failure": "bad"}
 SEVERITY_TONES = {"review": "bad", "warning": "warn", "info": "warn"}
 _BARS = "▁▂▃▄▅▆"  # a full block would merge with the row above
+# Text that is printable and takes one cell a character: ASCII, and what lines and bars are drawn with.
+_is_plain = re.compile("[ -~·×…─-▟○●◐]*").fullmatch
 _MEASURER = Console(color_system=None)
 
 
 def width_of(line: Line) -> int:
-    return sum(cell_len(text) for text, _ in line)
+    text = "".join([text for text, _ in line])
+    return len(text) if _is_plain(text) else sum(cell_len(text) for text, _ in line)
 
 
 def clip(line: Line, width: int) -> Line:
@@ -40,8 +44,10 @@ def clip(line: Line, width: int) -> Line:
 
 def fit(line: Line, width: int) -> Line:
     """Exactly `width` cells."""
-    line = clip(line, width)
-    return [*line, (" " * (width - width_of(line)), "")]
+    text = "".join([text for text, _ in line])
+    if (used := len(text)) > width or not _is_plain(text):
+        used = width_of(line := clip(line, width))
+    return [*line, (" " * (width - used), "")]
 
 
 def spread(left: Line, right: Line, width: int) -> Line:

@@ -8,7 +8,7 @@ from ...core.clock import Moment, moment_of_day
 from ...core.policy.timeline import BITS, timeline
 from ...core.text.units import size
 from ..data.frame import Detail
-from .spans import SEVERITY_TONES, VERDICT_TONES, Line, Span, sparkline, spread
+from .spans import SEVERITY_TONES, VERDICT_TONES, Line, Span, sparkline, spread, width_of
 
 GLYPHS = {"failure": "×", "progress": "■", "weak": "▪", "noise": "~"}  # a column shows the first that it has
 LABEL_WIDTH, PEAK_WIDTH = 10, 10
@@ -55,7 +55,7 @@ def timeline_rows(detail: Detail, now: Moment, width: int) -> list[Line]:
     legend += [("!", "bad"), (" review", "muted")] * job.reviewed
     return [
         *([(f"{label:{LABEL_WIDTH}}", "muted"), *row] for label, row in rows.items()),
-        [(" " * LABEL_WIDTH, ""), *legend],
+        [(" " * min(LABEL_WIDTH, width - width_of(legend)), ""), *legend],
     ]
 
 

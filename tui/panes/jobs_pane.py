@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
+from textual import events
+from textual.message import Message
+
 from ...core.model import Job
 from ...core.text import job_words
 from ...core.text.units import stopwatch
 from ..data.frame import Frame
 from ..format.job_rows import Columns
 from ..format.job_status import state_of
-from ..format.record_lines import SEVERITY_TONES
+from ..format.record_lines import agent_sign
 from ..format.spans import Line, paragraph
 from ..widgets.picker import Picker
 
@@ -40,6 +43,9 @@ class JobsPane(Picker[Job]):
     _listed: tuple[Sequence[Job], str, str] = ((), "", "")
     _due = 0
     _columns: Columns
+
+    class SessionClicked(Message):
+        """The user clicked a coding agent's row."""
 
     def show(self, frame: Frame) -> None:
         self.frame = frame
@@ -74,41 +80,61 @@ class JobsPane(Picker[Job]):
         self.action_move(1)
 
     def in_view(self) -> Sequence[Job]:
-        return [self.items[self.index_at(y)] for y in range(min(self._room() - 1, len(self.items) - self.top))]
+        return [self.items[index] for index in self.indexes(self.room())]
 
     def identity(self, item: Job) -> Hashable:
         return item.id
+
+    def room(self) -> int:
+        return super().room() - self._session_height()
 
     def pinned(self, height: int) -> int:
         return min(self._due, height // 2)
 
     def rows(self, width: int, height: int) -> Sequence[Line]:
-        sessions = self._session_rows(width, height)
-        height -= len(sessions)
+        sessions = self._session_rows(width)
         if not self.items:
             return sessions or self._empty(width)
-        self.reveal_cursor(height - 1)
+        self.reveal_cursor(room := self.room())
         indent = 2 if self.marked else 0
         self._columns = Columns(self.in_view(), self.frame, width - 2 - indent)
-        return [[(" " * (1 + indent), ""), *self._columns.heading()], *super().rows(width, height - 1), *sessions]
+        return [[(" " * (1 + indent), ""), *self._columns.heading()], *super().rows(width, room), *sessions]
 
     def draw(self, item: Job, width: int) -> Line:
         mark = [("* " if item.id in self.marked else "  ", "key")] if self.marked else []
         return [*mark, *self._columns.row(item)]
 
-    def _room(self) -> int:
-        return self.size.height - len(self._session_rows(self.size.width, self.size.height))
+    def on_click(self, event: events.Click) -> None:
+        offset, end = event.get_content_offset(self), len(self._rows)
+        if offset and end - len(self._session_rows(self.size.width)) <= offset.y < end:
+            self.post_message(self.SessionClicked())
 
-    def _session_rows(self, width: int, height: int) -> list[Line]:
+    def _session_height(self) -> int:
+        """Sessions take the rows that the jobs leave, and half of all if they need them."""
+        height, sessions = self.size.height, len(self.frame.needing_you)
+        if not self.items:
+            return height if sessions else 0
+        return min(2 * sessions, max(1, (height - 1) // 2, height - 1 - len(self.items)))
+
+    def _session_rows(self, width: int) -> list[Line]:
         """The coding agents that need their user, below the jobs. They take no answer, so they cannot be selected."""
-        lines: list[Line] = []
-        for session in self.frame.needing_you:
-            tone, sign = SEVERITY_TONES[session.severity or ""], "!" if session.severity == "review" else "?"
+        sessions, height, lines = self.frame.needing_you, self._session_height(), list[Line]()
+        for number, session in enumerate(sessions[:height], 1):
+            incident = next((one for one in self.frame.incidents if one.tag == session.tag), None)
             waited = stopwatch(max(0, self.frame.now.wall - session.since))
+            sign, tone = agent_sign(session)
             lines.append([(f" {sign} {session.tag}", tone), (f"  {session.project}  {waited}", "muted")])
-            for incident in [one for one in self.frame.incidents if one.tag == session.tag][:1]:
-                lines += paragraph(incident.summary, "muted", width, [("   └ ", "rule")], most=1 if self.items else 3)
-        return lines[: max(1, (height - 1) // 2) if self.items else height]
+            words, spare = (
+                incident.summary if incident else session.detail,
+                height - len(lines) - len(sessions) + number,
+            )
+            if number == height < len(sessions):
+                lines[-1].append((f"  and {len(sessions) - height} more; press 4", "warn"))
+            elif spare > 0:
+                lines += paragraph(words, "muted", width, [("   └ ", "rule")], most=1 if self.items else min(3, spare))
+            else:
+                lines[-1].append((f"  {words}", "muted"))
+        return lines
 
     def _empty(self, width: int) -> list[Line]:
         if self.search:

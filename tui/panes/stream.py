@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from textual.content import Content
 
@@ -38,7 +39,8 @@ class StreamPane(Page, can_focus=True):
         if not self.following:
             held = {tab.identity(item) for item in self._items}
             remark = f"paused · {sum(tab.identity(item) not in held for item in items)} new · End follows"
-        self.caption(self._tab_strip(frame), literal(remark).stylize("bold $error" if tab.alarming(frame) else "none"))
+        strip = _tab_strip(tab.name, len(frame.needing_you))
+        self.caption(strip, literal(remark).stylize("bold $error" if tab.alarming(frame) else "none"))
 
     def cycle_verdicts(self) -> None:
         self.tab = self.tabs["evidence"]
@@ -58,11 +60,12 @@ class StreamPane(Page, can_focus=True):
         if self._frame:
             self.show_frame(self._frame)
 
-    def _tab_strip(self, frame: Frame) -> Content:
-        troubled = sum(session.severity is not None for session in frame.agents)
-        titles = []
-        for number, name in enumerate(self.tabs, 1):
-            badge = f" !{troubled}" if name == "agents" and troubled else ""
-            style = "bold reverse" if name == self.tab.name else "not bold $text-muted"
-            titles.append(f"[@click=screen.tab('{name}')][{style}] {number} {name.capitalize()}{badge} [/][/]")
-        return Content.from_markup("".join(titles))
+
+@lru_cache(16)
+def _tab_strip(chosen: str, troubled: int) -> Content:
+    titles = []
+    for number, name in enumerate((tab.name for tab in TABS), 1):
+        badge = f" !{troubled}" if name == "agents" and troubled else ""
+        style = "bold reverse" if name == chosen else "not bold $text-muted"
+        titles.append(f"[@click=screen.tab('{name}')][{style}] {number} {name.capitalize()}{badge} [/][/]")
+    return Content.from_markup("".join(titles))

@@ -87,6 +87,9 @@ class Dashboard(Screen[None]):
     async def on_picker_opened(self) -> None:
         await self.action_review()
 
+    def on_jobs_pane_session_clicked(self) -> None:
+        self.action_tab("agents")
+
     async def action_review(self, answer: str | None = None) -> None:
         marked = [job for job in self.jobs.items if job.id in self.jobs.marked]
         if not (job := marked[0] if marked else self.jobs.selected):

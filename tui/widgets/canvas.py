@@ -15,7 +15,7 @@ from textual.widget import Widget
 
 from ...core.text.printable import printable
 from ..format.spans import Line, fit
-from ..palette import style_of
+from ..palette import styles_of
 
 FAR = 10**9
 
@@ -31,11 +31,11 @@ class Canvas(Widget):
 
     def paint(self) -> None:
         """Call it when what `rows` draws from has changed."""
-        before, self._rows_size = self._rows, self.size
-        self._rows = self.rows(*self.size) if self.size else ()
-        changed = [y for y in range(self.size.height) if before[y : y + 1] != self._rows[y : y + 1]]
+        before, size = self._rows, self.size
+        self._rows_size, self._rows = size, self.rows(*size) if size else ()
+        changed = [y for y in range(size.height) if before[y : y + 1] != self._rows[y : y + 1]]
         if changed:
-            self.refresh(*(Region(0, y, self.size.width, 1) for y in changed))
+            self.refresh(*(Region(0, y, size.width, 1) for y in changed))
 
     def caption(self, title: str | Content, subtitle: str | Content = "") -> None:
         if (title, subtitle) != self._captions:
@@ -43,11 +43,11 @@ class Canvas(Widget):
             self.border_title, self.border_subtitle = map(literal, self._captions)
 
     def render_line(self, y: int) -> Strip:
-        if self._rows_size != self.size:
-            self._rows_size, self._rows = self.size, self.rows(*self.size)
-        base, width = self.visual_style.rich_style, self.size.width
+        if self._rows_size != (size := self.size):
+            self._rows_size, self._rows = size, self.rows(*size)
+        style_of, width = styles_of(self.app, self.visual_style.rich_style), size.width
         line = fit(self._rows[y] if y < len(self._rows) else [], width)
-        return Strip([Segment(text, base + style_of(self.app, tones)) for text, tones in line if text], width)
+        return Strip([Segment(text, style_of(tones)) for text, tones in line if text], width)
 
 
 class Scroller(Canvas):
@@ -69,13 +69,14 @@ class Scroller(Canvas):
     def row(self, index: int, width: int) -> Line:
         raise NotImplementedError
 
-    def index_at(self, y: int) -> int:
-        return self.top + y
+    def indexes(self, height: int) -> Sequence[int]:
+        """Of the rows in view, if there are enough."""
+        return range(self.top, self.top + height)
 
     def rows(self, width: int, height: int) -> Sequence[Line]:
         count = self.count(width - 1)
         self.top = max(0, min(self.top, count - height))
-        rows = [self.row(self.index_at(y), width - 1) for y in range(min(height, count - self.top))]
+        rows = [self.row(index, width - 1) for index in self.indexes(height) if index < count]
         if 0 < height < count:
             length = max(1, height * height // count)
             start = self.top * (height - length) // (count - height)

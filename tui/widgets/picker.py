@@ -57,12 +57,17 @@ class Picker(Scroller, Generic[Item], can_focus=True):
             toned([("▌", "accent"), *fit(line, width - 1)], "selected") if index == self.cursor else [(" ", ""), *line]
         )
 
+    def room(self) -> int:
+        """How many items can be in view."""
+        return self.size.height - self.HEADER_ROWS
+
     def pinned(self, height: int) -> int:
         """How many of the first items do not scroll."""
         return 0
 
-    def index_at(self, y: int) -> int:
-        return y if y < self.pinned(self.size.height - self.HEADER_ROWS) else self.top + y
+    def indexes(self, height: int) -> Sequence[int]:
+        pinned = max(0, self.pinned(height))
+        return [*range(pinned), *range(self.top + pinned, min(self.top + height, len(self.items)))]
 
     def reveal_cursor(self, height: int) -> None:
         self.top = max(
@@ -80,11 +85,8 @@ class Picker(Scroller, Generic[Item], can_focus=True):
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
-        if (
-            offset
-            and offset.y >= self.HEADER_ROWS
-            and (index := self.index_at(offset.y - self.HEADER_ROWS)) < len(self.items)
-        ):
-            self.action_move(index - self.cursor)
+        y = offset.y - self.HEADER_ROWS if offset else -1
+        if 0 <= y < len(indexes := self.indexes(self.room())):
+            self.action_move(indexes[y] - self.cursor)
             if event.chain == 2:
                 self.post_message(self.Opened())
