@@ -25,7 +25,7 @@ from ..core.text.printable import printable
 from ..core.wiring import open_engine
 from .appearance import Appearance
 from .bell_and_title import BellAndTitle
-from .data.frame import Frame
+from .data.frame import Frame, Query
 from .data.frame_reader import Reader
 from .data.review_queue import Reviews, Subject
 from .data.worker_thread import WorkerThread
@@ -64,8 +64,15 @@ class Console(OrderedKeysApp):
     def get_default_screen(self) -> Screen[None]:
         return self.dashboard
 
-    async def on_mount(self) -> None:
-        await self.refresh_now()
+    async def on_load(self) -> None:
+        """With the jobs known before the panes are laid out, that is done once."""
+        self.frame = await self._reader.read(Query())
+
+    def on_mount(self) -> None:
+        self._take(self.frame)
+
+    def on_ready(self) -> None:
+        # Asked for on mounting, it would begin before the first paint, and the audit log's check would hold that up.
         self.call_after_refresh(self.run_worker, self._poll)
 
     def on_unmount(self) -> None:
@@ -90,12 +97,15 @@ class Console(OrderedKeysApp):
         async with self._refreshing:
             frame = await self._reader.read(self.dashboard.wanted())
             if frame is not self.frame and not self._exit:
-                self.frame = frame
-                self.reviews.update(frame)
-                self._bell.update(frame)
-                for screen in self.screen_stack:
-                    if screen.is_mounted and screen.is_attached and (show := getattr(screen, "show_frame", None)):
-                        show(frame)
+                self._take(frame)
+
+    def _take(self, frame: Frame) -> None:
+        self.frame = frame
+        self.reviews.update(frame)
+        self._bell.update(frame)
+        for screen in self.screen_stack:
+            if screen.is_mounted and screen.is_attached and (show := getattr(screen, "show_frame", None)):
+                show(frame)
 
     async def act(self, work: Callable[[Engine], str]) -> str:
         """Change something, and show the result. If the form is closed meanwhile, the outcome is still told."""

@@ -73,6 +73,9 @@ class Dashboard(Screen[None]):
         self.stream.show_frame(frame)
         self._arrange_panes()
 
+    def on_mount(self) -> None:
+        self.show_frame(self._host.frame)
+
     def on_resize(self) -> None:
         self._arrange_panes()
 

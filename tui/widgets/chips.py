@@ -58,9 +58,7 @@ class Choice(Chips, can_focus=True):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("left", "step(-1)"), Binding("right", "step(1)")]
 
     class Changed(Message):
-        def __init__(self, choice: Choice) -> None:
-            super().__init__()
-            self.choice = choice
+        """The user picked an option."""
 
     def __init__(self, options: Mapping[str, Line] | None = None, *, id: str) -> None:
         super().__init__(id=id)
@@ -81,7 +79,7 @@ class Choice(Chips, can_focus=True):
     async def pick(self, name: str) -> None:
         self.value = name
         self.paint()
-        self.post_message(self.Changed(self))
+        self.post_message(self.Changed())
 
     async def action_step(self, by: int) -> None:
         names = list(self.options)

@@ -25,7 +25,7 @@ class CopilotReader(LogReader):
     MARKS = (
         Mark(b'"tool.execution_complete"', closes=_CALL_ID),
         Mark(b'"tool.execution_start"', opens=_CALL_ID),
-        *map(Mark, (b'"assistant.', b'"user.message"', b'"permission.', b'"abort"', b'"session.error"')),
+        *map(Mark, (b'"user.message"', b'"assistant.', b'"permission.', b'"abort"', b'"session.error"')),
     )
     QUESTION_TOOLS = ("ask_user",)
     client = "copilot"

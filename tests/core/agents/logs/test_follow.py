@@ -6,7 +6,7 @@ import tracemalloc
 
 import pytest
 
-from agent_logs import Claude, Codex, mutate
+from agent_logs import FORMATS, Claude, Codex, Copilot, Pi, mutate
 from headway.core.agents.clients import readers
 from headway.core.agents.logs import follow as following
 from headway.core.agents.logs.follow import SessionLog
@@ -93,10 +93,12 @@ def test_damaged_records_never_crash_a_reader_or_hide_the_next_turn(log):
         assert seen(log.path) == ("tool", ["last"])
 
 
+@pytest.mark.parametrize("log", [*FORMATS, Copilot, Pi], indirect=True)
 @pytest.mark.parametrize("ends", [0, 0.01, 0.2])
 def test_skipping_through_a_big_log_changes_no_answer(log, monkeypatch, ends):
     monkeypatch.setattr(following, "TAIL_BYTES", 4000)
     monkeypatch.setattr(following, "BATCH_BYTES", 20_000)
+    monkeypatch.setattr(following, "_BLOCK_BYTES", 3000)
     for seed in range(3):
         expected = play(log, random.Random(seed), 120, ends)
         assert seen(log.path) == expected
