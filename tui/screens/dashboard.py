@@ -73,6 +73,9 @@ class Dashboard(Screen[None]):
         self.stream.show_frame(frame)
         self._arrange_panes()
 
+    def on_mount(self) -> None:
+        self.show_frame(self._host.frame)
+
     def on_resize(self) -> None:
         self._arrange_panes()
 
@@ -86,6 +89,9 @@ class Dashboard(Screen[None]):
 
     async def on_picker_opened(self) -> None:
         await self.action_review()
+
+    def on_jobs_pane_session_clicked(self) -> None:
+        self.action_tab("agents")
 
     async def action_review(self, answer: str | None = None) -> None:
         marked = [job for job in self.jobs.items if job.id in self.jobs.marked]
