@@ -51,7 +51,7 @@ def _read_input() -> bytes:
 def _parse(data: bytes) -> dict[str, Any]:
     try:
         payload = json.loads(data)
-    except ValueError:
+    except (ValueError, RecursionError):
         payload = None
     if not isinstance(payload, dict):
         raise UsageError("a hook takes one JSON object on stdin")

@@ -14,7 +14,8 @@ from ..config.home import Home
 from ..engine.engine import Engine
 from ..errors import StoreError
 from ..model import Job, Look, Observation
-from ..policy import progress
+from ..policy import crowding, progress
+from ..processes.job_processes import JobProcesses
 from ..processes.liveness import has_ended_unseen
 from ..sampling.job_sources import JobWatch, sampling_interval
 from .background import Task, Tasks, with_own_engine
@@ -50,6 +51,8 @@ class Slot:
     _save_at: float = 0.0
     _unsaved: bool = False
     _rest: tuple[Job | None, float] = (None, 0.0)  # the job as it was when its rest began, and when that ends
+    _looks_with_progress: int = 0  # in a row
+    _sat_out: int = 0
     _ran_at: float = field(default_factory=time.monotonic)
 
     @property
@@ -74,10 +77,23 @@ class Slot:
         self.wake()
         return False
 
+    @property
+    def is_steady(self) -> bool:
+        return crowding.is_steady(self.watch.job, self._looks_with_progress)
+
+    def sits_out(self, turns: int, now: Moment) -> bool:
+        """Whether this turn is one of that many in a row that it may miss. Its end is never seen later for that."""
+        job = self.watch.job
+        may = self._sat_out < turns and self.is_steady and not progress.is_due(job, now)
+        self._sat_out = self._sat_out + 1 if may and (not job.pid or JobProcesses(job).alive()) else 0
+        return self._sat_out > 0
+
     def update(self, engine: Engine, tasks: Tasks, save: bool) -> Update | None:
         """What to write of the look that is done, if anything. A job that has ended is handed to `tasks`."""
         watch, has_ended = self.watch, False
         assert watch.sampling is not None
+        has_advanced = any(seen.verdict == "progress" for seen in watch.sampling.found)
+        self._looks_with_progress = self._looks_with_progress + 1 if has_advanced else 0
         if self._may_have_ended(engine.home):
             self._lost_at = self._lost_at or time.monotonic()
             is_adopters = watch.job.line and time.monotonic() - self._lost_at < ADOPTER_SECONDS

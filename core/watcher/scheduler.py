@@ -14,7 +14,7 @@ from ..config.place import differences, place_of
 from ..engine.engine import Engine
 from ..errors import HeadwayError, StoreError
 from ..model import Job
-from ..policy import progress
+from ..policy import crowding, progress
 from ..processes.tree import BASELINE_KEY
 from ..sampling.job_sources import PATIENCE_SECONDS, JobWatch, sampling_interval
 from ..sources.text.kept_output import keep_log
@@ -101,7 +101,9 @@ class Watcher:
             due = [slot for slot in self._slots.values() if slot.watch.sampling is None and slot.next_at <= now.mono]
             for slot in due:
                 slot.plan_turn(now.mono)
-            self._begin([slot for slot in due if not slot.rests(now.mono)], now)
+            awake = [slot for slot in due if not slot.rests(now.mono)]
+            turns = crowding.turns_to_sit_out(sum(slot.is_steady for slot in awake))
+            self._begin([slot for slot in awake if not slot.sits_out(turns, now)], now)
         elif not (self._under_way or self._to_record):
             return False
         if self._under_way or self._to_record:

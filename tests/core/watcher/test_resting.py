@@ -1,4 +1,4 @@
-"""A job in which nothing stirs is spared whole looks, and none of its news comes later for that."""
+"""Jobs that are spared whole looks: one in which nothing stirs, and those that advance in a crowd."""
 
 import subprocess
 
@@ -102,3 +102,23 @@ def test_a_wait_that_becomes_an_incident_by_time_is_not_slept_through(engine, sp
     engine.arm(ArmRequest(tag="job", pid=holder.pid, timeout_seconds=600))
     turns(12)
     assert engine.job("job").open_incidents == ["blocked"]
+
+
+@pytest.mark.parametrize(
+    ("count", "terms", "looks"),
+    [(49, {}, 6), (50, {}, 3), (100, {}, 2), (100, {"timeout_seconds": 60}, 6), (100, {"fail_on": ["FATAL"]}, 6)],
+)
+def test_in_a_crowd_jobs_that_advance_sit_out_turns_until_they_stop(engine, turns, tmp_path, count, terms, looks):
+    (log := tmp_path / "log").touch()
+    for _ in range(count):
+        engine.arm(ArmRequest(logs=[str(log)], **terms))
+
+    def turn(number):
+        with log.open("a") as file:
+            print(f"copied {number * 7} files", file=file)
+        return turns(1)
+
+    taken = [turn(number) for number in range(9)]
+    assert taken[:3] == [count] * 3 and sum(taken[3:]) == looks * count
+    turns(3)
+    assert turns(2) == 2 * count
