@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ..core.queries.stored import Stored
 
 T = TypeVar("T")
-PART_ROWS, PARTS_A_WORKER, MOST_WORKERS = 500, 5, 8
+PART_ROWS, PARTS_A_WORKER, MOST_WORKERS = 1000, 5, 8
 
 
 class Call:

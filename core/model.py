@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from .base.record import Record
 from .clock import Moment
@@ -329,16 +330,28 @@ class Incident(Record):
     snoozed_until: float | None = None
 
 
-class AuditEntry(Record):
+class AuditEntry(NamedTuple):
+    """A row of the log as it is stored and hashed. It is a tuple, since millions may be read."""
+
     seq: int
-    at: str  # ISO 8601, exactly as hashed
+    at: str  # ISO 8601
     actor: str
     action: str
     tag: str | None
-    refused: bool
+    refused: int
     detail: str
-    facts: Mapping[str, Any]  # before, after, justification, evidence, attested
+    facts_json: str
     hash: str
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """before, after, justification, evidence and attested."""
+        try:
+            facts = json.loads(self.facts_json)
+        except (TypeError, ValueError, RecursionError):
+            facts = None
+        # An entry that was tampered with is still listed; `verify` is what names it.
+        return facts if isinstance(facts, dict) else {"unreadable": str(self.facts_json)}
 
 
 GENESIS = "0" * 64  # the hash before the first entry

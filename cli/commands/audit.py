@@ -10,10 +10,10 @@ from functools import partial
 
 from ...core.engine.intake import is_tag
 from ...core.model import AuditEntry, Chain
-from ...core.queries.json_views import audit_view
+from ...core.queries.json_views import audit_json
 from ...core.queries.stored import Stored
 from .. import flags
-from ..call import Call, complain, json_items, print_json, print_json_array, print_lines
+from ..call import Call, complain, print_json_array, print_lines
 from ..parser import whole_number
 
 ROWS = 100
@@ -46,7 +46,7 @@ def execute(call: Call) -> int:
 
 
 def _as_json(tag: str | None, stored: Stored, seqs: Sequence[int]) -> str:
-    return json_items(map(audit_view, stored.audit_entries(tag, after=seqs[0] - 1, until=seqs[-1])))
+    return ", ".join(map(audit_json, stored.audit_entries(tag, after=seqs[0] - 1, until=seqs[-1])))
 
 
 def _print(call: Call, entries: Iterable[AuditEntry]) -> int:
@@ -55,7 +55,7 @@ def _print(call: Call, entries: Iterable[AuditEntry]) -> int:
     for entry in entries:
         last, action = entry.seq, f"{entry.action} REFUSED" if entry.refused else entry.action
         if call.json:
-            print_json(audit_view(entry))
+            print(audit_json(entry))
         else:
             print_lines([f"{entry.seq:>5}  {entry.at}  {entry.actor}  {action}  {entry.tag or '-'}  {entry.detail}"])
     return last

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
 from typing import Any
 
 from ..base.digest import digest
 from ..model import GENESIS, AuditEntry, Chain
 from .database import Database
 
-_FIELDS = tuple(AuditEntry.FIELDS)
-_SELECT = f"SELECT {', '.join(_FIELDS)} FROM audit"
+_SELECT = "SELECT seq, at, actor, action, tag, refused, detail, facts, hash FROM audit"
 _NO_END = 2**63 - 1
 
 
@@ -26,7 +24,7 @@ class AuditLog:
         """Call it inside the transaction that makes the change."""
         previous = self._database.value("SELECT hash FROM audit ORDER BY seq DESC LIMIT 1") or GENESIS
         row = (self.last_seq() + 1, at, actor, action, tag, int(refused), detail, json.dumps(facts))
-        self._database.rows("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (*row, _hash(previous, row)))
+        self._database.rows("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (*row, _hash(previous, (*row, ""))))
 
     def last_seq(self) -> int:
         """The last number ever given out, which outlives an entry cut from the end."""
@@ -45,23 +43,11 @@ class AuditLog:
         sql, values = self._query(_SELECT, tag, after, until)
         if limit is not None:
             sql, values = f"SELECT * FROM ({sql} ORDER BY seq DESC LIMIT ?)", (*values, limit)
-        for seq, at, actor, action, name, refused, detail, facts, stored in self._database.stream(
-            f"{sql} ORDER BY seq", values
-        ):
-            yield AuditEntry(
-                seq=seq,
-                at=at,
-                actor=actor,
-                action=action,
-                tag=name,
-                refused=bool(refused),
-                detail=detail,
-                facts=_facts(facts),
-                hash=stored,
-            )
+        return map(AuditEntry._make, self._database.stream(f"{sql} ORDER BY seq", values))
 
     def count(self, tag: str | None = None) -> int:
-        return self._database.value(*self._query("SELECT count(*) FROM audit", tag, 0))
+        sql = "SELECT count(*) FROM audit"  # with no condition, SQLite counts the pages of an index
+        return self._database.value(*self._query(sql, tag, 0)) if tag else self._database.value(sql)
 
     def verify(self, known: Chain | None = None, until: int = _NO_END) -> Chain:
         """Check the chain from its start, or only what follows a sound `known`."""
@@ -92,15 +78,5 @@ class AuditLog:
 
 def _hash(previous: str, row: Sequence[Any]) -> str:
     # No column holds a control character, so the separator cannot be forged.
-    seq, at, actor, action, tag, refused, detail, facts = row[:8]
+    seq, at, actor, action, tag, refused, detail, facts, _ = row
     return digest(f"{previous}\n{seq}\n{at}\n{actor}\n{action}\n{tag or ''}\n{refused}\n{detail}\n{facts}".encode())
-
-
-@lru_cache(maxsize=256)  # most entries have the same few
-def _facts(text: str) -> dict[str, Any]:
-    try:
-        facts = json.loads(text)
-    except (TypeError, ValueError):
-        facts = None
-    # An entry that was tampered with is still listed; `verify` is what names it.
-    return facts if isinstance(facts, dict) else {"unreadable": str(text)}

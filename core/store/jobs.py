@@ -110,7 +110,8 @@ class JobTable:
         jobs = []
         for job_id, data in self._database.stream(f"SELECT id, data FROM jobs {clause}", values):
             try:
-                jobs.append(Job.from_stored(json.loads(data) | {"id": job_id}))
+                (fields := json.loads(data))["id"] = job_id
+                jobs.append(Job.from_stored(fields))
             except (ValueError, TypeError):
                 continue
         return jobs
