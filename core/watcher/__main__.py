@@ -1,6 +1,7 @@
 """The detached watcher, as `launcher.start` starts it: HOME SETTINGS_FOLDER PLACE, with the lock as descriptor 3."""
 
 import fcntl
+import gc
 import logging
 import os
 import sys
@@ -65,6 +66,7 @@ def trial(path: str, settings_folder: str) -> None:
 
 def _prepare(home: Home) -> Engine:
     load_code()
+    gc.freeze()  # so that no collection walks its code again
     return open_engine(home, "watcher", starts_watcher=False, busy_seconds=BUSY_SECONDS)
 
 

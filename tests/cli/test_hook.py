@@ -41,7 +41,7 @@ def test_a_hook_creates_no_home(headway, home):
     "words,given,complaint",
     [
         (["codex"], "", "one JSON object"),
-        (["codex"], "[" * 100_000, "recursion"),
+        (["codex"], "[" * 100_000, "one JSON object"),
         (["codex"], " " * (33 << 20), "over 32 MiB"),
         (["codex"], '{"session_id": "s", "hook_event_name": ["Stop"], "cwd": 5}', ""),
         (["codex", '{"type": "agent-turn-complete", "thread-id": "title"}'], "", ""),

@@ -61,6 +61,7 @@ def test_only_the_missing_images_are_made_again(headway, tmp_path):
         ("echo x >1.png; sleep 0.05; echo half >2.png; sleep 0.3; exit 1", ["2.png"]),
     ],
 )
+@pytest.mark.slow
 def test_what_is_finished_when_the_worker_ends(headway, tmp_path, script, left):
     (tmp_path / "2.png").write_text("from an earlier day")
     headway("run", "--tag=batch", "--class=image", *EXPECT[:2], "--", "sh", "-c", script)

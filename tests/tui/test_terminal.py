@@ -13,6 +13,8 @@ import pytest
 
 from support import HEADWAY, MARK, wait_until
 
+pytestmark = pytest.mark.slow
+
 needs_tmux = pytest.mark.skipif(not shutil.which("tmux"), reason="needs tmux")
 
 

@@ -10,6 +10,8 @@ import pytest
 
 from support import HEADWAY, Terminal, python
 
+pytestmark = pytest.mark.slow
+
 RUN = [HEADWAY, "run", "--"]
 DESTINATIONS = ("terminal", "pipe", "file", "append", "shared", "closed")
 PLACES = ("group", "shared", "session")

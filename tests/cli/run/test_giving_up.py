@@ -38,6 +38,7 @@ def test_a_review_that_passes_in_time_stops_nothing(headway):
     assert done.returncode == 0 and "needs review" in done.stderr
 
 
+@pytest.mark.slow
 def test_what_ignores_sigterm_is_killed_even_after_the_command_has_gone(headway, tmp_path):
     script = "(trap '' TERM; exec sleep 99) >/dev/null 2>&1 & echo $! >pid; wait"
     assert headway("run", "-t0.5", "--give-up-after=0", "sh", "-c", script).returncode == 124

@@ -57,6 +57,7 @@ LINES = {
 
 
 @pytest.mark.parametrize("case", LINES)
+@pytest.mark.slow
 def test_it_makes_no_difference(case, tmp_path):
     def outcome(prefix):
         line = f"RUN='{prefix}'; MAKEFLAGS=; {LINES[case].replace('$(RUN)', prefix)}"

@@ -130,6 +130,7 @@ def test_a_line_kept_out_of_history_is_not_stored(shell, home):
     ],
     ids=lambda line: line[-20:],
 )
+@pytest.mark.slow
 def test_what_waits_by_design_is_no_job(shell, line):
     shell.start().enter(line)
     time.sleep(3)

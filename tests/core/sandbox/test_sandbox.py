@@ -196,6 +196,7 @@ def test_with_the_watcher_gone_nothing_passes_for_current(sandbox, headway, home
         assert "headway setup gemini" in done.stdout and "headway watch" not in done.stdout
 
 
+@pytest.mark.slow
 def test_run_says_when_a_watcher_is_back(sandbox, headway, home):
     sandbox.start("headway run --tag j -- sleep 99 2>said")
     job(headway, "j", state="armed")

@@ -15,6 +15,8 @@ from headway.core.policy.decision import Decision
 from headway.core.wiring import open_engine
 from support import HEADWAY, wait_until
 
+pytestmark = pytest.mark.slow
+
 FIRST = ("boot1", "machine1", "node1")
 
 

@@ -19,6 +19,8 @@ from headway.core.notify.message import trial_notice
 from headway.core.wiring import open_engine
 from support import HEADWAY, wait_until
 
+pytestmark = pytest.mark.slow
+
 NOBODY = 65534
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="it needs root")
 

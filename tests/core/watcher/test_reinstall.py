@@ -6,12 +6,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from headway.core.launcher.start import watcher_state
 from headway.core.model import ArmRequest
 from headway.core.policy.decision import Decision
 from headway.core.system import identity
 from headway.core.wiring import open_engine
 from support import is_alive, wait_until
+
+pytestmark = pytest.mark.slow
 
 OLD_WATCHER = """
 import fcntl, os, signal, sys
