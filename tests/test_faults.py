@@ -22,7 +22,7 @@ from headway.core.system.identity import LINUX
 from headway.core.watcher.scheduler import Watcher
 from support import HEADWAY, is_alive, python, wait_until
 
-pytestmark = pytest.mark.skipif(not LINUX, reason="these use Linux's namespaces and mounts")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not LINUX, reason="these use Linux's namespaces and mounts")]
 COUNTING = "i=0; while :; do i=$((i+1)); echo row $i; sleep 0.1; done"
 GATED = "echo before; until [ -e go ]; do sleep 0.05; done; echo after; exit 5"
 NAMESPACES = ["unshare", "--user", "--map-root-user", "--pid", "--mount", "--fork", "--mount-proc"]

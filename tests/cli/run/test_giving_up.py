@@ -4,6 +4,8 @@ import subprocess
 from pathlib import Path
 from unittest.mock import Mock
 
+import pytest
+
 from headway.cli.run import giving_up
 from headway.core.errors import StoreError
 from headway.core.model import ArmRequest

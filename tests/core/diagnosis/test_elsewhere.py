@@ -18,7 +18,7 @@ from headway.core.system import cgroups, containers
 from headway.core.system.identity import LINUX
 from support import python, wait_until
 
-pytestmark = pytest.mark.skipif(not LINUX, reason="only Linux shows waits")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not LINUX, reason="only Linux shows waits")]
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="it needs root")
 POSTGRES = next(iter(glob.glob("/usr/lib/postgresql/*/bin")), None)
 STUB = """

@@ -14,7 +14,7 @@ import pytest
 from headway.core.system.identity import LINUX
 from support import HEADWAY, Terminal, python, wait_until
 
-pytestmark = pytest.mark.skipif(not LINUX, reason="only Linux shows files, sockets and waits")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not LINUX, reason="only Linux shows files, sockets and waits")]
 THRESHOLD = 1.6
 PRELUDE = "import fcntl, mmap, os, select, socket, subprocess, sys, threading, time\n"
 COUNTING = "i=0; while :; do i=$((i+1)); {}; sleep 0.2; done"
