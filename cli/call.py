@@ -7,6 +7,7 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, TypeVar
 
 from ..core.config.home import Home, locate
@@ -67,13 +68,14 @@ class Call:
     def in_parts(self, keys: Sequence[int], work: Callable[[Stored, Sequence[int]], T]) -> Iterator[T]:
         """What `work` makes of each slice of the rows' keys, in order. Many are shared out among the cores."""
         parts = [keys[at : at + PART_ROWS] for at in range(0, len(keys), PART_ROWS)]
-        if (workers := min(len(parts) // PARTS_A_WORKER, os.cpu_count() or 1, MOST_WORKERS)) < 2:
-            return (work(self.stored, part) for part in parts)
-        from .workers import forked_map
+        if (workers := min(len(parts) // PARTS_A_WORKER, usable_cores(), MOST_WORKERS)) > 1:
+            from .workers import forked_map
 
-        self.close()
-        self.warns = False
-        return forked_map(lambda part: work(self.stored, part), parts, workers)
+            self.close()
+            self.warns = False
+            with suppress(OSError):  # as at a limit of processes
+                return forked_map(lambda part: work(self.stored, part), parts, workers)
+        return (work(self.stored, part) for part in parts)
 
     def subject(self) -> Job:
         """The job that a command which only reads is about."""
@@ -102,6 +104,10 @@ class Call:
             return decision_view(decision, self.engine.clock())
 
         return self.answer(data, lambda: [decision.reply])
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def print_json(data: object) -> None:

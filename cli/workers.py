@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import os
 import pickle
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from typing import BinaryIO, NoReturn, TypeVar
+from itertools import cycle, islice
+from typing import Any, BinaryIO, NoReturn, TypeVar
 
 from ..core.errors import HeadwayError
 
@@ -19,7 +20,7 @@ Result = TypeVar("Result")
 
 
 def forked_map(work: Callable[[Part], Result], parts: Sequence[Part], workers: int) -> Iterator[Result]:
-    """No SQLite connection may be open, since none survives a fork."""
+    """No SQLite connection may be open, since none survives a fork. Raises OSError at once if it cannot fork."""
     with ExitStack() as stack:
         pipes: list[BinaryIO] = []
         pids: list[int] = []
@@ -27,13 +28,18 @@ def forked_map(work: Callable[[Part], Result], parts: Sequence[Part], workers: i
         for number in range(workers):
             reading, writing = os.pipe()
             pipes.append(stack.enter_context(open(reading, "rb")))
-            if not (pid := os.fork()):
-                _serve(work, parts[number::workers], writing, pipes)
-            os.close(writing)
+            with open(writing, "wb") as pipe:
+                if not (pid := os.fork()):
+                    _serve(work, parts[number::workers], pipe, pipes)
             pids.append(pid)
-        for number in range(len(parts)):
+        return _results(islice(cycle(pipes), len(parts)), stack.pop_all())
+
+
+def _results(pipes: Iterable[BinaryIO], closing: ExitStack) -> Iterator[Any]:
+    with closing:
+        for pipe in pipes:
             try:
-                result = pickle.load(pipes[number % workers])
+                result = pickle.load(pipe)
             except (EOFError, pickle.UnpicklingError):
                 raise HeadwayError("a process that read a part of the store was killed") from None
             if isinstance(result, Exception):
@@ -41,18 +47,17 @@ def forked_map(work: Callable[[Part], Result], parts: Sequence[Part], workers: i
             yield result
 
 
-def _serve(work: Callable[[Part], object], parts: Sequence[Part], fd: int, readers: Sequence[BinaryIO]) -> NoReturn:
+def _serve(work: Callable[[Part], object], parts: Sequence[Part], pipe: BinaryIO, readers: list[BinaryIO]) -> NoReturn:
     try:
         for reader in readers:
             reader.close()  # so that a worker ends with the command
-        with open(fd, "wb") as pipe:
-            for part in parts:
-                try:
-                    result = work(part)
-                except Exception as error:
-                    result = error
-                pickle.dump(result, pipe)
-                pipe.flush()
+        for part in parts:
+            try:
+                result = work(part)
+            except Exception as error:
+                result = error
+            pickle.dump(result, pipe)
+            pipe.flush()
     finally:
         os._exit(0)
 

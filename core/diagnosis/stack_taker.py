@@ -6,7 +6,7 @@ from ..base.later import Later
 from ..model import Job
 from ..policy.progress import WEAK_THRESHOLDS
 from ..processes.tree import Tree
-from ..sources.base import Rest, Sampling
+from ..sources.base import Sampling, Skipping
 from ..system.values import MOST_DUMPED
 from .findings import WaitFinding
 from .stacks import Dumps
@@ -39,10 +39,10 @@ class StackTaker:
         )
         return self._wait(LAST_WAIT_SECONDS if sampling.final else 0)
 
-    def rest(self, sampling: Sampling) -> Rest | None:
+    def skipping(self, sampling: Sampling) -> Skipping | None:
         if self._later is None:
-            return Rest(_wanted_from(sampling.job))
-        return Rest() if self._is_settled else None
+            return Skipping(_wanted_from(sampling.job))
+        return Skipping() if self._is_settled else None
 
     def present(self, tree: Tree, found: WaitFinding, seconds: float) -> Dumps | None:
         """Waits for stacks that are as new as the tree."""

@@ -9,7 +9,7 @@ from ..judge.output import Output
 from ..judge.ranking import best_of
 from ..model import Diagnosis, Job, Observation
 from ..processes.tree import Tree
-from ..sources.base import Rest, Sampling, Source
+from ..sources.base import Sampling, Skipping, Source
 from ..sources.delegated import Delegated
 from ..sources.files.ignored import Ignored
 from ..sources.registry import ProcessSources
@@ -70,11 +70,11 @@ class Waiting(Source):
             self.diagnosis = self._published = None
         return [seen] if seen else ()
 
-    def rest(self, sampling: Sampling) -> Rest | None:
+    def skipping(self, sampling: Sampling) -> Skipping | None:
         found = self._finding
         if found is None or _changes_unseen(found) or found.polled_file:
             return None
-        return self._stacks.rest(sampling)
+        return self._stacks.skipping(sampling)
 
     def completed(self, diagnosis: Diagnosis, seconds: float) -> Diagnosis:
         """With the present stacks."""

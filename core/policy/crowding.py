@@ -10,7 +10,7 @@ SHORTEST_THRESHOLD = 120.0  # beside which a few seconds do not matter
 
 
 def is_steady(job: Job, looks_with_progress: int) -> bool:
-    """Never a job that awaits a particular line, file or report."""
+    """Never a job that awaits a particular line or file, or that a Python program reports to."""
     awaits = job.fail_on or job.done_on or job.expect or job.api or job.open_incidents
     return looks_with_progress >= STEADY_LOOKS and job.window_seconds >= SHORTEST_THRESHOLD and not awaits
 

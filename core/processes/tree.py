@@ -153,15 +153,15 @@ class Tree:
         if changed or thorough or self._offered:
             self._update(changed, first, thorough)
 
-    def may_rest(self) -> bool:
-        """Whether `rest` can stand in for `refresh`."""
+    def may_skip(self) -> bool:
+        """Whether `skip` can stand in for `refresh`."""
         return (
             self.quiet
             and not (self.moved or self.has_lost_root())
             and all(one.age > 1 for one in self.members.values())
         )
 
-    def rest(self, mono: float) -> bool:
+    def skip(self, mono: float) -> bool:
         """A refresh that reads only clocks, and so cannot block. False, with nothing changed, if a member has run."""
         cpu_of, members = self.system.cpu, self.members.values()
         for member in members:

@@ -122,11 +122,14 @@ def audit_json(entry: AuditEntry) -> str:
     if (known := _facts_seen.get(facts)) is None:
         known = json.dumps(found)[1:-1] + ", " if (found := entry.facts) else ""
         remember(_facts_seen, facts, known, 256)
-    return (
-        f'{{{known}"seq": {seq}, "at": {_quoted(at)}, "actor": {_quoted(actor)}, "action": {_quoted(action)}, '
-        f'"tag": {"null" if tag is None else _quoted(tag)}, "refused": {"true" if refused else "false"}, '
-        f'"detail": {_quoted(detail)}, "hash": {_quoted(hashed)}}}'
-    )
+    try:
+        return (
+            f'{{{known}"seq": {seq}, "at": {_quoted(at)}, "actor": {_quoted(actor)}, "action": {_quoted(action)}, '
+            f'"tag": {"null" if tag is None else _quoted(tag)}, "refused": {"true" if refused else "false"}, '
+            f'"detail": {_quoted(detail)}, "hash": {_quoted(hashed)}}}'
+        )
+    except TypeError:  # whoever tampers with a row can put bytes in it
+        return audit_json(AuditEntry._make(str(one) if isinstance(one, bytes) else one for one in entry))
 
 
 def _optional_iso(wall: float | None) -> str | None:

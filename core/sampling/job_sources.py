@@ -87,7 +87,7 @@ class JobWatch:
         self._busy: dict[Source, Sampling] = {}
         self._failed: dict[Source, str] = {}
         self._judging = Judging()
-        self._rest_checks: list[Callable[[], bool]] = []
+        self._skip_checks: list[Callable[[], bool]] = []
         # `run` and a shell give the status themselves, and a block that is not left has failed whatever it is.
         is_unheard = job.pid and not (job.runner_pid or job.line or job.api == "watch") and JobProcesses(job).alive()
         self.exit_status = ExitStatus(job.pid or 0, job.pid_started) if is_unheard else None
@@ -132,24 +132,26 @@ class JobWatch:
         (sampler := threading.Thread(target=self.sample, daemon=True)).start()
         sampler.join(seconds)
 
-    def begin_rest(self) -> float:
-        """Call it after a look that had no news. Returns until when `rest` may stand in for further ones."""
+    def plan_skipping(self) -> float:
+        """Call it after a look that had no news. Returns until when `skip` may stand in for further ones."""
         job, sampling = self.job, self.sampling
         # A file outside the home may be on a dead mount, so it is only ever asked on a sampler thread.
-        if not sampling or self._busy or self._failed or job.logs or job.outputs or (job.pid and not self.tree):
+        if not sampling or self._busy or self._failed or job.logs or job.outputs:
             return 0.0
-        rests = [*takewhile(bool, (source.rest(sampling) for source in self.sources))]
-        if len(rests) < len(self.sources):
+        if (job.pid or job.runner_pid) and not self.tree:  # nothing would show its end
             return 0.0
-        self._rest_checks = [rest.is_unchanged for rest in rests if rest and rest.is_unchanged]
-        return min(rest.until for rest in rests if rest)
+        terms = [*takewhile(bool, (source.skipping(sampling) for source in self.sources))]
+        if len(terms) < len(self.sources):
+            return 0.0
+        self._skip_checks = [one.is_unchanged for one in terms if one and one.is_unchanged]
+        return min(one.until for one in terms if one)
 
-    def rest(self, mono: float) -> bool:
+    def skip(self, mono: float) -> bool:
         """A look that reads only CPU clocks and spools' sizes. False if one has moved, so that a whole look is due."""
-        for is_unchanged in self._rest_checks:
+        for is_unchanged in self._skip_checks:
             if not is_unchanged():
                 return False
-        if self.tree and not self.tree.rest(mono):
+        if self.tree and not self.tree.skip(mono):
             return False
         self._judging.sampled_at = mono
         return True

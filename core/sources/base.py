@@ -37,7 +37,7 @@ class Sampling:
         return self.now.mono - self.job.strong_mono > IDLE_SHARE * self.job.window_seconds
 
 
-class Rest(NamedTuple):
+class Skipping(NamedTuple):
     """On what terms a source need not be sampled."""
 
     until: float = float("inf")
@@ -58,7 +58,7 @@ class Source:
     def sample(self, sampling: Sampling) -> Iterable[Found]:
         raise NotImplementedError
 
-    def rest(self, sampling: Sampling) -> Rest | None:
+    def skipping(self, sampling: Sampling) -> Skipping | None:
         """Asked after a look that found nothing. None if it has to be sampled even while no process of the job runs."""
         return None
 

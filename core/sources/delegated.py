@@ -18,7 +18,7 @@ from ..system import containers
 from ..system.containers import ENGINES, Container
 from ..system.interface import System
 from ..system.values import Blind
-from .base import Rest, Sampling, Source, sample_all
+from .base import Sampling, Skipping, Source, sample_all
 from .files.ignored import Ignored
 from .registry import ProcessSources, process_sources
 
@@ -67,8 +67,8 @@ class Delegated(Source):
         measured = [one for one in found if isinstance(one, Measurement)]
         return [Elsewhere(pid=tree.root, words=self.words, measured=measured, is_own=True)] if measured else ()
 
-    def rest(self, sampling: Sampling) -> Rest | None:
-        return None if self._has_any else Rest()
+    def skipping(self, sampling: Sampling) -> Skipping | None:
+        return None if self._has_any else Skipping()
 
     def baseline(self) -> Any:
         return self.sources and {"words": self.words, "cgroup": self._cgroup, "tree": self.sources.refresher.baseline()}

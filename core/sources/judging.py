@@ -9,7 +9,7 @@ from typing import Any
 from ..judge.job import Judge
 from ..judge.measurements import Measurement, When
 from ..model import Observation
-from .base import Rest, Sampling, Source
+from .base import Sampling, Skipping, Source
 
 
 class Judging(Source):
@@ -32,8 +32,8 @@ class Judging(Source):
         with self._lock:
             return self.judge.judge([self.waiting.popleft() for _ in range(len(self.waiting))], when)
 
-    def rest(self, sampling: Sampling) -> Rest | None:
-        return Rest()
+    def skipping(self, sampling: Sampling) -> Skipping | None:
+        return Skipping()
 
     def baseline(self) -> Any:
         with self._lock:

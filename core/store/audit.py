@@ -52,7 +52,7 @@ class AuditLog:
     def verify(self, known: Chain | None = None, until: int = _NO_END) -> Chain:
         """Check the chain from its start, or only what follows a sound `known`."""
         seq, head = (known.entries, known.head) if known else (0, GENESIS)
-        issued, problem = min(self.last_seq(), until), None
+        issued, problem = self.last_seq() if until == _NO_END else until, None
         for row in self._database.stream(f"{_SELECT} WHERE seq > ? AND seq <= ? ORDER BY seq", (seq, until)):
             if row[0] != seq + 1:
                 problem = "is missing"

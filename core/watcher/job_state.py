@@ -50,7 +50,10 @@ class Slot:
     _lost_at: float | None = None
     _save_at: float = 0.0
     _unsaved: bool = False
-    _rest: tuple[Job | None, float] = (None, 0.0)  # the job as it was when its rest began, and when that ends
+    _skipping: tuple[Job | None, float] = (
+        None,
+        0.0,
+    )  # the job as it was when it began to skip looks, and until when it may
     _looks_with_progress: int = 0  # in a row
     _sat_out: int = 0
     _ran_at: float = field(default_factory=time.monotonic)
@@ -65,16 +68,12 @@ class Slot:
         interval = sampling_interval(self.watch.job)
         self.turn_at = ((mono + interval / 4) // interval + 1) * interval
 
-    def wake(self) -> None:
-        self._rest = (None, 0.0)
-
-    def rests(self, mono: float) -> bool:
+    def skips(self, mono: float) -> bool:
         """Takes its turn without a whole look, if nothing of the job has stirred since one that had no news."""
-        job, until = self._rest
-        if mono < until and job is self.watch.job and self.watch.rest(mono):
+        job, until = self._skipping
+        if mono < until and job is self.watch.job and self.watch.skip(mono):
             self._ran_at = time.monotonic()
             return True
-        self.wake()
         return False
 
     @property
@@ -86,6 +85,8 @@ class Slot:
         job = self.watch.job
         may = self._sat_out < turns and self.is_steady and not progress.is_due(job, now)
         self._sat_out = self._sat_out + 1 if may and (not job.pid or JobProcesses(job).alive()) else 0
+        if self._sat_out:
+            self._ran_at = time.monotonic()
         return self._sat_out > 0
 
     def update(self, engine: Engine, tasks: Tasks, save: bool) -> Update | None:
@@ -93,6 +94,7 @@ class Slot:
         watch, has_ended = self.watch, False
         assert watch.sampling is not None
         has_advanced = any(seen.verdict == "progress" for seen in watch.sampling.found)
+        self._skipping = (None, 0.0)
         self._looks_with_progress = self._looks_with_progress + 1 if has_advanced else 0
         if self._may_have_ended(engine.home):
             self._lost_at = self._lost_at or time.monotonic()
@@ -106,7 +108,7 @@ class Slot:
         else:
             self._ran_at = time.monotonic()
             if not (save or self._has_news()):
-                self._begin_rest()
+                self._plan_skipping()
                 return None
         with_backlog = len(watch.unrecorded) > MOST_AT_ONCE
         taken = list(islice(watch.unrecorded.copy(), MOST_AT_ONCE))
@@ -153,10 +155,10 @@ class Slot:
         look = self._look
         return look is not None and any(rule(self.watch.job, look, now).entry for rule in progress.WAIT_RULES)
 
-    def _begin_rest(self) -> None:
+    def _plan_skipping(self) -> None:
         job, sampling = self.watch.job, self.watch.sampling
         if sampling and not self._unsaved and not self._opens_incident(sampling.now.replace(mono=math.inf)):
-            self._rest = job, min(self.watch.begin_rest(), job.due_mono or math.inf)
+            self._skipping = job, min(self.watch.plan_skipping(), job.due_mono or math.inf)
 
     def _end(self, engine: Engine, tasks: Tasks) -> None:
         if self._ending is None or self._ending.done:

@@ -101,7 +101,7 @@ class Watcher:
             due = [slot for slot in self._slots.values() if slot.watch.sampling is None and slot.next_at <= now.mono]
             for slot in due:
                 slot.plan_turn(now.mono)
-            awake = [slot for slot in due if not slot.rests(now.mono)]
+            awake = [slot for slot in due if not slot.skips(now.mono)]
             turns = crowding.turns_to_sit_out(sum(slot.is_steady for slot in awake))
             self._begin([slot for slot in awake if not slot.sits_out(turns, now)], now)
         elif not (self._under_way or self._to_record):
@@ -117,7 +117,6 @@ class Watcher:
         now = self._engine.clock()
         for slot in (slots := [slot for slot in self._slots.values() if slot.watch.sampling is None]):
             slot.plan_turn(now.mono)
-            slot.wake()
         self._begin(slots, now)
         while self._under_way or self._to_record:
             self._collect(0.05, save_all=True)

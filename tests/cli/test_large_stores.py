@@ -4,6 +4,7 @@ import json
 import os
 import sqlite3
 from contextlib import closing
+from unittest.mock import Mock
 
 import pytest
 
@@ -25,7 +26,7 @@ def read(engine, clock, monkeypatch, capsys):
     def run(*words):
         answers = []
         for cores in (1, 4):
-            monkeypatch.setattr(os, "cpu_count", lambda cores=cores: cores)
+            monkeypatch.setattr(call, "usable_cores", lambda cores=cores: cores)
             answers.append((main([*words, "--json"]), json.loads(capsys.readouterr().out)))
         assert answers[0] == answers[1]
         return answers[0][1]
@@ -43,10 +44,24 @@ def test_jobs_and_entries_keep_their_order_and_their_limits(read):
 
 
 @pytest.mark.parametrize("seq", [1, 3, 4, 41, 80])
-@pytest.mark.parametrize("harm", ["DELETE FROM audit", "UPDATE audit SET detail = 'x'", "UPDATE audit SET hash = 'x'"])
+@pytest.mark.parametrize(
+    "harm", ["DELETE FROM audit", "UPDATE audit SET detail = x'ff00'", "UPDATE audit SET hash = 'x'"]
+)
 def test_the_first_broken_entry_is_named_wherever_a_part_ends(read, home, harm, seq):
+    tamper(home, f"{harm} WHERE seq IN ({seq}, {seq + 30})")
+    assert read("audit", "verify")["broken_at"] == seq and read("audit")
+
+
+def test_a_beginning_that_was_cut_off_with_its_count_is_missed(read, home):
+    tamper(home, "DELETE FROM audit WHERE seq <= 30; DELETE FROM sqlite_sequence")
+    assert read("audit", "verify")["broken_at"] == 1
+
+
+def test_where_no_worker_can_be_started_the_command_reads_it_all(read, monkeypatch):
+    monkeypatch.setattr(os, "fork", Mock(side_effect=BlockingIOError))
+    assert len(read("audit")) == read("audit", "verify")["entries"] == 80
+
+
+def tamper(home, statement):
     with closing(sqlite3.connect(home.store)) as intruder:
-        intruder.executescript(
-            f"DROP TRIGGER audit_keeps_entries; DROP TRIGGER audit_keeps_text; {harm} WHERE seq IN ({seq}, {seq + 30})"
-        )
-    assert read("audit", "verify")["broken_at"] == seq
+        intruder.executescript(f"DROP TRIGGER audit_keeps_entries; DROP TRIGGER audit_keeps_text; {statement}")

@@ -12,7 +12,7 @@ from ...base.lru import remember
 from ...judge.measurements import Measurement, Offset, Scan
 from ...processes.tree import Member, Tree
 from ...system.values import KERNEL_FOLDERS, Blind
-from ..base import Rest, Sampling, Source
+from ..base import Sampling, Skipping, Source
 from .changes import REMEMBERED_FILES, STORED_FILES, FileChanges
 from .ignored import Ignored
 
@@ -34,7 +34,8 @@ class OpenFiles(Source):
         self._since = 0.0
 
     def sample(self, sampling: Sampling) -> Iterable[Measurement]:
-        since, self._since = self._since, sampling.now.wall
+        # No earlier than the last turn, since turns may have been skipped.
+        since, self._since = self._since and max(self._since, sampling.now.wall - sampling.step), sampling.now.wall
         if not self._tree.moved:
             return ()
         members = sorted(self._tree.moved, key=lambda member: -member.used)
@@ -53,8 +54,8 @@ class OpenFiles(Source):
             self.blind = f"only {FILES_A_SAMPLE} files of the {MEMBERS_A_SAMPLE} busiest processes are looked at"
         return found
 
-    def rest(self, sampling: Sampling) -> Rest | None:
-        return Rest()
+    def skipping(self, sampling: Sampling) -> Skipping | None:
+        return Skipping()
 
     def baseline(self) -> Any:
         offsets = dict(list(self._offsets.items())[-STORED_FILES:])

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from ...judge.measurements import CpuUse, Measurement
 from ...processes.tree import Member, Tree
-from ..base import Rest, Sampling, Source
+from ..base import Sampling, Skipping, Source
 from .close_look import CloseLook
 from .polling import Loop
 
@@ -58,8 +58,8 @@ class Cpu(Source):
         )
         return [*found, use]
 
-    def rest(self, sampling: Sampling) -> Rest | None:
-        return Rest()
+    def skipping(self, sampling: Sampling) -> Skipping | None:
+        return Skipping()
 
     def close(self) -> None:
         self._close_look.stop()

@@ -11,7 +11,7 @@ from ...judge.measurements import GpuUse, Measurement
 from ...processes.tree import Tree
 from ...system import nvml
 from ...system.values import Blind
-from ..base import Rest, Sampling, Source
+from ..base import Sampling, Skipping, Source
 
 LONGEST_REST_SECONDS = 30.0
 _cards: Later[list[nvml.Card]] = Later([])
@@ -47,9 +47,9 @@ class Gpu(Source):
             return ()
         return [GpuUse(card=card.number, busy=card.busy, memory_busy=card.memory_busy, is_whole_card=not own)]
 
-    def rest(self, sampling: Sampling) -> Rest | None:
+    def skipping(self, sampling: Sampling) -> Skipping | None:
         has_none = self._tree_changes == self._tree.changes and not self._devices
-        return Rest() if not nvml.has_driver() or (has_none and nvml.has_device_files()) else None
+        return Skipping() if not nvml.has_driver() or (has_none and nvml.has_device_files()) else None
 
     def _open_devices(self) -> set[str]:
         paths = set()

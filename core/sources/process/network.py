@@ -8,7 +8,7 @@ from typing import Any
 from ...judge.measurements import Closed, Measurement, Transfer
 from ...processes.tree import Tree
 from ...system.values import Blind
-from ..base import Rest, Sampling, Source
+from ..base import Sampling, Skipping, Source
 
 STORED_SOCKETS = 256
 
@@ -53,8 +53,8 @@ class Network(Source):
                 found.append(transfer)
         return found
 
-    def rest(self, sampling: Sampling) -> Rest | None:
-        return None if self._inodes or self._counts else Rest()
+    def skipping(self, sampling: Sampling) -> Skipping | None:
+        return None if self._inodes or self._counts else Skipping()
 
     def baseline(self) -> Any:
         return list(self._counts.items())[:STORED_SOCKETS]

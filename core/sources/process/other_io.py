@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from ...judge.measurements import Measurement, Passed, Written
 from ...processes.tree import Member, Tree
 from ...system.values import OTHER, Blind, Io
-from ..base import IDLE_SHARE, Rest, Sampling, Source
+from ..base import IDLE_SHARE, Sampling, Skipping, Source
 from ..files.ignored import Ignored
 from ..files.open_files import MEMBERS_A_SAMPLE
 from ..files.working_folder import WorkingFolder
@@ -42,8 +42,8 @@ class OtherIo(Source):
         self.blind = f"it writes files, and only {cut} are searched" if cut else None
         return found
 
-    def rest(self, sampling: Sampling) -> Rest | None:
-        return Rest()
+    def skipping(self, sampling: Sampling) -> Skipping | None:
+        return Skipping()
 
     def _needs_a_walk(self, sampling: Sampling, writes: bool) -> bool:
         """A walk is costly, so it is kept for a job that shows no progress otherwise."""

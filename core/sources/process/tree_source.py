@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from ...model import Observation
 from ...processes.tree import BASELINE_KEY, Tree
-from ..base import Rest, Sampling, Source
+from ..base import Sampling, Skipping, Source
 
 
 class TreeSource(Source):
@@ -22,5 +22,5 @@ class TreeSource(Source):
         self.blind = self.tree.blind
         return ()
 
-    def rest(self, sampling: Sampling) -> Rest | None:
-        return Rest() if self.tree.may_rest() else None
+    def skipping(self, sampling: Sampling) -> Skipping | None:
+        return Skipping() if self.tree.may_skip() else None

@@ -12,7 +12,7 @@ from ...system.current import this_system
 from ...system.identity import is_running
 from ...system.own_process import WITNESS_NAME
 from ...system.values import Blind
-from ..base import Found, Rest, Sampling, Source
+from ..base import Found, Sampling, Skipping, Source
 
 if TYPE_CHECKING:
     from ...processes.tree import Tree
@@ -26,8 +26,8 @@ class _Filter(Source):
     def key(self) -> str:
         return self._source.key
 
-    def rest(self, sampling: Sampling) -> Rest | None:
-        return self._source.rest(sampling)
+    def skipping(self, sampling: Sampling) -> Skipping | None:
+        return self._source.skipping(sampling)
 
     def baseline(self) -> Any:
         return self._source.baseline()

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ...judge.measurements import Printed
-from ..base import Found, Rest, Sampling, Source
+from ..base import Found, Sampling, Skipping, Source
 from ..baselines import log_key
 from .tail import Tail
 
@@ -44,5 +44,5 @@ class Log(TailSource):
         facts = {"earlier": earlier, "jumped": tail.jumped, "mid_line": tail.mid_line}
         return [Printed(source=self.name, stream=tail.path, data=data, size=size, **facts)]
 
-    def rest(self, sampling: Sampling) -> Rest | None:
-        return Rest(is_unchanged=self._tail.is_unchanged)
+    def skipping(self, sampling: Sampling) -> Skipping | None:
+        return Skipping(is_unchanged=self._tail.is_unchanged)

@@ -11,7 +11,7 @@ import zlib
 from contextlib import suppress
 from itertools import islice
 
-from ...base.files import read_range, signature, signature_of
+from ...base.files import read_range, signature_of, stat_or_none
 from ...text.encodings import HEAD_BYTES, WIDE, to_utf_8, wide_encoding
 
 _ANCHOR_BYTES = 64
@@ -69,7 +69,7 @@ class Tail:
         """Whether the file is as the last read left it."""
         if self.inode is None:
             return not os.access(self.path, os.F_OK)
-        return signature(self.path) == (self.inode, self.offset, self._modified)
+        return self._is_as_read(stat_or_none(self.path))
 
     def unread(self) -> int:
         """How many bytes are yet to be read."""
@@ -94,7 +94,7 @@ class Tail:
         found = _stat(self.path)
         if found and not stat.S_ISREG(found.st_mode):
             raise OSError(0, "it is not a regular file", self.path)
-        if found and signature_of(found) == (self.inode, self.offset, self._modified):
+        if self._is_as_read(found):
             return b""
         if found and self._is_current(found) and not self._continues(self.path, found):
             self._follow_copy()
@@ -112,6 +112,9 @@ class Tail:
             self._start(found)
         data = self._read_on(self.path, found, limit, newest)
         return data if len(data) >= limit else rest + data
+
+    def _is_as_read(self, found: os.stat_result | None) -> bool:
+        return found is not None and signature_of(found) == (self.inode, self.offset, self._modified)
 
     def _is_current(self, found: os.stat_result | None) -> bool:
         return found is not None and found.st_ino == self.inode

@@ -1,15 +1,19 @@
 """Jobs that are spared whole looks: one in which nothing stirs, and those that advance in a crowd."""
 
+import os
 import subprocess
+import time
 
+import psutil
 import pytest
 
 from headway.core.model import ArmRequest
+from headway.core.policy import crowding
 from headway.core.sampling.job_sources import JobWatch
 from headway.core.store.spool import Spool
 from headway.core.watcher import job_state
 from headway.core.watcher.scheduler import Watcher
-from support import python, wait_until
+from support import Terminal, python, wait_until
 
 
 @pytest.fixture
@@ -19,10 +23,10 @@ def turns(engine, clock, monkeypatch):
     watcher, whole, begin = Watcher(engine), [], JobWatch.begin
     monkeypatch.setattr(JobWatch, "begin", lambda *values, **named: (whole.append(1), begin(*values, **named)))
 
-    def take(count):
+    def take(count, step=2):
         whole.clear()
         for _ in range(count):
-            clock.advance(2)
+            clock.advance(step)
             watcher.reload()
             while watcher.step():
                 pass
@@ -33,7 +37,7 @@ def turns(engine, clock, monkeypatch):
 
 
 @pytest.fixture
-def resting(engine, spawn, turns):
+def still_job(engine, spawn, turns):
     """Arms a program that waits for a signal, and then runs `code`."""
 
     def arm(code="", **terms):
@@ -54,31 +58,31 @@ def evidence(engine):
     return engine.store.evidence.of_job(engine.job("job").id)
 
 
-def test_it_expires_on_time_after_a_whole_look(engine, clock, resting, turns):
-    resting()
+def test_it_expires_on_time_after_a_whole_look(engine, clock, still_job, turns):
+    still_job()
     assert turns(int((engine.job("job").due_mono - clock().mono - 0.01) // 2)) < 20
     assert engine.job("job").state == "armed"
     assert turns(1) == 1 and engine.job("job").state == "stalled"
     assert engine.store.looks.get(engine.job("job").id).diagnosis
 
 
-def test_work_after_a_long_rest_is_measured_over_the_last_turn_alone(engine, resting, turns, tmp_path):
-    process = resting("while time.process_time() < 0.5: pass\nopen('done', 'w')\ntime.sleep(99)")
+def test_work_after_a_long_stillness_is_measured_over_the_last_turn_alone(engine, still_job, turns, tmp_path):
+    process = still_job("while time.process_time() < 0.5: pass\nopen('done', 'w')\ntime.sleep(99)")
     assert turns(100) == 0
     process.send_signal(10)
     wait_until((tmp_path / "done").exists)
     assert turns(1) == 1 and engine.store.looks.get(engine.job("job").id).cpu_percent > 15
 
 
-def test_its_end_is_seen_at_the_next_turn(resting, turns):
-    process = resting()
+def test_its_end_is_seen_at_the_next_turn(still_job, turns):
+    process = still_job()
     process.kill()
     process.wait()
     assert turns(1) == 1
 
 
-def test_output_that_none_of_its_processes_wrote_is_seen_at_the_next_turn(engine, home, resting, turns):
-    resting(command=["anything"])
+def test_output_that_none_of_its_processes_wrote_is_seen_at_the_next_turn(engine, home, still_job, turns):
+    still_job(command=["anything"])
     for line in ("first", "second"):
         (spool := Spool(home.spool(engine.job("job").spool_name))).write(f"{line}\n".encode())
         spool.close()
@@ -91,17 +95,37 @@ def test_a_named_log_is_always_read_on_a_sampler_thread(engine, turns, tmp_path)
     assert turns(10) == 10
 
 
-def test_a_wait_that_becomes_an_incident_by_time_is_not_slept_through(engine, spawn, turns):
-    holder = spawn(
-        python(
-            "import fcntl, os\nfcntl.flock(f := open('lock', 'w'), 2)\nprint(flush=True)\nfcntl.flock(open('lock'), 2)"
-        ),
-        stdout=subprocess.PIPE,
-    )
-    holder.stdout.readline()
-    engine.arm(ArmRequest(tag="job", pid=holder.pid, timeout_seconds=600))
-    turns(12)
-    assert engine.job("job").open_incidents == ["blocked"]
+def test_a_wait_that_becomes_an_incident_by_time_alone_is_not_skipped(engine, spawn, turns):
+    with Terminal(spawn, python("input('Go on? ')")) as terminal:
+        terminal.expect("Go on?")
+        wait_until(lambda: psutil.Process(terminal.process.pid).status() == "sleeping")
+        engine.arm(ArmRequest(tag="job", pid=terminal.process.pid, timeout_seconds=4))
+        turns(25, step=0.1)
+        assert engine.job("job").open_incidents == ["needs_input"]
+
+
+def test_anothers_write_while_it_lay_still_is_not_its_own(engine, clock, still_job, turns, tmp_path):
+    clock.wall = time.time()
+    process = still_job("log = open('shared', 'a')\nopen('done', 'w')\ntime.sleep(99)")
+    (tmp_path / "shared").write_text("another's line\n")
+    os.utime(tmp_path / "shared", (0, clock.wall + 4))
+    assert turns(10) == 0
+    process.send_signal(10)
+    wait_until((tmp_path / "done").exists)
+    assert turns(1) == 1 and "shared" not in str(evidence(engine))
+
+
+def test_a_job_that_sits_out_turns_is_looked_at_as_soon_as_it_has_ended(engine, spawn, turns, tmp_path, monkeypatch):
+    monkeypatch.setattr(crowding, "turns_to_sit_out", lambda _: 99)
+    process = spawn(["sleep", "99"])
+    engine.arm(ArmRequest(pid=process.pid, logs=[str(log := tmp_path / "log")]))
+    for number in range(3):
+        log.write_text("".join(f"copied {7 * one} files\n" for one in range(number + 1)))
+        assert turns(1) == 1
+    assert turns(2) == 0
+    process.kill()
+    process.wait()
+    assert turns(1) == 1
 
 
 @pytest.mark.parametrize(
