@@ -35,3 +35,7 @@ class Refusal(HeadwayError):
     def __init__(self, rule: int | None, message: str) -> None:
         super().__init__(f"{message} (rule {rule})" if rule else message)
         self.rule = rule
+
+
+def is_passing(error: Exception) -> bool:
+    return isinstance(error, StoreError) and error.passing

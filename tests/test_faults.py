@@ -224,6 +224,18 @@ def test_a_locked_store_delays_the_record_and_not_the_job(headway, home, engine,
     assert engine.store.incidents.count() == 0
 
 
+def test_a_job_that_starts_beside_a_locked_store_is_armed_once_that_is_free(headway, engine, tmp_path):
+    with engine.store.database:
+        relay = headway.start(
+            "run", "-t1", "sh", "-c", f"echo $HEADWAY_TAG; {GATED}", stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        )
+        tag = relay.stdout.readline().decode().strip()
+    wait_until(lambda: (job := engine.store.jobs.by_tag(tag)) and job.state == "stalled")
+    assert b"unwatched" in relay.stderr.readline() and len(engine.store.looks.get(engine.job(tag).id).processes) <= 2
+    (tmp_path / "go").touch()
+    assert relay.wait(20) == 5 and engine.job(tag).ending == "exit status 5"
+
+
 def test_an_exit_status_outlives_a_locked_store(headway, engine, tmp_path):
     relay = headway.start(
         "run", "--tag=job", "--", "sh", "-c", GATED, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL

@@ -11,8 +11,9 @@ from threading import Event, Thread
 from typing import TYPE_CHECKING
 
 from ...core.config import settings
+from ...core.engine import intake
 from ...core.engine.engine import SEARCH_SECONDS
-from ...core.errors import SettingsError, StoreError
+from ...core.errors import SettingsError, is_passing
 from ...core.model import ArmRequest, Job
 from ...core.policy.ending import is_end_told
 from ...core.processes.job_processes import JobProcesses
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
 
 BUSY_SECONDS = 5.0
 LOCKED_SECONDS = 60.0  # for which the end is offered to a locked store, before it is left to the watcher
-FIRST_LOOK_SECONDS = 0.1
+FIRST_LOOK_SECONDS, RETRY_SECONDS = 0.1, 1.0
 # How long stderr is kept after the command has closed it: always, and if its end is near or likely to bring a notice.
 BRIEF_SECONDS, NOTICE_SECONDS = 0.02, 1.0
 
@@ -54,14 +55,15 @@ class Recorder:
         self._error: Exception | None = None
         self._status, self._interrupted = 0, False
         self._job: Job | None = None
+        self._late_tag: str | None = None  # of a job whose command was started before it could be armed
         self._giving_up: GivingUp | None = None
 
     def wait_until_armed(self) -> str:
         """The job's tag. Raises what arming raised."""
         self._armed.wait()
-        if self._job is None:
-            raise self._error or RuntimeError("it could not be armed")
-        return self._job.tag
+        if tag := self._late_tag or (self._job and self._job.tag):
+            return tag
+        raise self._error or RuntimeError("it could not be armed")
 
     def end(self, status: int, *, interrupted: bool) -> None:
         self._status, self._interrupted = status, interrupted
@@ -88,25 +90,47 @@ class Recorder:
 
     def run(self) -> None:
         try:
+            self._settings = self._load_settings()
             job = self._arm()
         except Exception as error:
-            self._error = error
-            return
+            self._error, job = error, None
+            # A retry must pass its gate before it starts, and --detach promises a job to whoever gets the tag.
+            if is_passing(error) and not self._request.retry_of and self._options.answer_fd is None:
+                self._late_tag = self._request.tag or intake.fresh_tag(intake.draft_job(self._request), 8)
+                self._request = self._request.replace(tag=self._late_tag)
+                self._stderr.unwatched(error)
         finally:
             self._armed.set()
         try:
-            self._accompany(job)
-            self._record_end(job)
+            if job := job or (self._late_tag and self._arm_late()):
+                self._accompany(job)
+                self._record_end(job)
         finally:
             self.done.set()
 
-    def _arm(self) -> Job:
+    def _arm_late(self) -> Job | None:
+        """Tries for as long as the command runs."""
+        self._stderr.follow(self._streams)
+        while not self._exited.wait(RETRY_SECONDS):
+            try:
+                return self._arm()
+            except Exception as error:
+                if not is_passing(error):
+                    break
+        return None
+
+    def _load_settings(self) -> settings.Settings:
         try:
-            self._settings = settings.load(self._home)
+            return settings.load(self._home)
         except SettingsError as error:
-            self._settings = settings.Settings()
             self._stderr.say(f"{error}; using the default settings")
-        self._engine = open_engine(self._home, "run", busy_seconds=BUSY_SECONDS, flushes=False)
+            return settings.Settings()
+
+    def _arm(self) -> Job:
+        # Once the command runs, the relay adopts orphans, so it leaves starting a watcher to `IncidentLines`.
+        self._engine = open_engine(
+            self._home, "run", starts_watcher=not self._late_tag, busy_seconds=BUSY_SECONDS, flushes=False
+        )
         job = self._job = self._engine.arm(self._request, self._settings.classes, self._options.action).job
         hold_relay_lock(self._home, job)
         for pump in self._streams.pumps:
@@ -154,7 +178,7 @@ class Recorder:
                 break
             except Exception as error:
                 spool.leave_status(self._home, job, self._status)
-                if isinstance(error, StoreError) and error.passing and time.monotonic() < deadline:
+                if is_passing(error) and time.monotonic() < deadline:
                     time.sleep(FIRST_LOOK_SECONDS)
                     continue
                 self._stderr.unwatched(error)

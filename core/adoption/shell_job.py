@@ -119,8 +119,9 @@ class ShellJob:
         self._lost_at = self._lost_at or time.monotonic()
         if not tops:
             status = self._exit_status.read()
-            # Zsh answers a hang-up by exiting with that signal's number.
-            is_hang_up = status == signal.SIGHUP and not (self._line and self._line.shell_name == "bash")
+            # Zsh answers a hang-up by exiting with that signal's number, and fish, which has no `set -e`, with 0.
+            name = self._line and self._line.shell_name
+            is_hang_up = name == "fish" or (status == signal.SIGHUP and name != "bash")
             self._end(None if is_hang_up else status, settings)
         elif time.monotonic() - self._lost_at > HANGING_UP_SECONDS:
             self._follow_alone(tops)  # as under nohup

@@ -126,6 +126,7 @@ class Tree:
         self._known: dict[int, tuple[int | None, float | None, float]] = {root[0]: (root[1], None, 0.0)}
         self._adopter_started, self._adopter_reaped = adopter[1] if adopter else None, None
         self._outsiders: set[int] = set()
+        self._bystanders: set[int] = set()  # the shell's children that its `scope` does not admit
         self.tops = {root[0]}  # the members that belong to it by themselves, and not as descendants
         self._offered: list[int] = []
         self.departed: deque[tuple[float, Member]] = deque(maxlen=16)  # when each lasting member was found gone
@@ -272,14 +273,18 @@ class Tree:
                 if is_headways_own(member.command):
                     del members[member.pid]
                     continue
-            reaped += stat.children_cpu - member.stat.children_cpu
+            children = self.system.children(member.pid, stat.threads)
+            if member.pid == self.root and not self._bystanders.issubset(children):
+                self._bystanders.intersection_update(children)  # the time of one that has ended is not the line's
+            else:
+                reaped += stat.children_cpu - member.stat.children_cpu
             changed_state = stat.state != member.stat.state
             member.used, member.cpu, member.stat = cpu - member.cpu, cpu, stat
             if member.used > 0 or changed_state or first:
                 if not first:
                     member.wakes |= 1
                 moved.append(member)
-            candidates += self.system.children(member.pid, stat.threads)
+            candidates += children
         reaped += self._ask_adopter(candidates)
         if thorough and self.adopter is None and not first:
             candidates += self._strays()
@@ -287,7 +292,9 @@ class Tree:
             if (pid := candidates.pop()) not in members and (member := self._meet(pid)):
                 shell = members.get(self.root) if member.stat.parent == self.root else None
                 if self._scope and shell and not self._scope.admits(pid, member.stat, shell.stat):
+                    self._bystanders.add(pid)
                     continue
+                self._bystanders.discard(pid)
                 members[pid] = member
                 moved.append(member)
                 if not first:  # it began since the last sample, so all of its time is new

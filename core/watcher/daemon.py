@@ -9,7 +9,7 @@ from typing import Any
 
 from ..base.error_log import log_error
 from ..engine.engine import Engine
-from ..errors import StoreError
+from ..errors import is_passing
 from ..launcher.lock import claim, release, sign, touch, watcher_names, watcher_state, write_note
 from ..launcher.start import install_mark
 from ..sources.text.kept_output import sweep
@@ -129,7 +129,7 @@ class Daemon:
         elif failure:
             note |= {
                 "failure": safe(log_error(failure)),
-                "passing": isinstance(failure, StoreError) and failure.passing,
+                "passing": is_passing(failure),
             }
         elif note != self._note or time.monotonic() - self._looked[1] >= CHORES_SECONDS:
             self._looked, self._note = (time.time(), time.monotonic()), {}

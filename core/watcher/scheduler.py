@@ -12,7 +12,7 @@ from ..base.error_log import log_error
 from ..clock import Moment
 from ..config.place import differences, place_of
 from ..engine.engine import Engine
-from ..errors import HeadwayError, StoreError
+from ..errors import HeadwayError, StoreError, is_passing
 from ..model import Job
 from ..policy import crowding, progress
 from ..processes.tree import BASELINE_KEY
@@ -87,7 +87,7 @@ class Watcher:
                     others[job_id] = job
                     self._drop(job_id)
             except Exception as error:
-                if _is_passing(error):
+                if is_passing(error):
                     raise
                 self._drop(job_id)
                 self._skip(job_id, error)
@@ -238,7 +238,7 @@ class Watcher:
             self._write(updates)
         except Exception as error:
             for slot, update in updates:
-                if _is_passing(error):
+                if is_passing(error):
                     self._give_up(slot, error)
                 else:
                     self._write_alone(slot, update)
@@ -285,7 +285,3 @@ class Watcher:
             self._failing[slot.watch.job.id] = error
         else:
             self._skip(slot.watch.job.id, error)
-
-
-def _is_passing(error: Exception) -> bool:
-    return isinstance(error, StoreError) and error.passing

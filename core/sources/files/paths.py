@@ -81,7 +81,7 @@ class Paths(Source):
         for path, facts in result.changed:
             created = os.path.dirname(path) in result.changed_folders or (path == root and not self._entries)
             found += self._changes.measure(path, path, facts, created=created and _looks_new(facts, since))
-        if result.entries != self._entries:
+        if result.entries != self._entries and not os.path.isfile(root):
             # What hints have shown must not be reported again, as if it were new now.
             found.append(Entries(folder=self._root, count=result.entries - 1, afresh=self._hinted))
         self._stamps, self._hinted, self._entries = result.stamps, False, result.entries

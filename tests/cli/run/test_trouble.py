@@ -35,7 +35,9 @@ def run_under(limit, value):
         (resource.RLIMIT_FSIZE, [0, 4096, 1 << 30]),
     ],
 )
-def test_a_limit(limit, values):
+def test_a_limit(limit, values, monkeypatch):
+    # Before 3.12.8, Python leaves a cut-off .pyc at a limit of file size, and every later import of it fails.
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     watched = [run_under(limit, value) for value in values]
     assert watched[-1]
 

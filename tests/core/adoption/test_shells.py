@@ -96,6 +96,26 @@ def test_ctrl_c_and_a_closed_terminal_cancel_and_tell_nobody(shell, tmp_path):
     assert told(tmp_path) == ""
 
 
+def test_a_shell_that_is_hung_up_on_does_not_give_its_own_status_as_the_commands(shell):
+    shell.start().enter("sleep 99")
+    os.kill(shell.job(state="armed")["pid"], signal.SIGHUP)
+    os.dup2(os.open(os.devnull, os.O_RDWR), shell.terminal.master)
+    shell.terminal.read = bytes
+    assert wait_until(lambda: shell.job()["outcome"]) == "cancelled"
+
+
+@one_shell
+def test_the_cpu_time_of_an_earlier_job_that_ends_is_not_its_work(shell, tmp_path):
+    burn = "import os, time; exec('while time.process_time() < 0.5: pass'); open('burnt', 'w'); os.system('gate 0')"
+    shell.start().enter(f'{sys.executable} -c "{burn}" &')
+    wait_until((tmp_path / "burnt").exists)
+    shell.enter("sleep 99")
+    shell.job(state="stalled")
+    shell.open_gate()
+    time.sleep(1.5)
+    assert "CPU" not in str(shell.job()["evidence"])
+
+
 @one_shell
 def test_a_command_that_outlives_its_terminal_is_still_watched(shell):
     shell.start().enter("nohup gate 5")

@@ -206,6 +206,17 @@ def test_run_says_when_a_watcher_is_back(sandbox, headway, home):
     wait_until(lambda: (sandbox.project / "said").read_text().endswith("watched again\n"))
 
 
+def test_a_job_that_found_no_watcher_is_armed_once_there_is_one(sandbox, headway, home):
+    os.kill(watcher_state(home).pid, 9)
+    running = sandbox.start(
+        "headway run --tag j -- sh -c ': >up; until [ -e go ]; do sleep 0.1; done; echo last; exit 5'"
+    )
+    wait_until((sandbox.project / "up").exists)
+    job(headway, "j", state="armed")
+    (sandbox.project / "go").touch()
+    assert running.wait(20) == 5 and job(headway, "j", ending="exit status 5") and "last" in headway.ok("logs", "j")
+
+
 def test_it_cannot_bury_the_watcher_in_jobs(sandbox):
     errors = sandbox.ask(*[("arm", {"terms": {}, "texts": [], "action": "arm"})] * 201)
     assert not any(errors[:200]) and "at most 200" in errors[200]
