@@ -1,7 +1,5 @@
 """The values that the policy, the store and the interfaces share."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple

@@ -32,13 +32,13 @@ from .probe import Probe
 if TYPE_CHECKING:
     from .agents import AgentRecords
 
+    class Given(TypedDict, total=False):
+        note: str | None
+        evidence_id: int | None
+        observed: str | None
+
+
 SEARCH_SECONDS = 1.0  # at a job's end, for `--fail-on` in what the watcher has not read
-
-
-class Given(TypedDict, total=False):
-    note: str | None
-    evidence_id: int | None
-    observed: str | None
 
 
 class Engine:

@@ -1,7 +1,5 @@
 """What the engine asks of the world outside the store. `wiring` supplies it, so the engine imports no source."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 

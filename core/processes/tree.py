@@ -156,11 +156,8 @@ class Tree:
 
     def may_skip(self) -> bool:
         """Whether `skip` can stand in for `refresh`."""
-        return (
-            self.quiet
-            and not (self.moved or self.has_lost_root())
-            and all(one.age > 1 for one in self.members.values())
-        )
+        is_settled = all(one.age > 1 and one.stat.state not in _UNSETTLED for one in self.members.values())
+        return is_settled and not (self.moved or self.reaped or self.has_lost_root())
 
     def skip(self, mono: float) -> bool:
         """A refresh that reads only clocks, and so cannot block. False, with nothing changed, if a member has run."""
@@ -170,6 +167,7 @@ class Tree:
                 return False
         for member in members:
             member.age += 1
+            member.wakes = (member.wakes << 1) & _LAST_32_SAMPLES
         self._sampled = mono
         return True
 

@@ -28,8 +28,12 @@ class Sampling:
         self.text_bytes = 0  # of output and logs, which account for that much of its writing
 
     @property
+    def idle_from(self) -> float:
+        return self.job.reset_mono + IDLE_SHARE * self.job.window_seconds
+
+    @property
     def is_idle(self) -> bool:
-        return self.now.mono - self.job.reset_mono > IDLE_SHARE * self.job.window_seconds
+        return self.now.mono > self.idle_from
 
     @property
     def lacks_progress(self) -> bool:

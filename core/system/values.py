@@ -1,7 +1,5 @@
 """What the operating system can tell about processes, in forms that do not depend on which one it is."""
 
-from __future__ import annotations
-
 from typing import Literal, NamedTuple
 
 State = Literal["running", "sleeping", "stopped", "disk", "exited"]

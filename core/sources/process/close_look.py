@@ -51,6 +51,10 @@ class CloseLook:
             self._thread = threading.Thread(target=self._look, daemon=True)
             self._thread.start()
 
+    @property
+    def is_on(self) -> bool:
+        return time.monotonic() < self._until
+
     def stop(self) -> None:
         self._until = 0.0
 
@@ -58,7 +62,7 @@ class CloseLook:
         return [self._found.popleft() for _ in range(len(self._found))] if self._found else []
 
     def ended_connections(self) -> list[Measurement]:
-        for member in self._members if time.monotonic() < self._until else ():
+        for member in self._members if self.is_on else ():
             awake = list(self._awake.get(member.pid, ()))
             if not awake or awake[-1][1] <= self._last_closing or not self._tree.system.shares_network(member.pid):
                 continue

@@ -59,7 +59,10 @@ class Cpu(Source):
         return [*found, use]
 
     def skipping(self, sampling: Sampling) -> Skipping | None:
-        return Skipping()
+        if self._tree.quiet:
+            return Skipping()
+        # Once it is idle, one that has run lately is looked at closely.
+        return None if self._runnable or self._close_look.is_on else Skipping(sampling.idle_from)
 
     def close(self) -> None:
         self._close_look.stop()

@@ -74,6 +74,13 @@ def test_work_after_a_long_stillness_is_measured_over_the_last_turn_alone(engine
     assert turns(1) == 1 and engine.store.looks.get(engine.job("job").id).cpu_percent > 15
 
 
+def test_it_skips_again_soon_after_it_has_run(still_job, turns, tmp_path):
+    process = still_job("open('done', 'w').write('a')\ntime.sleep(99)")
+    process.send_signal(10)
+    wait_until(lambda: (tmp_path / "done").exists() and psutil.Process(process.pid).status() == "sleeping")
+    assert 1 <= turns(15) <= 5
+
+
 def test_its_end_is_seen_at_the_next_turn(still_job, turns):
     process = still_job()
     process.kill()
