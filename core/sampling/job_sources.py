@@ -12,6 +12,7 @@ from itertools import takewhile
 from typing import Any
 
 from ..base.error_log import log_error
+from ..base.files import stat_or_none
 from ..clock import Moment
 from ..config.home import Home
 from ..diagnosis.wait_source import Waiting
@@ -22,6 +23,7 @@ from ..sources.base import Found, Sampling, Source
 from ..sources.delegated import Delegated
 from ..sources.judging import Judging
 from ..sources.registry import ignored_paths, named_sources, process_sources
+from ..sources.text.tail import Tail
 from ..system import identity
 from ..system.exit_status import ExitStatus
 from ..system.interface import System
@@ -87,7 +89,7 @@ class JobWatch:
         self._busy: dict[Source, Sampling] = {}
         self._failed: dict[Source, str] = {}
         self._judging = Judging()
-        self._skip_checks: list[Callable[[], bool]] = []
+        self._tails: list[Tail] = []  # which `skip` asks
         # `run` and a shell give the status themselves, and a block that is not left has failed whatever it is.
         is_unheard = job.pid and not (job.runner_pid or job.line or job.api == "watch") and JobProcesses(job).alive()
         self.exit_status = ExitStatus(job.pid or 0, job.pid_started) if is_unheard else None
@@ -135,21 +137,24 @@ class JobWatch:
     def plan_skipping(self) -> float:
         """Call it after a look that had no news. Returns until when `skip` may stand in for further ones."""
         job, sampling = self.job, self.sampling
-        # A file outside the home may be on a dead mount, so it is only ever asked on a sampler thread.
-        if not sampling or self._busy or self._failed or job.logs or job.outputs:
+        if not sampling or self._busy or self._failed:
             return 0.0
         if (job.pid or job.runner_pid) and not self.tree:  # nothing would show its end
             return 0.0
         terms = [*takewhile(bool, (source.skipping(sampling) for source in self.sources))]
         if len(terms) < len(self.sources):
             return 0.0
-        self._skip_checks = [one.is_unchanged for one in terms if one and one.is_unchanged]
+        # A file on another mount than the home's may hang, so it is only ever asked on a sampler thread.
+        self._tails, home = [one.tail for one in terms if one and one.tail], stat_or_none(self._home.path)
+        outside = {tail.device for tail in self._tails if not tail.path.startswith(self._home.spools)}
+        if outside and not (home and outside == {home.st_dev}):
+            return 0.0
         return min(one.until for one in terms if one)
 
     def skip(self, mono: float) -> bool:
-        """A look that reads only CPU clocks and spools' sizes. False if one has moved, so that a whole look is due."""
-        for is_unchanged in self._skip_checks:
-            if not is_unchanged():
+        """A look that reads only CPU clocks and the sizes of its texts. False if one has moved, so that a whole look is due."""
+        for tail in self._tails:
+            if not tail.is_unchanged():
                 return False
         if self.tree and not self.tree.skip(mono):
             return False

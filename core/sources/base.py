@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..clock import Moment
 from ..judge.measurements import Measurement
 from ..model import Job, Observation
 from ..system.values import Blind
+
+if TYPE_CHECKING:
+    from .text.tail import Tail
 
 Found = Measurement | Observation  # the second only where the policy or a protocol gives the verdict
 IDLE_SHARE = 1 / 8  # of its threshold, after which a silent job is worth costly measurements
@@ -45,7 +48,7 @@ class Skipping(NamedTuple):
     """On what terms a source need not be sampled."""
 
     until: float = float("inf")
-    is_unchanged: Callable[[], bool] | None = None  # asked in place of each sample, on the watcher's main thread
+    tail: Tail | None = None  # a file that must stay as it is
 
 
 class Source:

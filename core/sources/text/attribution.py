@@ -66,6 +66,9 @@ class Writes(Source):
         self._counts = [self._counts[1], self._counts[1] if count is None else count]
         return ()
 
+    def skipping(self, sampling: Sampling) -> Skipping | None:
+        return Skipping() if self._counts[0] == self._counts[1] else None
+
     def lately(self) -> float:
         """Over two samples, since a write may be counted in one and read in the next. Infinite if it is not known."""
         count = bytes_written(self._job)

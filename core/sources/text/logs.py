@@ -45,4 +45,4 @@ class Log(TailSource):
         return [Printed(source=self.name, stream=tail.path, data=data, size=size, **facts)]
 
     def skipping(self, sampling: Sampling) -> Skipping | None:
-        return Skipping(is_unchanged=self._tail.is_unchanged)
+        return Skipping(tail=self._tail)

@@ -38,6 +38,7 @@ class Tail:
     def __init__(self, path: str) -> None:
         self.path = path
         self.inode: int | None = None
+        self.device: int | None = None  # as the last read found it
         self.offset = 0
         self.jumped = False  # the last read did not continue the one before it
         self.mid_line = False  # it started within a line
@@ -92,6 +93,7 @@ class Tail:
         """At most `limit` new bytes: the newest, passing over the rest, or else the next."""
         self.jumped = self.mid_line = self.lost = False
         found = _stat(self.path)
+        self.device = found and found.st_dev
         if found and not stat.S_ISREG(found.st_mode):
             raise OSError(0, "it is not a regular file", self.path)
         if self._is_as_read(found):

@@ -97,9 +97,13 @@ def test_output_that_none_of_its_processes_wrote_is_seen_at_the_next_turn(engine
         wait_until(lambda: turns(2) == 0)
 
 
-def test_a_named_log_is_always_read_on_a_sampler_thread(engine, turns, tmp_path):
-    engine.arm(ArmRequest(logs=[str(tmp_path / "log")]))
+def test_a_log_is_asked_between_looks_only_once_it_is_known_to_be_on_the_homes_mount(engine, turns, tmp_path):
+    engine.arm(ArmRequest(tag="job", logs=[str(log := tmp_path / "log")]))
     assert turns(10) == 10
+    log.touch()
+    assert turns(10) <= 2
+    log.write_text("a new line\n")
+    assert turns(1) == 1 and evidence(engine)[-1].text == "a new line"
 
 
 def test_a_wait_that_becomes_an_incident_by_time_alone_is_not_skipped(engine, spawn, turns):
@@ -152,4 +156,4 @@ def test_in_a_crowd_jobs_that_advance_sit_out_turns_until_they_stop(engine, turn
     taken = [turn(number) for number in range(9)]
     assert taken[:3] == [count] * 3 and sum(taken[3:]) == looks * count
     turns(3)
-    assert turns(2) == 2 * count
+    assert turn(99) == count
