@@ -152,7 +152,7 @@ class JobWatch:
         return min(one.until for one in terms if one)
 
     def skip(self, mono: float) -> bool:
-        """A look that reads only CPU clocks and the sizes of its texts. False if one has moved, so that a whole look is due."""
+        """A look that reads only CPU clocks and files' sizes. False if one has moved, so that a whole look is due."""
         for tail in self._tails:
             if not tail.is_unchanged():
                 return False
