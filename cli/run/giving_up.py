@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from threading import Thread
+from threading import Event, Thread
 
 from ...core.config.home import Home
 from ...core.errors import HeadwayError, StoreError
@@ -34,6 +34,7 @@ class GivingUp:
         self._home, self._stderr, self._seconds = home, stderr, seconds
         self._flag = f"--give-up-after {short_duration(seconds)}"
         self._said_unobserved = self._has_acted = False
+        self.review_is_told = Event()
 
     def status_for_caller(self, status: int) -> int:
         return EXIT_STATUS if self._has_acted else status
@@ -70,6 +71,8 @@ class GivingUp:
             time.sleep(STEP_SECONDS)
 
     def _give_up(self, job: Job, look: Look) -> None:
+        self.review_is_told.wait(PRINTING_SECONDS)  # so that its notice comes first
+
         def announce() -> None:
             self._has_acted = True
             _print_or_go_on(lambda: self._print_report(job, look))

@@ -164,6 +164,8 @@ class Recorder:
                     _read_for_others()
                 self._engine.check_store_is_kept()
                 self._job = notices.step()
+                if self._giving_up and self._job.needs_review:
+                    self._giving_up.review_is_told.set()
                 if not self._job.live:
                     self._close_spool(self._job)
                     self._exited.wait()

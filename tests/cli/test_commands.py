@@ -219,6 +219,7 @@ def test_settings_as_people_save_them(headway, home, saved):
         ("[classes]".encode("utf-16"), "UTF-8"),
     ],
 )
+@pytest.mark.slow
 def test_broken_settings_are_named_and_stop_no_command_under_run(headway, home, saved, cause):
     os.mkdir(home.path)
     Path(home.config).write_bytes(saved)

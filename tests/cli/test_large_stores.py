@@ -47,6 +47,7 @@ def test_jobs_and_entries_keep_their_order_and_their_limits(read):
 @pytest.mark.parametrize(
     "harm", ["DELETE FROM audit", "UPDATE audit SET detail = x'ff00'", "UPDATE audit SET hash = 'x'"]
 )
+@pytest.mark.slow
 def test_the_first_broken_entry_is_named_wherever_a_part_ends(read, home, harm, seq):
     tamper(home, f"{harm} WHERE seq IN ({seq}, {seq + 30})")
     assert read("audit", "verify")["broken_at"] == seq and read("audit")

@@ -4,6 +4,7 @@ import lzma
 import re
 from collections import Counter
 
+import pytest
 from corpus.recordings import FOLDER, SCENARIOS, replay
 
 OUTCOMES = ("left alone", "warned", "stalled for a while", "stalled")
@@ -11,6 +12,7 @@ TRUTHS = ("healthy", "opaque", "doubtful", "stuck")
 PATHS = sorted(FOLDER.glob("*.jsonl.xz"))
 
 
+@pytest.mark.slow
 def test_verdicts_and_totals_are_right_but_for_the_known_misses():
     played = [replay(path) for path in PATHS]
     table = Counter((one.header["truth"], one.outcome) for one in played)

@@ -12,6 +12,7 @@ GATE = "until [ -e go ]; do sleep 0.05; done"
 
 @pytest.mark.parametrize("redirection", ["2>&1 | cat >/dev/null", ">out 2>&1"])
 @pytest.mark.parametrize("count", [5002, 330_000, 500_000, 3_000_000])
+@pytest.mark.slow
 def test_both_ends_of_a_log_are_kept_unbroken(headway, tmp_path, redirection, count):
     subprocess.run(f"{HEADWAY} run --tag=job -- seq {count} {redirection}", shell=True, cwd=tmp_path)
     head, gap, tail = headway.ok("logs", "job").partition("\n[… some output is not kept …]\n")
