@@ -8,7 +8,7 @@ from contextlib import suppress
 from threading import Event, Thread
 
 from ...core.config.home import Home
-from ...core.errors import HeadwayError, StoreError
+from ...core.errors import HeadwayError, is_passing
 from ...core.judge.text import excerpt
 from ...core.launcher.start import watcher_problem
 from ...core.model import Job, Look
@@ -65,7 +65,7 @@ class GivingUp:
                 self._engine.give_up(job_id, self._flag, lambda: None, force=True)
                 return
             except HeadwayError as error:
-                if not (isinstance(error, StoreError) and error.passing):
+                if not is_passing(error):
                     self._stderr.say(f"what is left of this job cannot be killed: {error}")
                     return
             time.sleep(STEP_SECONDS)
