@@ -210,7 +210,9 @@ class Job(JobOptions, JobThreshold, JobClock, JobProcess, JobAdoption, JobFiles,
 
     @property
     def output_files(self) -> list[OutputFile]:
-        return [OutputFile.from_stored({**self.output_facts.get(path, {}), "path": path}) for path in self.outputs]
+        """Those that are read where they lie. For `--fail-on`, `run` copies the job's lines out of a shared one."""
+        files = (OutputFile.from_stored({**self.output_facts.get(path, {}), "path": path}) for path in self.outputs)
+        return [file for file in files if not (file.is_shared and self.fail_on) or file.path in self.logs]
 
     @property
     def due_mono(self) -> float | None:

@@ -14,7 +14,7 @@ from ...core.config import settings
 from ...core.engine import intake
 from ...core.engine.engine import SEARCH_SECONDS
 from ...core.errors import SettingsError, is_passing
-from ...core.model import ArmRequest, Job
+from ...core.model import ArmRequest, Job, OutputFile
 from ...core.policy.ending import is_end_told
 from ...core.processes.job_processes import JobProcesses
 from ...core.processes.liveness import hold_relay_lock
@@ -24,12 +24,14 @@ from ...core.store.spool import Spool
 from ...core.wiring import open_engine
 from ..call import Call
 from ..flags import RunOptions
+from .spooler import Spooler
 from .stderr_writer import StderrWriter
 from .streams import Streams
 
 if TYPE_CHECKING:
     from .giving_up import GivingUp
     from .notify_socket import NotifySocket
+    from .shared_output import SharedOutput
 
 BUSY_SECONDS = 5.0
 LOCKED_SECONDS = 60.0  # for which the end is offered to a locked store, before it is left to the watcher
@@ -51,6 +53,7 @@ class Recorder:
         self._home, self._json, self._request, self._options = call.home, call.json, request, options
         self._stderr, self._streams, self._messages = stderr, streams, messages
         self._spoolers = [pump.spooler for pump in streams.pumps]
+        self._shared: list[SharedOutput] = []
         self._armed, self._exited, self.done = Event(), Event(), Event()
         self._error: Exception | None = None
         self._status, self._interrupted = 0, False
@@ -138,8 +141,32 @@ class Recorder:
             pump.spooler.spool.write(b"")  # so that `logs --follow` has it open before the job's last words
         if self._messages:
             self._messages.spool = self._spool(job, spool.NOTIFY)
+        self._copy_shared_files(job)
         self._stderr.follow(self._streams)
         return job
+
+    def _copy_shared_files(self, job: Job) -> None:
+        if not (files := {fd: file for fd, file in self._streams.files.items() if self._is_copied(file, job)}):
+            return
+        from .shared_output import SharedOutput, keep_copying
+
+        doubtful = self._spooler(job, spool.DOUBTFUL)
+        for fd, file in files.items():
+            stream = spool.DATA if file.is_data else spool.OUTPUT if fd == 2 else spool.STDOUT
+            self._shared.append(SharedOutput(self._as_seen_here(job), fd, file, self._spooler(job, stream), doubtful))
+        Thread(target=keep_copying, args=(self._shared, self._exited), daemon=True).start()
+
+    def _is_copied(self, file: OutputFile, job: Job) -> bool:
+        return file not in job.output_files
+
+    def _as_seen_here(self, job: Job) -> Job:
+        """With the PIDs of the relay's own namespace."""
+        return job
+
+    def _spooler(self, job: Job, stream: str) -> Spooler:
+        self._spoolers.append(spooler := Spooler(is_log=stream in (spool.OUTPUT, spool.STDOUT)))
+        spooler.spool = self._spool(job, stream)
+        return spooler
 
     def _spool(self, job: Job, stream: str) -> Spool:
         return Spool(self._home.spool(job.spool_name, stream), whole=bool(job.fail_on))
@@ -173,6 +200,8 @@ class Recorder:
                 self._stderr.unwatched(error)
 
     def _record_end(self, job: Job) -> None:
+        for output in self._shared:
+            output.copy()
         deadline = time.monotonic() + LOCKED_SECONDS
         while True:
             try:

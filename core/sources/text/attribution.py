@@ -7,12 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from ...judge.measurements import Printed
 from ...model import Job, Observation
-from ...processes.job_processes import JobProcesses
-from ...system.current import this_system
-from ...system.identity import is_running
-from ...system.own_process import WITNESS_NAME
-from ...system.values import Blind
 from ..base import Found, Sampling, Skipping, Source
+from .job_writes import bytes_written
 
 if TYPE_CHECKING:
     from ...processes.tree import Tree
@@ -48,7 +44,20 @@ class Unquoted(_Filter):
     def sample(self, sampling: Sampling) -> Iterable[Found]:
         match = "a line of the data on its standard output matches --fail-on"
         found = self._sample(sampling)
-        return [one.replace(is_data=True) if isinstance(one, Printed) else _reworded(one, match) for one in found]
+        return [one.replace(is_data=True) if isinstance(one, Printed) else one.replace(text=match) for one in found]
+
+
+class Doubtful(_Filter):
+    """Lines of a shared file of which `run` could not tell whose they are. A match among them proves no failure."""
+
+    _has_matched = False
+
+    def sample(self, sampling: Sampling) -> Iterable[Found]:
+        found = self._sample(sampling)
+        self._has_matched |= any(isinstance(one, Observation) for one in found)
+        if self._has_matched:
+            self.blind = "a line matches --fail-on, but another wrote to the same file just then, and it may be theirs"
+        return [one.replace(is_shared=True) for one in found if isinstance(one, Printed)]
 
 
 class Writes(Source):
@@ -100,27 +109,3 @@ class SharedFile(_Filter):
             elif isinstance(one, Printed):
                 could_be_own = own >= len(one.data.rstrip().rpartition(b"\n")[2])
                 yield one.replace(is_shared=True, data=one.data if could_be_own else b"")
-            elif isinstance(one, Observation) and own >= len(one.text):
-                yield _reworded(one, "a line in the file that it shares with others matches --fail-on")
-
-
-def bytes_written(job: Job) -> int | None:
-    """By all that the relay has started, to any file; None if that cannot be read."""
-    if not job.runner_pid or JobProcesses(job).alive() is None or not is_running(job.runner_pid, job.runner_started):
-        return None
-    system, counts = this_system(), []
-    try:
-        for _ in range(2):  # one that is reaped during the walk is missed
-            count, pids = system.written_by_reaped(job.runner_pid), system.children(job.runner_pid, 0)
-            for pid in pids:
-                if (stat := system.stat(pid)) and stat.name != WITNESS_NAME:
-                    count += system.io(pid).written
-                    pids += system.children(pid, stat.threads)
-            counts.append(count)
-    except Blind:
-        return None
-    return max(counts)
-
-
-def _reworded(found: Found, text: str) -> Found:
-    return found.replace(text=text) if isinstance(found, Observation) else found

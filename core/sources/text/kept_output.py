@@ -13,6 +13,7 @@ from ...processes.liveness import relay_runs
 from ...store import Store
 from ...store.spool import (
     DATA,
+    DOUBTFUL,
     KEPT,
     LAST_BYTES,
     LOCK,
@@ -73,13 +74,13 @@ def _if_its_own(file: OutputFile, job: Job) -> OutputFile:
     """A shared file counts as the job's log only if the job has written as much as the file has gained."""
     if not file.is_shared or file.is_data or not (added := gained(file)):
         return file
-    from .attribution import bytes_written
+    from .job_writes import bytes_written
 
     return file.replace(is_shared=(bytes_written(job) or 0) < added)
 
 
 def _keep_log(home: Home, name: str, files: Sequence[OutputFile], is_recorded: bool) -> None:
-    _remove(home, name, DATA, NOTIFY)
+    _remove(home, name, DATA, DOUBTFUL, NOTIFY)
     try:
         streams = live_streams(home, name, files, with_data=False)
         if masked := [ends_of(home, file, edit=mask_output) for file in streams if gained(file)]:

@@ -13,10 +13,10 @@ from ...judge.measurements import Printed, When
 from ...judge.output import Output
 from ...model import Job, Observation, OutputFile
 from ...policy.unsampled import Unread
-from ...store.spool import DATA, NOTIFY, OUTPUT, STDOUT
+from ...store.spool import DATA, DOUBTFUL, NOTIFY, OUTPUT, STDOUT
 from ..base import Sampling, Source, restored, sample_all
 from ..baselines import pattern_key
-from .attribution import SharedFile, Unquoted, Writes
+from .attribution import Doubtful, SharedFile, Unquoted, Writes
 from .logs import Log
 from .sd_notify import SdNotify
 
@@ -45,6 +45,8 @@ def text_sources(job: Job, home: Home, tree: Tree | None = None, seconds: float 
             source = Unquoted(source) if file.is_data else source
             sources.append(SharedFile(source, writes) if file.is_shared else source)
     sources += [writes] if any(file.is_shared for file in files) else []
+    if job.sandbox or (job.fail_on and len(job.output_files) < len(job.outputs)):
+        sources += map(Doubtful, _readers("output", home.spool(job.spool_name, DOUBTFUL), job, seconds))
     if job.done_on:
         from .patterns import DonePatterns
 
