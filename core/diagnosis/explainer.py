@@ -11,7 +11,7 @@ from ..sources.files.ignored import Ignored
 from ..sources.registry import ProcessSources
 from . import polled
 from .cgroup_limits import CgroupLimits
-from .chain import Holders, findings_of, holding_up
+from .chain import MEMBERS_EXPLAINED, Holders, findings_of, holding_up
 from .findings import Rank, WaitFinding, finding_about
 from .holder import HolderWatch
 from .lost_workers import lost_worker
@@ -49,6 +49,8 @@ class Explainer:
         if best.is_endless and best.rank != Rank.LOCK and any(one.rank in _AWAKE for one in findings.values()):
             best = best.but(is_endless=False)  # a member that will run again may end the wait
         best = self._holders.follow(best, tree, findings, mono)
+        if (count := len(tree.living())) > MEMBERS_EXPLAINED:
+            best = best.noting(f"Only the waits of {MEMBERS_EXPLAINED} of its {count:,} processes were read.")
         awaits_members = best.cause in ("threads", "idle", "polling") or best.rank == Rank.INNER_PIPE
         if awaits_members and not arguments and (loss := lost_worker(tree, mono, is_sure=best.cause == "polling")):
             return best.noting(loss, next_step=LOST_WORKER)

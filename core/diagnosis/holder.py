@@ -72,7 +72,7 @@ class HolderWatch:
             return Paced(words="the pipe that it writes to is being read, slowly", by_reader=True)
         read = found.flow.read - before.flow.read
         if wakes >= max(3, BRISK_WAKES * seconds) or read > PASSING_RATE * seconds:
-            return Paced(words="data keeps moving on a local socket", by_reader=False, size=read)
+            return Paced(words="data keeps moving on a Unix or UDP socket", by_reader=False, size=read)
         return None
 
     def _polled_file(self, path: str) -> Elsewhere | None:

@@ -32,7 +32,8 @@ class SocketWaits:
                 what = f"listens on {one.local} and is its own client there, but nothing moves between the two"
                 step = "See what its request and its handler wait for; if its work is done, close that server."
                 return self._finding(rank, "listening", what, next_step=step)
-            return self._finding(rank, "listening", f"listens on {one.local}, and nobody asks for anything")
+            found = self._finding(rank, "listening", f"listens on {one.local}, and nobody asks for anything")
+            return self._with_flow(found, wait) if one.family == "udp" else found
         if one.state == "connecting":
             step = "Check the address, and that no firewall drops the packets."
             what = f"tries to connect to {one.remote}, which does not answer"
@@ -63,11 +64,10 @@ class SocketWaits:
         is_due = blocked or one.spoke_last or (wait.kind == "stream" and wait.thread == self._member.pid)
         rank = Rank.SPARE_SOCKET if self._has_children and not is_due else Rank.NETWORK
         found = self._finding(rank, "network", what, peer)
-        if one.family == "tcp":
-            return self._with_state(found, one)
-        if one.family != "unix":
-            return found
-        # An event loop wakes for its timers too, so only its reads say anything.
+        return self._with_state(found, one) if one.family == "tcp" else self._with_flow(found, wait)
+
+    def _with_flow(self, found: WaitFinding, wait: Wait) -> WaitFinding:
+        """Only TCP's bytes are counted. An event loop wakes for its timers too, so only its reads say anything."""
         io = self._system.io(self._member.pid, own=True)
         return found.but(flow=Flow(wait.thread, wait.runs if wait.kind == "stream" else 0, io.read))
 

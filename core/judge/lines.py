@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..base.bloom import Bloom
 from ..base.lru import remember
 from ..model import Verdict
 from ..text import wording
@@ -26,6 +27,8 @@ KEYED_NUMBERS = 8
 SERIAL_STEP = 1024
 _Change = tuple[Verdict, str]
 _NO_CHANGE: _Change = ("noise", "")
+_NAME: _Change = ("progress", "a name")
+_LONG_AGO = "a line that was seen long before"
 _TRIES: _Change = ("noise", "a count of tries")
 _MAYBE_TRIES: _Change = ("weak", "what may be a count of tries")
 
@@ -62,6 +65,7 @@ class _Form:
 class Lines:
     def __init__(self) -> None:
         self._seen: dict[int, None] = {}
+        self._seen_long_ago = Bloom()  # what `_seen` has dropped
         self._forms: dict[int, _Form] = {}
         self._news = 0
         self._is_failing = False  # a failure has been told again, and nothing new since
@@ -80,7 +84,8 @@ class Lines:
         return judged
 
     def is_new(self, key: object) -> bool:
-        new = hash(key) not in self._seen
+        if (new := hash(key) not in self._seen) and len(self._seen) == REMEMBERED_LINES:
+            self._seen_long_ago.add(next(iter(self._seen)))
         remember(self._seen, hash(key), None, REMEMBERED_LINES)
         return new
 
@@ -94,16 +99,20 @@ class Lines:
     ) -> Judged:
         facts, known = line.facts(), self._forms.get(key)
         is_new = self.is_new((key, *facts))
+        # A long round may be a restart or a second pass, as over the same tests on another version.
+        is_back = is_new and hash((key, *facts)) in self._seen_long_ago
         form = known or _Form(line, when, self._news + 1)
         remember(self._forms, key, form, REMEMBERED_FORMS)
         # A status line that runs a timer may change its words for show, while its numbers stand still.
         has_timer = redrawn and any(number.kind == "time" for number in line.numbers)
         stands_still = has_timer and not self.is_new(("status", *facts))
         if known is None and is_new:
-            self._news += 1
-            reason = "only the words of a status changed" if stands_still else None
+            self._news += not is_back
+            reason = "only the words of a status changed" if stands_still else _LONG_AGO if is_back else None
             return Judged("weak" if reason else "progress", reason, line, form.fails, form.does)
         changes = self._changes(form, line, times, is_new, when, again)
+        if is_back:
+            changes = [("weak", "a name that was seen long before") if one == _NAME else one for one in changes]
         if line.marks != form.last.marks:
             changes.append(("weak", "a bar") if _fills(form, line.marks) else ("noise", "the spinner"))
             form.spins |= redrawn and changes[-1][0] == "noise"
@@ -192,7 +201,7 @@ def _worded_change(
     twins = [one for one in line.numbers if one.kind == "id" and one.text == number.text]
     is_passing = setback or wording.has(number.label, (*wording.PASSING_IDS, "tmp", "temp"))
     if number.kind == "count" and number.text in line.names and not (twins or is_passing or again):
-        return "progress", "a name"  # such as IMG_4182.jpg, in whatever order a folder lists them
+        return _NAME  # such as IMG_4182.jpg, in whatever order a folder lists them
     if twins or move not in ("rose", "fell"):
         signs = setback + any(wording.has(one.label, wording.PASSING_IDS) for one in twins)
         what = "an id" if twins else "a number that is no counter"

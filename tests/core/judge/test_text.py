@@ -269,3 +269,27 @@ def test_a_count_may_stand_where_a_percentage_stood():
     lines = Lines()
     judged = [lines.judge([row], at(n))[0] for n, row in enumerate(("copied 5%", "copied 16", "copied 27"))]
     assert judged[-1].verdict == "progress"
+
+
+def word(n):
+    return "".join(random.Random(n).choices("bcdfghklmnprstaeiou", k=7))
+
+
+LONG_ROUNDS = {
+    "words": lambda n: f"Compiling {word(n)}.c",
+    "words and a share": lambda n: f"test_{word(n)} PASSED [{n // 25:3}%]",
+    "names": lambda n: f"copy IMG_{random.Random(n).randrange(10**8)}.jpg",
+}
+
+
+@pytest.mark.parametrize("kind", LONG_ROUNDS)
+def test_a_round_of_more_lines_than_are_held_is_progress_only_once(kind):
+    lines, rows = Lines(), [LONG_ROUNDS[kind](n) for n in range(2500)]
+    first, second = ([one.verdict for one in lines.judge(rows, at(turn))] for turn in (1, 2))
+    assert first.count("progress") > 2450 and set(second) == {"weak"}
+
+
+def test_a_long_count_that_starts_over_after_news_is_progress_again():
+    lines, rows = Lines(), [f"imported row {n}" for n in range(2500)]
+    lines.judge(["table orders", *rows], at(1))
+    assert {one.verdict for one in lines.judge(["table customers", *rows], at(2))[9:]} == {"progress"}

@@ -106,7 +106,7 @@ WORK = {
     ),
     "a download on a Unix socket": (
         py("link = socket.socket(socket.AF_UNIX); link.connect('ready')\nwhile link.recv(9999): pass"),
-        "local socket",
+        "Unix or UDP socket",
         {
             "beside": py(
                 "server = socket.socket(socket.AF_UNIX); server.bind('socket'); server.listen(); os.rename('socket', 'ready'); link = server.accept()[0]\n"
@@ -118,11 +118,25 @@ WORK = {
         py(
             "link = socket.socket(socket.AF_UNIX); link.connect('ready')\nwhile select.select([link], [], []): os.read(link.fileno(), 99999)"
         ),
-        "local socket",
+        "Unix or UDP socket",
         {
             "beside": py(
                 "server = socket.socket(socket.AF_UNIX); server.bind('socket'); server.listen(); os.rename('socket', 'ready'); link = server.accept()[0]\n"
                 + every("link.send(bytes(9999))", 0.3)
+            )
+        },
+    ),
+    "a stream of datagrams": (
+        py(
+            "link = socket.socket(type=socket.SOCK_DGRAM); link.bind(('127.0.0.1', 0))\n"
+            "open('port', 'w').write(str(link.getsockname()[1])); os.rename('port', 'bound')\nwhile link.recv(9999): pass"
+        ),
+        "Unix or UDP socket",
+        {
+            "beside": "touch ready; until [ -e bound ]; do sleep 0.1; done; exec "
+            + py(
+                "link, to = socket.socket(type=socket.SOCK_DGRAM), ('127.0.0.1', int(open('bound').read()))\n"
+                + every("link.sendto(bytes(999), to)", 0.04)
             )
         },
     ),
