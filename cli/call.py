@@ -133,9 +133,6 @@ def print_lines(lines: Iterable[str]) -> None:
 
 
 def complain(message: object, tag: str = "") -> None:
-    if sys.stderr:
-        command = message.command if isinstance(message, HeadwayError) else None
-        words = (f"{tag}: {message}" if tag not in str(message) else str(message)) + (
-            f". Try: {command}" if command else ""
-        )
-        sys.stderr.write(f"headway: {printable(words)}\n")
+    command = message.command if isinstance(message, HeadwayError) else None
+    words = f"{tag}: {message}" if tag not in str(message) else str(message)
+    sys.stderr.write(f"headway: {printable(f'{words}. Try: {command}' if command else words)}\n")

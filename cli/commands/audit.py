@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 
 from ...core.engine.intake import is_tag
-from ...core.model import AuditEntry, Chain
+from ...core.model import AuditEntry
 from ...core.queries.json_views import audit_json
 from ...core.queries.stored import Stored
 from .. import flags
@@ -73,14 +73,9 @@ def _follow(call: Call, tag: str | None, limit: int | None) -> int:
 
 
 def _verify(call: Call) -> int:
-    chain = Chain()
-    for part in call.in_parts(
-        range(1, call.stored.count_audit_entries() + 1), lambda own, seqs: own.verify_audit_part(seqs)
-    ):
-        if part.broken_at is not None:
-            break
-        chain = part
-    chain = call.stored.verify_audit(chain)  # the rest, from the last sound part
+    seqs = range(1, call.stored.count_audit_entries() + 1)
+    parts = [*call.in_parts(seqs, lambda own, part: own.verify_audit_part(part))]
+    chain = call.stored.verify_rest_of_audit(parts)
     if chain.broken_at is None:
         lines = [f"the audit log is intact: {chain.entries:,} entries, head {chain.head}"]
         return call.answer(lambda: {"ok": True} | chain.as_dict(), lambda: lines)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from ...core.config import settings
 from ...core.engine import intake
 from ...core.engine.engine import SEARCH_SECONDS
-from ...core.errors import SettingsError, is_passing
+from ...core.errors import SettingsError, StoreError, is_passing
 from ...core.model import ArmRequest, Job, OutputFile
 from ...core.policy.ending import is_end_told
 from ...core.processes.job_processes import JobProcesses
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from .notify_socket import NotifySocket
     from .shared_output import SharedOutput
 
-BUSY_SECONDS = 5.0
+BUSY_SECONDS, ARMING_SECONDS = 5.0, 30.0
 LOCKED_SECONDS = 60.0  # for which the end is offered to a locked store, before it is left to the watcher
 FIRST_LOOK_SECONDS, RETRY_SECONDS = 0.1, 1.0
 # How long stderr is kept after the command has closed it: always, and if its end is near or likely to bring a notice.
@@ -63,7 +63,8 @@ class Recorder:
 
     def wait_until_armed(self) -> str:
         """The job's tag. Raises what arming raised."""
-        self._armed.wait()
+        if not self._armed.wait(ARMING_SECONDS):
+            raise StoreError(f"arming it took over {ARMING_SECONDS:g} s; {self._home.path} may be on a dead mount")
         if tag := self._late_tag or (self._job and self._job.tag):
             return tag
         raise self._error or RuntimeError("it could not be armed")
@@ -134,7 +135,11 @@ class Recorder:
         self._engine = open_engine(
             self._home, "run", starts_watcher=not self._late_tag, busy_seconds=BUSY_SECONDS, flushes=False
         )
-        job = self._job = self._engine.arm(self._request, self._settings.classes, self._options.action).job
+        try:
+            job = self._job = self._engine.arm(self._request, self._settings.classes, self._options.action).job
+        except StoreError:
+            self._engine.store.database.close()  # a later try opens it anew
+            raise
         hold_relay_lock(self._home, job)
         for pump in self._streams.pumps:
             pump.spooler.spool = self._spool(job, pump.stream)

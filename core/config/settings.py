@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import stat
 from collections.abc import Mapping
 from typing import Any
 
@@ -60,6 +62,8 @@ def load(home: Home) -> Settings:
 def read_toml(path: str) -> dict[str, Any]:
     """A TOML file's content; empty if there is no such file."""
     try:
+        if stat.S_ISFIFO(os.stat(path).st_mode):
+            raise SettingsError(f"{path}: a named pipe, which cannot be read more than once; make it a file")
         with open(path, encoding="utf-8-sig") as file:
             import tomllib
 

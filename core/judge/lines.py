@@ -28,6 +28,7 @@ SERIAL_STEP = 1024
 _Change = tuple[Verdict, str]
 _NO_CHANGE: _Change = ("noise", "")
 _NAME: _Change = ("progress", "a name")
+_OLD_NAME: _Change = ("weak", "a name that was seen long before")
 _LONG_AGO = "a line that was seen long before"
 _TRIES: _Change = ("noise", "a count of tries")
 _MAYBE_TRIES: _Change = ("weak", "what may be a count of tries")
@@ -112,7 +113,7 @@ class Lines:
             return Judged("weak" if reason else "progress", reason, line, form.fails, form.does)
         changes = self._changes(form, line, times, is_new, when, again)
         if is_back:
-            changes = [("weak", "a name that was seen long before") if one == _NAME else one for one in changes]
+            changes = [_OLD_NAME if one == _NAME else one for one in changes]
         if line.marks != form.last.marks:
             changes.append(("weak", "a bar") if _fills(form, line.marks) else ("noise", "the spinner"))
             form.spins |= redrawn and changes[-1][0] == "noise"

@@ -8,7 +8,6 @@ from ..clock import Moment
 from ..errors import Refusal, UsageError
 from ..model import Amount, Evidence, Job, Observation, Verdict
 from ..text.durations import parse_duration, short_duration
-from ..text.tokens import gist
 from .classes import check_seconds, classify
 from .decision import Decision, Entry, Rule, stated, without_incidents
 from .progress import observe, reset_clock
@@ -23,7 +22,7 @@ def heartbeat(job: Job, note: str | None, now: Moment) -> Decision:
     example = f'headway heartbeat {job.tag} --note "WHAT NEW PROGRESS YOU SAW"'
     if not (note := stated(note)):
         raise Refusal(4, "a heartbeat needs a note that says what progress you saw: --note TEXT").instead(example)
-    repeats = job.last_note is not None and gist(note, now.wall) == gist(job.last_note, now.wall)
+    repeats = job.last_note is not None and _say_the_same(note, job.last_note, now)
     if repeats and job.state == "armed":
         raise Refusal(4, "this note only repeats the last one, so it shows no progress; say what is new").instead(
             example
@@ -129,7 +128,7 @@ def report(
     if failed is not None:
         seen = Observation(source="reports", verdict="failure", text=stated(failed) or "the job reported a failure")
     else:
-        new_phase = phase is not None and (job.phase is None or gist(phase, now.wall) != gist(job.phase, now.wall))
+        new_phase = phase is not None and (job.phase is None or not _say_the_same(phase, job.phase, now))
         changed = new_phase or (after.count, after.total) != (job.count, job.total)
         numbers = "/".join(f"{value:.15g}" for value in (after.count, after.total) if value is not None)
         seen = Observation(
@@ -161,3 +160,9 @@ def snoozing(seconds: float, now: Moment) -> tuple[float, str]:
 def _require_live(job: Job, rule: int) -> None:
     if not job.live:
         raise Refusal(rule, f"{job.tag} has ended ({job.outcome}), so it needs no answer")
+
+
+def _say_the_same(one: str, other: str, now: Moment) -> bool:
+    from ..text.tokens import gist
+
+    return gist(one, now.wall) == gist(other, now.wall)

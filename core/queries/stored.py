@@ -39,5 +39,6 @@ class Stored:
         self.last_audit_seq = store.audit.last_seq
         self.verify_audit = store.audit.verify
         self.verify_audit_part = store.audit.verify_part
+        self.verify_rest_of_audit = store.audit.verify_rest
         self.incident_text = partial(IncidentText, store)
         self.agent_sessions = partial(stored_sessions, store)

@@ -145,9 +145,9 @@ class JobWatch:
         if len(terms) < len(self.sources):
             return 0.0
         # A file on another mount than the home's may hang, so it is only ever asked on a sampler thread.
-        self._tails, home = [one.tail for one in terms if one and one.tail], stat_or_none(self._home.path)
+        self._tails = [one.tail for one in terms if one and one.tail]
         outside = {tail.device for tail in self._tails if not tail.path.startswith(self._home.spools)}
-        if outside and not (home and outside == {home.st_dev}):
+        if outside and not ((home := stat_or_none(self._home.path)) and outside == {home.st_dev}):
             return 0.0
         return min(one.until for one in terms if one)
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 from ..base.digest import digest
+from ..errors import StoreError
 from ..model import GENESIS, AuditEntry, Chain
 from .database import Database
 
@@ -53,14 +55,19 @@ class AuditLog:
         """Check the chain from its start, or only what follows a sound `known`."""
         seq, head = (known.entries, known.head) if known else (0, GENESIS)
         issued, problem = self.last_seq() if until == _NO_END else until, None
-        for row in self._database.stream(f"{_SELECT} WHERE seq > ? AND seq <= ? ORDER BY seq", (seq, until)):
-            if row[0] != seq + 1:
-                problem = "is missing"
-            elif _hash(head, row) != row[-1]:
-                problem = "does not match its hash"
-            if problem:
-                break
-            seq, head = row[0], row[-1]
+        try:
+            for row in self._database.stream(f"{_SELECT} WHERE seq > ? AND seq <= ? ORDER BY seq", (seq, until)):
+                if row[0] != seq + 1:
+                    problem = "is missing"
+                elif _hash(head, row) != row[-1]:
+                    problem = "does not match its hash"
+                if problem:
+                    break
+                seq, head = row[0], row[-1]
+        except StoreError as error:
+            if hasattr(error.__cause__, "sqlite_errorcode"):
+                raise
+            problem = "is not text"  # SQLite read it, and Python could not decode it
         if not problem and seq < issued:
             problem = "is missing"
         return Chain(entries=seq, head=head, broken_at=seq + 1 if problem else None, problem=problem)
@@ -69,6 +76,10 @@ class AuditLog:
         """Takes the entry before them as it is stored, so it proves them only if the parts before are sound too."""
         head = self._database.value("SELECT hash FROM audit WHERE seq = ?1 AND ?1 > 0", (seqs[0] - 1,)) or GENESIS
         return self.verify(Chain(entries=seqs[0] - 1, head=head), seqs[-1])
+
+    def verify_rest(self, parts: Iterable[Chain]) -> Chain:
+        """The whole log's verdict, from its parts' in order. It checks what follows the last sound one."""
+        return self.verify([Chain(), *takewhile(lambda part: part.broken_at is None, parts)][-1])
 
     @staticmethod
     def _query(select: str, tag: str | None, after: int, until: int = _NO_END) -> tuple[str, tuple[object, ...]]:

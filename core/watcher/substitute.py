@@ -9,7 +9,6 @@ from ..config import settings
 from ..engine.engine import Engine
 from ..errors import StoreError
 from ..launcher.lock import WatcherState, running_watchers, touch, watcher_state
-from ..launcher.start import no_watcher_outside
 from ..launcher.watcher_health import await_start
 from ..queries.status import health_of
 
@@ -23,7 +22,7 @@ def look_if_nobody_does(engine: Engine) -> tuple[float, str | None]:
         return 0.0, None
     if engine.home.is_read_only:
         if (health := health_of(engine)).pid is None:
-            raise StoreError(no_watcher_outside(engine.home))
+            raise StoreError(str(health.problem))
         return 0.0, health.problem
     own = watcher_state(engine.home)
     is_up = own.running and health_of(engine).up

@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -227,6 +228,26 @@ def test_broken_settings_are_named_and_stop_no_command_under_run(headway, home, 
     assert done.returncode == 1 and home.config in done.stderr and cause in done.stderr
     done = headway("run", "--", "echo", "ran")
     assert (done.returncode, done.stdout) == (0, "ran\n") and cause in done.stderr
+
+
+def test_settings_that_are_a_named_pipe_hold_nothing_up(headway, home):
+    os.mkdir(home.path)
+    os.mkfifo(home.config)
+    done = headway("run", "--", "echo", "ran")
+    assert (done.returncode, done.stdout) == (0, "ran\n") and "named pipe" in done.stderr
+
+
+def test_a_home_that_does_not_answer_leaves_the_command_to_run_unwatched():
+    hangs = """
+import sys, threading
+from headway.cli import main
+from headway.cli.run import recorder
+recorder.ARMING_SECONDS, recorder.open_engine = 0.2, lambda *_, **__: threading.Event().wait()
+sys.argv[1:] = "run", "sh", "-c", "echo ran; exit 3"
+main.start()
+"""
+    done = subprocess.run([sys.executable, "-c", hangs], capture_output=True, text=True, timeout=20)
+    assert (done.returncode, done.stdout) == (3, "ran\n") and "dead mount" in done.stderr
 
 
 def test_the_default_home_and_settings_follow_xdg(headway, tmp_path, monkeypatch):

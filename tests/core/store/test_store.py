@@ -101,6 +101,14 @@ def test_verify_names_the_first_broken_entry(engine, home, statement, broken_at)
     assert engine.store.audit.verify().broken_at == broken_at and list(engine.store.audit.entries())
 
 
+def test_verify_names_an_entry_that_is_no_longer_text(engine, home):
+    for _ in range(5):
+        engine.arm(ArmRequest())
+    with closing(sqlite3.connect(home.store)) as intruder:
+        intruder.executescript("DROP TRIGGER audit_keeps_text; UPDATE audit SET detail = detail || x'ff' WHERE seq = 3")
+    assert engine.store.audit.verify().broken_at == 3
+
+
 def test_each_format_has_a_stored_example():
     assert [dump.stem for dump in RELEASED] == [f"format-{number}" for number in range(1, VERSION + 1)]
 
