@@ -138,7 +138,7 @@ class Recorder:
         try:
             job = self._job = self._engine.arm(self._request, self._settings.classes, self._options.action).job
         except StoreError:
-            self._engine.store.database.close()  # a later try opens it anew
+            self._engine.close()  # a later try opens it anew
             raise
         hold_relay_lock(self._home, job)
         for pump in self._streams.pumps:
