@@ -79,7 +79,9 @@ def cpu_seconds(pid):
 
 def fill(home, ended, live=0):
     """Store that many ended and live jobs, with two audit entries for each ended one."""
+    from headway.core.config.settings import Settings
     from headway.core.model import ArmRequest
+    from headway.core.notify.pending import PendingNews
 
     engine = open_engine(home, "benchmark", starts_watcher=False)
     with engine.store.database:
@@ -87,4 +89,6 @@ def fill(home, ended, live=0):
             engine.arm(ArmRequest(tag=f"job-{number}", label=f"stored job {number}", job_class="marathon"))
             if number < ended:
                 engine.disarm(f"job-{number}", "completed")
+        # A watcher would have seen to each end as it came.
+        PendingNews(engine.store, engine.clock().wall, lambda _: Settings().notify).mark_told()
     engine.close()

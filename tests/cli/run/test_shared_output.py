@@ -1,5 +1,6 @@
 """`--fail-on` in a file that a neighbour writes to as well."""
 
+import os
 import shlex
 import subprocess
 import sys
@@ -64,3 +65,14 @@ def test_a_flood_from_the_job_alone_is_searched_whole(headway, tmp_path):
     script = "seq 3000000; echo ERROR; seq 3000000"
     subprocess.run(f"{HEADWAY} run --tag=job --fail-on=^ERROR -- sh -c '{script}' >>log 2>&1", shell=True, cwd=tmp_path)
     assert headway.json("show", "job")["outcome"] == "failed"
+
+
+@pytest.mark.parametrize("kept", ["a line of the job\n", ""])
+def test_of_two_like_lines_in_one_look_none_is_taken_on_a_guess(headway, spawn, tmp_path, kept):
+    os.mkfifo(tmp_path / "turn")
+    script = "kill -STOP $PPID; echo a line of the job; : >turn; : <turn; kill -CONT $PPID"
+    job = f"{HEADWAY} run --tag=job --fail-on=^ERROR -- sh -c '{script}'"
+    neighbour = "{ : <turn; echo a walnut, like it; : >turn; }"
+    line = f"{neighbour} >>log & {job} >>log 2>&1" if kept else f"{{ {neighbour} & {job}; }} >log 2>&1"
+    spawn(line).wait(20)
+    assert headway("logs", "job").stdout == kept and "walnut" in (tmp_path / "log").read_text()
