@@ -1,9 +1,12 @@
 """The policy's verbs as MCP tools. `stop` and `retry` are left out: nothing here can signal or start a job."""
 
+import asyncio
 import functools
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import Future
 from contextlib import closing
+from threading import Thread
 from typing import Annotated, Any, get_type_hints
 
 from mcp.server import MCPServer
@@ -52,6 +55,7 @@ UNCONFINED = {
 }
 _IN_SHELL = {"arm": "`headway run` or `headway arm`", "why": "`headway why`"}
 LONGEST_WAIT_SECONDS = 120
+CALLS_AT_ONCE = 64  # of each tool; every call holds descriptors of the store
 INSTRUCTIONS = """Headway watches long jobs for progress. Arm a watch for whatever may take over 30 seconds, then call \
 `wait` at least every 30 seconds. A stall asks for a review and is not a failure: never offer silence or absence as \
 failure, and never give your own PID as the job's. `headway skill` prints the whole policy."""
@@ -179,16 +183,17 @@ def build_server(home: Home, *, confined: bool = False) -> MCPServer:
     return server
 
 
-def _with_engine(verb: Callable[..., Json], home: Home, confined: bool) -> Callable[..., Json]:
-    """Tools run on worker threads, and a connection belongs to one thread, so each call has an engine of its own."""
+def _with_engine(verb: Callable[..., Json], home: Home, confined: bool) -> Callable[..., Awaitable[Json]]:
+    """Each call has a thread and an engine of its own, since a connection belongs to one thread.
+
+    The SDK's pool of threads also reads and writes the messages, so calls that filled it would silence the server.
+    """
 
     refused = UNCONFINED.get(verb.__name__, ()) if confined else ()
     remedy = f"give it to {_IN_SHELL.get(verb.__name__)} in your shell"
+    turns = asyncio.Semaphore(CALLS_AT_ONCE)
 
-    @functools.wraps(verb)
-    def tool(**arguments: Any) -> Json:
-        if given := [name for name in refused if arguments.pop(name, None)]:
-            raise ToolError(f"{given[0]} is not taken here; {remedy}")
+    def call(arguments: Json) -> Json:
         try:
             with closing(open_engine(home, "mcp")) as engine:
                 engine.announce_work()
@@ -197,9 +202,31 @@ def _with_engine(verb: Callable[..., Json], home: Home, confined: bool) -> Calla
         except HeadwayError as error:
             raise ToolError(str(error)) from None
 
+    @functools.wraps(verb)
+    async def tool(**arguments: Any) -> Json:
+        if given := [name for name in refused if arguments.pop(name, None)]:
+            raise ToolError(f"{given[0]} is not taken here; {remedy}")
+        async with turns:
+            return await _on_a_thread(functools.partial(call, arguments), ends_with_server=verb is wait)
+
     signature = inspect.signature(verb)
     parameters = list(_arm_parameters()) if verb is arm else list(signature.parameters.values())[1:]
     note = Annotated[Any, Field(description=f"Not taken here; {remedy}")]
     parameters = [one.replace(annotation=note, default=None) if one.name in refused else one for one in parameters]
     tool.__signature__ = signature.replace(parameters=parameters)  # pyright: ignore[reportAttributeAccessIssue]
     return tool
+
+
+async def _on_a_thread(work: Callable[[], Json], *, ends_with_server: bool) -> Json:
+    """Cancelling this returns at once, and leaves the work to run out."""
+    result: Future[Json] = Future()
+
+    def run() -> None:
+        if result.set_running_or_notify_cancel():
+            try:
+                result.set_result(work())
+            except Exception as error:
+                result.set_exception(error)
+
+    Thread(target=run, daemon=ends_with_server).start()
+    return await asyncio.wrap_future(result)

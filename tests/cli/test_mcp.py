@@ -1,8 +1,10 @@
 import asyncio
+import json
 import os
 import subprocess
 import sys
 
+import pytest
 from mcp import Client, StdioServerParameters
 
 from support import HEADWAY
@@ -85,3 +87,29 @@ def test_a_confined_server_diagnoses_no_process_by_its_number(spawn):
 
     answer = asyncio.run(why(spawn(["sleep", "99"]).pid))
     assert answer.is_error and "headway why" in answer.content[0].text
+
+
+def send(server, method, params, **more):
+    server.stdin.write(json.dumps({"jsonrpc": "2.0", "method": method, "params": params, **more}).encode() + b"\n")
+
+
+@pytest.mark.slow
+def test_waits_hold_up_neither_other_calls_nor_the_exit(headway, spawn):
+    headway.ok("arm", "--tag=job")
+    server = spawn([HEADWAY, "mcp"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+    client = {"name": "test", "version": "1"}
+    send(server, "initialize", {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}, id="hello")
+    server.stdout.readline()
+    send(server, "notifications/initialized", {})
+    for number in range(70):
+        send(server, "tools/call", {"name": "wait", "arguments": {"tags": "job", "seconds": 30}}, id=number)
+    send(server, "tools/call", {"name": "status"}, id="status")
+    assert json.loads(server.stdout.readline())["id"] == "status"
+
+    for number in range(69):
+        send(server, "notifications/cancelled", {"requestId": number})
+    send(server, "tools/call", {"name": "wait", "arguments": {"tags": "job", "seconds": 0}}, id="next")
+    assert json.loads(server.stdout.readline())["id"] == "next"
+
+    server.stdin.close()
+    assert server.wait(10) == 0
