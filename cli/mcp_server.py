@@ -6,6 +6,7 @@ import inspect
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future
 from contextlib import closing
+from difflib import get_close_matches
 from threading import Thread
 from typing import Annotated, Any, get_type_hints
 
@@ -30,8 +31,9 @@ from ..core.sampling.on_request import inspect_job, inspect_process
 from ..core.wiring import open_engine
 
 Json = dict[str, Any]
+ALIASES = {"class": "job_class", "tags": "tag"}
 JobClass = Annotated[
-    str | None, Field(validation_alias=AliasChoices("class", "job_class"), description=", ".join(THRESHOLDS))
+    str | None, Field(validation_alias=AliasChoices("class", ALIASES["class"]), description=", ".join(THRESHOLDS))
 ]
 Threshold = Annotated[float | str | None, Field(description="The longest it may go without progress; not its run time")]
 Limit = Annotated[int, Field(ge=1, le=1000)]
@@ -94,9 +96,9 @@ def report(
     failed: str | None = None,
 ) -> Json:
     """Report a job's phase or count, which is progress when it changes, or in `failed` an error that it gave."""
-    return json_views.decision_view(
-        engine.report(tag, phase=phase, count=count, total=total, failed=failed), engine.clock()
-    )
+    # Models fill optional text with "", which tells of no error.
+    decision = engine.report(tag, phase=phase, count=count, total=total, failed=failed or None)
+    return json_views.decision_view(decision, engine.clock())
 
 
 def reclassify(
@@ -132,7 +134,7 @@ def disarm(
 
 def wait(
     engine: Engine,
-    tags: Annotated[list[str] | str, Field(validation_alias=AliasChoices("tags", "tag"), min_length=1)],
+    tags: Annotated[list[str] | str, Field(validation_alias=AliasChoices("tags", ALIASES["tags"]), min_length=1)],
     seconds: Annotated[float, Field(ge=0, le=LONGEST_WAIT_SECONDS)] = DEFAULT_SECONDS,
     after: Annotated[float | None, Field(description="The last wait's `after`, so that no evidence is missed")] = None,
 ) -> Json:
@@ -173,8 +175,28 @@ def status(engine: Engine) -> Json:
     return status_view(engine)
 
 
+class _CheckingServer(MCPServer):
+    """Refuses what the SDK would misread: it drops an argument that is misspelt, and takes true for the number 1."""
+
+    async def call_tool(self, name: str, arguments: Json, *more: Any, **options: Any) -> Any:
+        for tool in await self.list_tools():
+            if tool.name == name:
+                _check_arguments(name, arguments, [*tool.input_schema["properties"]])
+        return await super().call_tool(name, arguments, *more, **options)
+
+
+def _check_arguments(tool: str, arguments: Json, names: list[str]) -> None:
+    """A name that is like none of the tool's passes, since a client may add its own."""
+    known = [*names, *(ALIASES[name] for name in names if name in ALIASES)]
+    for name, value in arguments.items():
+        if name in known and isinstance(value, bool):
+            raise ToolError(f"{name} cannot be true or false")
+        if name not in known and get_close_matches(name, known):
+            raise ToolError(f"{tool} has no argument {name!r}; it takes {', '.join(names)}")
+
+
 def build_server(home: Home, *, confined: bool = False) -> MCPServer:
-    server = MCPServer("headway", instructions=INSTRUCTIONS, version=VERSION, log_level="WARNING")
+    server = _CheckingServer("headway", instructions=INSTRUCTIONS, version=VERSION, log_level="WARNING")
     readers = (wait, show, why, list_jobs, incidents, status)
     for verb in (arm, heartbeat, report, reclassify, disarm, *readers):
         hints = ToolAnnotations(read_only_hint=verb in readers, destructive_hint=False, open_world_hint=False)

@@ -32,6 +32,8 @@ async def converse(pid):
 
         assert "needs a class" in await error("arm", label="unclassified")
         assert "above 0" in await error("arm", timeout_seconds=-1)
+        assert "no argument 'logs'" in await error("arm", job_class="fast", logs=[__file__])
+        assert "true or false" in await error("arm", timeout_seconds=True)
         assert (await answer("arm", tag="build", pid=pid, **{"class": "heavy"}))["timeout_seconds"] == 600
         await answer("arm", tag="quiet", timeout_seconds=0.2, why="a test")
         assert (await answer("wait", tags=["build", "quiet"]))["result"] == "review"
@@ -43,7 +45,7 @@ async def converse(pid):
 
         assert "rule 4" in await error("heartbeat", tag="build")
         await answer("heartbeat", tag="build", note="linked the parser")
-        await answer("report", tag="build", count=3, total=9)
+        assert not (await answer("report", tag="build", count=3, total=9, failed=""))["needs_review"]
         assert "linked the parser" in [record["text"] for record in (await answer("show", tag="build"))["evidence"]]
         changed = await answer("reclassify", tag="build", why="LTO", observed="ld runs", **{"class": "marathon"})
         assert changed["class"] == "marathon"
@@ -51,6 +53,7 @@ async def converse(pid):
         assert "either" in await error("why")
         assert "did you mean build" in await error("show", tag="buidl")
         assert (await answer("wait", tags="build", seconds=0))["result"] == "running"
+        assert (await answer("wait", tag="build", seconds=0, added_by_client=True))["result"] == "running"
         assert (await answer("status"))["armed"] == 1
 
 
