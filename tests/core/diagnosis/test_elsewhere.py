@@ -71,6 +71,18 @@ def postgres(spawn):
         server.wait()
 
 
+def diagnosis_by(user, pid):
+    code = f"""
+        import encodings.utf_8_sig, json, os
+        from headway.core.sampling.on_request import inspect_process
+        inspect_process({pid})  # loads what it needs while the source is still readable
+        os.chdir("/"); os.setgid({user}); os.setuid({user})
+        found = inspect_process({pid}).diagnosis
+        print(json.dumps({{key: getattr(found, key) for key in ("cause", "summary", "holder_pid", "next_step")}}))
+    """
+    return json.loads(subprocess.check_output(python(code)))
+
+
 def test_postgres_is_read_by_a_user_with_no_credentials(postgres, spawn, job):
     psql, folder = postgres
     holder = spawn(psql(), stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
@@ -80,18 +92,55 @@ def test_postgres_is_read_by_a_user_with_no_credentials(postgres, spawn, job):
     for host in ("127.0.0.1", folder):
         os.chmod(folder, 0o755)
         client = spawn([*psql(host), "-c", "alter table users add email text"], user=stranger, group=stranger, cwd="/")
-        code = f"""
-            import encodings.utf_8_sig, os
-            from headway.core.sampling.on_request import inspect_process
-            inspect_process({client.pid})  # loads what it needs while the source is still readable
-            os.chdir("/"); os.setgid({stranger}); os.setuid({stranger})
-            print(inspect_process({client.pid}).diagnosis.summary)
-        """
-        wait_until(lambda code=code: words in subprocess.check_output(python(code), text=True))
+        wait_until(lambda client=client: words in diagnosis_by(stranger, client.pid)["summary"])
     job.run(*psql(), "-c", "alter table users add name text")
     job.shows(f"job: stalled[^$]*Cause: lock.*{words}")
     wait_until(lambda: holder.stdin.write(b"select 1;\n") and "job: armed" in job.shows("job: \\w+")[0])
     holder.stdin.close()
+
+
+def test_postgres_is_read_where_several_backends_may_be_the_clients(postgres, spawn):
+    psql, folder = postgres
+    os.chmod(folder, 0o755)
+    stranger = 60123
+
+    def session(statements):
+        client = spawn(
+            psql(folder),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+            user=stranger,
+            group=stranger,
+            cwd="/",
+        )
+        client.stdin.write(f"select pg_backend_pid();\n{statements};\n".encode())
+        return client, int(client.stdout.readline())
+
+    def told(words):
+        return wait_until(lambda: words in (found := diagnosis_by(stranger, client.pid))["summary"] and found)
+
+    locker, holder = session("begin; lock table users; select 1")
+    locker.stdout.readline()
+    client, _ = session("table users")
+    session("table users")
+    found = told("one of 2 backends that all wait for a lock")
+    assert (found["cause"], found["holder_pid"]) == ("lock", holder) and "terminate" not in found["next_step"]
+    _, busy = session("do $$ begin loop end loop; end $$")
+    assert told("one of 3 backends, with 2 of them waiting for a lock")["holder_pid"] == busy
+
+
+def test_a_parallel_worker_works_for_its_backends_client(postgres, job):
+    psql, _ = postgres
+    setup = (
+        "create table numbers as select generate_series(1, 200000) n;"
+        "set parallel_setup_cost = 0; set min_parallel_table_scan_size = 0; set parallel_leader_participation = off;"
+        "set max_parallel_workers_per_gather = 2; set jit = off;"
+        "create function spin(int) returns bool parallel safe cost 9999 language plpgsql as 'begin loop end loop; end'"
+    )
+    job.run(*psql(), "-c", setup, "-c", "select count(*) from numbers where spin(n)")
+    backend = job.shows(r"whose backend (\d+) runs its SELECT")[1]
+    job.shows(rf"job: armed[^$]*postgres \(pid (?!{backend}\))\d+\), which serves it, is at work")
 
 
 def test_a_file_that_is_polled_counts_while_it_advances(job, spawn, tmp_path):
