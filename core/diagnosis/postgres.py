@@ -42,11 +42,14 @@ def backend_of(system: System, pid: int) -> Backend | None:
 def explain(system: System, client: Member, socket: Socket, place: str, peer: int | None) -> WaitFinding | None:
     if socket.peer is None or (peer and not backend_of(system, peer)):
         return None
-    backends = [backend for pid in system.named(NAME) if (backend := backend_of(system, pid))]
+    # A pool has a socket for each backend, so the titles are read once for all of them.
+    backends = system.table("backends", lambda: [one for pid in system.named(NAME) if (one := backend_of(system, pid))])
     if not (own := [one for one in backends if _serves(one, client, socket, place, peer)]):
         return None
     if len(own) > 1:
-        return _one_of(system, client, place, own, backends)
+        return system.table(
+            f"backends of {client.pid} at {place}", lambda: _one_of(system, client, place, own, backends)
+        )
     [backend] = own
     if backend.activity.startswith("idle") or not backend.activity:
         return None  # nothing was asked of it, so the client waits for something else
@@ -93,12 +96,21 @@ def _at_work(system: System, backends: list[Backend]) -> int | None:
     """The first of them that is on a CPU or a disk, or else the first of their parallel workers that is."""
     if busy := [one.pid for one in backends if one.stat.state in _BUSY]:
         return busy[0]
+    if not (workers := system.table("busy parallel workers", lambda: _busy_workers(system))):
+        return None
     leaders = {(one.stat.parent, system.inner_pid(one.pid)) for one in backends}
-    for pid in sorted(system.named(NAME)):
-        title = _WORKER_TITLE.fullmatch(_title(system, pid))
-        if title and (stat := system.stat(pid)) and stat.state in _BUSY and (stat.parent, int(title[1])) in leaders:
-            return pid
-    return None
+    return next((pid for pid, leader in workers.items() if leader in leaders), None)
+
+
+def _busy_workers(system: System) -> dict[int, tuple[int, int]]:
+    """For each one's PID, its server's PID and its backend's, the latter as that server knows it."""
+    return {
+        pid: (stat.parent, int(title[1]))
+        for pid in sorted(system.named(NAME))
+        if (title := _WORKER_TITLE.fullmatch(_title(system, pid)))
+        and (stat := system.stat(pid))
+        and stat.state in _BUSY
+    }
 
 
 def _serves(backend: Backend, client: Member, socket: Socket, place: str, peer: int | None) -> bool:

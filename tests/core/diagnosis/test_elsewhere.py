@@ -14,6 +14,8 @@ from pathlib import Path
 
 import pytest
 
+from headway.core.diagnosis import postgres as titles
+from headway.core.sampling.on_request import inspect_process
 from headway.core.system import cgroups, containers
 from headway.core.system.identity import LINUX
 from support import python, wait_until
@@ -128,6 +130,18 @@ def test_postgres_is_read_where_several_backends_may_be_the_clients(postgres, sp
     assert (found["cause"], found["holder_pid"]) == ("lock", holder) and "terminate" not in found["next_step"]
     _, busy = session("do $$ begin loop end loop; end $$")
     assert told("one of 3 backends, with 2 of them waiting for a lock")["holder_pid"] == busy
+
+
+def test_a_pools_backends_are_not_read_again_for_each_socket(postgres, spawn, monkeypatch, tmp_path):
+    psql, _ = postgres
+    size, reads, read = 40, [], titles.backend_of
+    (tmp_path / "query").write_text("select pg_sleep(99)")
+    pool = spawn([f"{POSTGRES}/pgbench", "-n", f"-c{size}", "-f", tmp_path / "query", *psql()[2:]])
+    sleepers = [*psql(), "-c", "select count(*) from pg_stat_activity where wait_event = 'PgSleep'"]
+    wait_until(lambda: int(subprocess.check_output(sleepers)) == size)
+    monkeypatch.setattr(titles, "backend_of", lambda system, pid: reads.append(pid) or read(system, pid))
+    assert "waits for PostgreSQL" in inspect_process(pool.pid).diagnosis.summary
+    assert len(reads) < size * size / 2
 
 
 def test_a_parallel_worker_works_for_its_backends_client(postgres, job):
