@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import signal
 import time
 from argparse import ArgumentParser
 from contextlib import suppress
@@ -29,6 +30,8 @@ def execute(call: Call) -> int:
         if (error.name or "").partition(".")[0] not in ("mcp", "pydantic"):
             raise
         raise HeadwayError("the MCP server needs the MCP SDK, version 2: pip install 'headway[mcp]'") from None
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # the SDK cannot be interrupted while it reads its input
     Thread(target=_keep_watcher_up, args=(call.home,), daemon=True).start()
     build_server(call.home, confined=call.args.confined).run()
     return 0

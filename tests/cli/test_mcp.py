@@ -1,6 +1,7 @@
 import asyncio
 import json
 import os
+import signal
 import subprocess
 import sys
 
@@ -96,14 +97,19 @@ def send(server, method, params, **more):
     server.stdin.write(json.dumps({"jsonrpc": "2.0", "method": method, "params": params, **more}).encode() + b"\n")
 
 
-@pytest.mark.slow
-def test_waits_hold_up_neither_other_calls_nor_the_exit(headway, spawn):
-    headway.ok("arm", "--tag=job")
-    server = spawn([HEADWAY, "mcp"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+def greeted(spawn, **options):
+    server = spawn([HEADWAY, "mcp"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, **options)
     client = {"name": "test", "version": "1"}
     send(server, "initialize", {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}, id="hello")
     server.stdout.readline()
     send(server, "notifications/initialized", {})
+    return server
+
+
+@pytest.mark.slow
+def test_waits_hold_up_neither_other_calls_nor_the_exit(headway, spawn):
+    headway.ok("arm", "--tag=job")
+    server = greeted(spawn)
     for number in range(70):
         send(server, "tools/call", {"name": "wait", "arguments": {"tags": "job", "seconds": 30}}, id=number)
     send(server, "tools/call", {"name": "status"}, id="status")
@@ -116,3 +122,9 @@ def test_waits_hold_up_neither_other_calls_nor_the_exit(headway, spawn):
 
     server.stdin.close()
     assert server.wait(10) == 0
+
+
+def test_ctrl_c_ends_it_while_its_input_is_open(spawn):
+    server = greeted(spawn, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    server.send_signal(signal.SIGINT)
+    assert server.wait(10) == -signal.SIGINT
