@@ -8,6 +8,7 @@ import stat
 from collections.abc import Sequence
 from contextlib import ExitStack
 
+from . import yama
 from .exit_status import open_pidfd
 from .own_process import descriptor_link, libc
 
@@ -38,7 +39,7 @@ def write_line(pid: int, file: Sequence[int], line: str, alert: str = "") -> Non
 
 
 def _shared(pid: int, fd: int) -> int | None:
-    if not (library := libc()) or (handle := open_pidfd(pid)) is None:
+    if yama.keeps_out() or not (library := libc()) or (handle := open_pidfd(pid)) is None:
         return None
     try:
         copy = library.syscall(_PIDFD_GETFD, handle, fd, 0)
