@@ -1,9 +1,13 @@
 """The policy's verbs as MCP tools. `stop` and `retry` are left out: nothing here can signal or start a job."""
 
+import asyncio
 import functools
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import Future
 from contextlib import closing
+from difflib import get_close_matches
+from threading import Thread
 from typing import Annotated, Any, get_type_hints
 
 from mcp.server import MCPServer
@@ -27,8 +31,9 @@ from ..core.sampling.on_request import inspect_job, inspect_process
 from ..core.wiring import open_engine
 
 Json = dict[str, Any]
+ALIASES = {"class": "job_class", "tags": "tag"}
 JobClass = Annotated[
-    str | None, Field(validation_alias=AliasChoices("class", "job_class"), description=", ".join(THRESHOLDS))
+    str | None, Field(validation_alias=AliasChoices("class", ALIASES["class"]), description=", ".join(THRESHOLDS))
 ]
 Threshold = Annotated[float | str | None, Field(description="The longest it may go without progress; not its run time")]
 Limit = Annotated[int, Field(ge=1, le=1000)]
@@ -52,6 +57,7 @@ UNCONFINED = {
 }
 _IN_SHELL = {"arm": "`headway run` or `headway arm`", "why": "`headway why`"}
 LONGEST_WAIT_SECONDS = 120
+CALLS_AT_ONCE = 64  # of each tool; every call holds descriptors of the store
 INSTRUCTIONS = """Headway watches long jobs for progress. Arm a watch for whatever may take over 30 seconds, then call \
 `wait` at least every 30 seconds. A stall asks for a review and is not a failure: never offer silence or absence as \
 failure, and never give your own PID as the job's. `headway skill` prints the whole policy."""
@@ -90,9 +96,9 @@ def report(
     failed: str | None = None,
 ) -> Json:
     """Report a job's phase or count, which is progress when it changes, or in `failed` an error that it gave."""
-    return json_views.decision_view(
-        engine.report(tag, phase=phase, count=count, total=total, failed=failed), engine.clock()
-    )
+    # Models fill optional text with "", which tells of no error.
+    decision = engine.report(tag, phase=phase, count=count, total=total, failed=failed or None)
+    return json_views.decision_view(decision, engine.clock())
 
 
 def reclassify(
@@ -128,7 +134,7 @@ def disarm(
 
 def wait(
     engine: Engine,
-    tags: Annotated[list[str] | str, Field(validation_alias=AliasChoices("tags", "tag"), min_length=1)],
+    tags: Annotated[list[str] | str, Field(validation_alias=AliasChoices("tags", ALIASES["tags"]), min_length=1)],
     seconds: Annotated[float, Field(ge=0, le=LONGEST_WAIT_SECONDS)] = DEFAULT_SECONDS,
     after: Annotated[float | None, Field(description="The last wait's `after`, so that no evidence is missed")] = None,
 ) -> Json:
@@ -169,8 +175,28 @@ def status(engine: Engine) -> Json:
     return status_view(engine)
 
 
+class _CheckingServer(MCPServer):
+    """Refuses what the SDK would misread: it drops an argument that is misspelt, and takes true for the number 1."""
+
+    async def call_tool(self, name: str, arguments: Json, *more: Any, **options: Any) -> Any:
+        for tool in await self.list_tools():
+            if tool.name == name:
+                _check_arguments(name, arguments, [*tool.input_schema["properties"]])
+        return await super().call_tool(name, arguments, *more, **options)
+
+
+def _check_arguments(tool: str, arguments: Json, names: list[str]) -> None:
+    """A name that is like none of the tool's passes, since a client may add its own."""
+    known = [*names, *(ALIASES[name] for name in names if name in ALIASES)]
+    for name, value in arguments.items():
+        if name in known and isinstance(value, bool):
+            raise ToolError(f"{name} cannot be true or false")
+        if name not in known and get_close_matches(name, known):
+            raise ToolError(f"{tool} has no argument {name!r}; it takes {', '.join(names)}")
+
+
 def build_server(home: Home, *, confined: bool = False) -> MCPServer:
-    server = MCPServer("headway", instructions=INSTRUCTIONS, version=VERSION, log_level="WARNING")
+    server = _CheckingServer("headway", instructions=INSTRUCTIONS, version=VERSION, log_level="WARNING")
     readers = (wait, show, why, list_jobs, incidents, status)
     for verb in (arm, heartbeat, report, reclassify, disarm, *readers):
         hints = ToolAnnotations(read_only_hint=verb in readers, destructive_hint=False, open_world_hint=False)
@@ -179,16 +205,17 @@ def build_server(home: Home, *, confined: bool = False) -> MCPServer:
     return server
 
 
-def _with_engine(verb: Callable[..., Json], home: Home, confined: bool) -> Callable[..., Json]:
-    """Tools run on worker threads, and a connection belongs to one thread, so each call has an engine of its own."""
+def _with_engine(verb: Callable[..., Json], home: Home, confined: bool) -> Callable[..., Awaitable[Json]]:
+    """Each call has a thread and an engine of its own, since a connection belongs to one thread.
+
+    The SDK's pool of threads also reads and writes the messages, so calls that filled it would silence the server.
+    """
 
     refused = UNCONFINED.get(verb.__name__, ()) if confined else ()
     remedy = f"give it to {_IN_SHELL.get(verb.__name__)} in your shell"
+    turns = asyncio.Semaphore(CALLS_AT_ONCE)
 
-    @functools.wraps(verb)
-    def tool(**arguments: Any) -> Json:
-        if given := [name for name in refused if arguments.pop(name, None)]:
-            raise ToolError(f"{given[0]} is not taken here; {remedy}")
+    def call(arguments: Json) -> Json:
         try:
             with closing(open_engine(home, "mcp")) as engine:
                 engine.announce_work()
@@ -197,9 +224,31 @@ def _with_engine(verb: Callable[..., Json], home: Home, confined: bool) -> Calla
         except HeadwayError as error:
             raise ToolError(str(error)) from None
 
+    @functools.wraps(verb)
+    async def tool(**arguments: Any) -> Json:
+        if given := [name for name in refused if arguments.pop(name, None)]:
+            raise ToolError(f"{given[0]} is not taken here; {remedy}")
+        async with turns:
+            return await _on_a_thread(functools.partial(call, arguments), ends_with_server=verb is wait)
+
     signature = inspect.signature(verb)
     parameters = list(_arm_parameters()) if verb is arm else list(signature.parameters.values())[1:]
     note = Annotated[Any, Field(description=f"Not taken here; {remedy}")]
     parameters = [one.replace(annotation=note, default=None) if one.name in refused else one for one in parameters]
     tool.__signature__ = signature.replace(parameters=parameters)  # pyright: ignore[reportAttributeAccessIssue]
     return tool
+
+
+async def _on_a_thread(work: Callable[[], Json], *, ends_with_server: bool) -> Json:
+    """Cancelling this returns at once, and leaves the work to run out."""
+    result: Future[Json] = Future()
+
+    def run() -> None:
+        if result.set_running_or_notify_cancel():
+            try:
+                result.set_result(work())
+            except Exception as error:
+                result.set_exception(error)
+
+    Thread(target=run, daemon=ends_with_server).start()
+    return await asyncio.wrap_future(result)

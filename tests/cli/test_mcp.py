@@ -1,8 +1,11 @@
 import asyncio
+import json
 import os
+import signal
 import subprocess
 import sys
 
+import pytest
 from mcp import Client, StdioServerParameters
 
 from support import HEADWAY
@@ -30,6 +33,8 @@ async def converse(pid):
 
         assert "needs a class" in await error("arm", label="unclassified")
         assert "above 0" in await error("arm", timeout_seconds=-1)
+        assert "no argument 'logs'" in await error("arm", job_class="fast", logs=[__file__])
+        assert "true or false" in await error("arm", timeout_seconds=True)
         assert (await answer("arm", tag="build", pid=pid, **{"class": "heavy"}))["timeout_seconds"] == 600
         await answer("arm", tag="quiet", timeout_seconds=0.2, why="a test")
         assert (await answer("wait", tags=["build", "quiet"]))["result"] == "review"
@@ -41,7 +46,7 @@ async def converse(pid):
 
         assert "rule 4" in await error("heartbeat", tag="build")
         await answer("heartbeat", tag="build", note="linked the parser")
-        await answer("report", tag="build", count=3, total=9)
+        assert not (await answer("report", tag="build", count=3, total=9, failed=""))["needs_review"]
         assert "linked the parser" in [record["text"] for record in (await answer("show", tag="build"))["evidence"]]
         changed = await answer("reclassify", tag="build", why="LTO", observed="ld runs", **{"class": "marathon"})
         assert changed["class"] == "marathon"
@@ -49,6 +54,7 @@ async def converse(pid):
         assert "either" in await error("why")
         assert "did you mean build" in await error("show", tag="buidl")
         assert (await answer("wait", tags="build", seconds=0))["result"] == "running"
+        assert (await answer("wait", tag="build", seconds=0, added_by_client=True))["result"] == "running"
         assert (await answer("status"))["armed"] == 1
 
 
@@ -85,3 +91,40 @@ def test_a_confined_server_diagnoses_no_process_by_its_number(spawn):
 
     answer = asyncio.run(why(spawn(["sleep", "99"]).pid))
     assert answer.is_error and "headway why" in answer.content[0].text
+
+
+def send(server, method, params, **more):
+    server.stdin.write(json.dumps({"jsonrpc": "2.0", "method": method, "params": params, **more}).encode() + b"\n")
+
+
+def greeted(spawn, **options):
+    server = spawn([HEADWAY, "mcp"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, **options)
+    client = {"name": "test", "version": "1"}
+    send(server, "initialize", {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}, id="hello")
+    server.stdout.readline()
+    send(server, "notifications/initialized", {})
+    return server
+
+
+@pytest.mark.slow
+def test_waits_hold_up_neither_other_calls_nor_the_exit(headway, spawn):
+    headway.ok("arm", "--tag=job")
+    server = greeted(spawn)
+    for number in range(70):
+        send(server, "tools/call", {"name": "wait", "arguments": {"tags": "job", "seconds": 30}}, id=number)
+    send(server, "tools/call", {"name": "status"}, id="status")
+    assert json.loads(server.stdout.readline())["id"] == "status"
+
+    for number in range(69):
+        send(server, "notifications/cancelled", {"requestId": number})
+    send(server, "tools/call", {"name": "wait", "arguments": {"tags": "job", "seconds": 0}}, id="next")
+    assert json.loads(server.stdout.readline())["id"] == "next"
+
+    server.stdin.close()
+    assert server.wait(10) == 0
+
+
+def test_ctrl_c_ends_it_while_its_input_is_open(spawn):
+    server = greeted(spawn, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    server.send_signal(signal.SIGINT)
+    assert server.wait(10) == -signal.SIGINT
