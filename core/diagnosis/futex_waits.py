@@ -6,7 +6,8 @@ from functools import partial
 
 from ..processes.tree import Member
 from ..system.interface import System
-from ..system.values import KEPT_OUT, Wait
+from ..system.values import Wait
+from ..system.yama import why_hidden
 from .findings import Rank, WaitFinding, finding_about
 
 # What a JVM calls its own threads, cut to the kernel's 15 bytes. The first runs `main` only until it is destroyed.
@@ -51,7 +52,7 @@ def stuck_threads(member: Member, waits: list[Wait], own: list[Wait], *, is_alon
         return None  # it joins a thread, whose own wait is the reason
     if any(wait.timed is None for wait in own):
         what = "waits on a lock or condition, and whether with a timeout cannot be seen"
-        return finding(Rank.UNREADABLE, "unknown", what, next_step=f"{KEPT_OUT}.")
+        return finding(Rank.UNREADABLE, "unknown", what, next_step=f"{why_hidden()}.")
     several = f"has {len(own)} threads that all wait on locks or conditions"
     what = f"{several if len(own) > 1 else 'waits for a lock or condition'}, with no timeout"
     is_private = all(wait.is_private for wait in own)

@@ -22,7 +22,6 @@ from .own_process import RELAY_NAME, descriptor_link, first_environment
 from .procfs import numbers_in, read_all, read_or_empty
 from .threads import MOST_THREADS
 from .values import (
-    KEPT_OUT,
     OTHER,
     Blind,
     Closing,
@@ -213,7 +212,7 @@ class Linux(System):
         relay = self._relay_above(pids[0])
         own = [pid for pid in pids if self._relay_above(pid) == relay]
         if (answer := self._ask_relay("stacks", own, py_spy.TRIES * py_spy.SECONDS)) is None:
-            raise Blind(KEPT_OUT)
+            raise Blind(yama.why_hidden())
         return dict(answer)
 
     def runtime(self, pid: int) -> Runtime | None:

@@ -12,7 +12,6 @@ WaitKind = Literal[
 Runtime = Literal["python", "java", "node", "go"]
 Frame = tuple[str, str, int]  # function, file and line
 TASK = "asyncio task"  # the name of a stack that is no thread's
-KEPT_OUT = "Yama (ptrace_scope) hides it; start the job with headway run, or ask as root"
 MOST_DUMPED = 64  # processes of one job whose stacks are taken
 KERNEL_FOLDERS = ("/proc/", "/sys/", "/dev/pts/")
 

@@ -29,3 +29,8 @@ def keeps_out() -> bool:
 
 def admits_only_ancestors() -> bool:
     return scope() == 1 and keeps_out()
+
+
+def why_hidden() -> str:
+    remedies = {2: "ask as root", 3: "at scope 3, it does so from root too"}
+    return f"Yama (ptrace_scope) hides it; {remedies.get(scope(), 'start the job with headway run, or ask as root')}"
