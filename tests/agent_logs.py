@@ -171,6 +171,17 @@ class Claude(Log):
     def abort(self):
         return self.user([{"type": "text", "text": "[Request interrupted by user]"}])
 
+    def model_call(self, source):
+        """As it records a request that is no part of the conversation."""
+        calls = Log(self.path.with_suffix("") / "subagents/model-calls/calls.jsonl.record", self.id, self.clock)
+        call = {
+            "type": "attachment",
+            "attachment": {"type": "model_call", "source": source},
+            "timestamp": iso(self.now),
+        }
+        calls.write(call, {"type": "user", "message": {"role": "user", "content": PRIVATE}})
+        return self
+
     def status(self, state, pid=None, **fields):
         pid = pid or os.getpid()
         path = self.home / f"sessions/{pid}.json"

@@ -6,6 +6,7 @@ import json
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ...base.files import Signature, signature_of
@@ -48,6 +49,7 @@ class ClaudeCodeReader(LogReader):
         self._is_main = False
         self._unannounced: set[str] = set()  # calls that started before their `tool_use` record
         self._polls: dict[str, list[str]] = {}
+        self._requested_at = 0.0
         self._left_open = False  # the last message was the model's, with no call and no `end_turn`
 
     @staticmethod
@@ -73,6 +75,7 @@ class ClaudeCodeReader(LogReader):
                     self._unannounced.add(event.id)
                 return [event]
             case "api-request":
+                self._requested_at = at or 0.0
                 return [Event(kind="request", at=at)]
             case "system":
                 return self._system(record, at)
@@ -99,6 +102,8 @@ class ClaudeCodeReader(LogReader):
         texts = [block["text"] for block in blocks if block.get("type") == "text"]
         if any(text.startswith(_INTERRUPT) for text in texts):
             return [*events, Event(kind="aborted", at=at)]
+        if events and at and at < self._requested_at:
+            events.append(Event(kind="request", at=self._requested_at))  # it was written ahead of this result
         aside = record.get("isMeta") or record.get("isCompactSummary") or "".join(texts[:1]).startswith(_NOT_PROMPTS)
         if events or aside or not blocks:
             return events
@@ -191,6 +196,18 @@ def _read_status(path: str, before: StatusFile | None) -> StatusFile | None:
     return status.replace(idle_at=status.at if status.state == "idle" else was_idle_at)
 
 
+def _last_compaction(log: str, is_subagent: bool) -> float:
+    """When it began, or 0. Its request is recorded beside the subagents' logs, with others that are not the turn's."""
+    from ...store.spool import tail_bytes
+
+    subagents = os.path.dirname(log) if is_subagent else os.path.join(log.removesuffix(".jsonl"), "subagents")
+    for line in reversed(tail_bytes(os.path.join(subagents, "model-calls", "calls.jsonl.record")).splitlines()):
+        with suppress(*MALFORMED):
+            if b'"model_call"' in line and (record := json.loads(line))["attachment"]["source"] == "compact":
+                return wall_time(record["timestamp"]) or 0.0
+    return 0.0
+
+
 class ClaudeHome(ClientHome):
     def __init__(self, home: str) -> None:
         super().__init__(os.path.join(home, "projects"))
@@ -218,6 +235,8 @@ class ClaudeHome(ClientHome):
         if (reader := log.reader) is None:
             return Sighting(standing=standing)
         session = reader.parent_id or reader.session_id
+        if standing.window == "post_tool":
+            standing = standing.compacting(_last_compaction(log.path, bool(reader.parent_id))) or standing
         if last := self._left.get(session):
             return Sighting(
                 standing=last.replace(state="idle").refine(standing, None, subagent=False), gone=True, closed=True

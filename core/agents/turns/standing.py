@@ -57,6 +57,11 @@ class Standing(Record):
     def waiting(self, reason: str, at: float) -> Standing:
         return self.replace(phase="waiting", since=at, window=None, waiting_for=reason)
 
+    def compacting(self, at: float) -> Standing | None:
+        """Compaction is a request to the model that the log does not show. None if the one begun `at` is no cause."""
+        is_the_cause = self.window in ("post_tool", "response") and at >= self.since
+        return self.replace(window="opaque_model", since=at) if is_the_cause else None
+
     def with_calls(self, calls: Sequence[ToolCall], otherwise_since: float) -> Standing:
         """With these calls open instead. When none is left, the model has the turn."""
         calls = sorted(calls, key=lambda call: call.since)

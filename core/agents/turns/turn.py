@@ -60,9 +60,8 @@ class HookHistory:
         return None
 
     def _with_requests(self, standing: Standing) -> Standing:
-        if standing.window in ("post_tool", "response") and self._compacting_at >= standing.since:
-            # Compaction is a request to the model that the log does not show.
-            return standing.replace(window="opaque_model", since=self._compacting_at)
+        if compacting := standing.compacting(self._compacting_at):
+            return compacting
         hooks = self.turn.standing(self._question_tools)
         if standing.window == "opaque_model" and hooks.window == "post_tool" and not standing.retries:
             return standing.replace(window="post_tool")

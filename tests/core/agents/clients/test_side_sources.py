@@ -13,6 +13,7 @@ from agent_logs import Claude, Codex, Gemini, arguments, mutate
 from headway.core.agents.clients import load
 from headway.core.agents.hooks import take_hook
 from headway.core.agents.session import session_view
+from headway.core.clock import iso
 from support import wait_until
 
 HOLD_LOCK = """import fcntl, sys, time
@@ -93,6 +94,22 @@ def test_geminis_hooks_show_whether_a_request_followed_a_result(watch, engine, c
 
 def test_compaction_is_no_missing_request(watch, engine, clock):
     Claude(clock).turn().step("a").hook(engine.agents, "PreCompact")
+    assert watch.after(599) == []
+
+
+def test_without_hooks_claudes_own_record_shows_a_compaction(watch, clock):
+    log = Claude(clock).turn().step("a").model_call("compact")
+    assert watch.after(599) == []
+    assert watch.after(1) == [("opaque_model", "review")]
+    log.record("system", subtype="compact_boundary").request().step("b").model_call("another")
+    assert watch.after(45) == [("post_tool", "warning")]
+
+
+def test_a_request_that_claude_logs_ahead_of_the_result_before_it_is_not_missing(watch, clock):
+    log = Claude(clock).turn().call("a")
+    ended_at = iso(log.now)
+    clock.advance(0.01)
+    log.request().user([{"type": "tool_result", "tool_use_id": "a", "content": "ok"}], timestamp=ended_at)
     assert watch.after(599) == []
 
 
