@@ -10,6 +10,7 @@ from ..config.home import Home
 from ..config.settings import Settings
 from ..engine import intake
 from ..model import ArmRequest, Diagnosis, OutputFile, Sandboxed
+from ..policy.agents import CommandNote
 from ..policy.progress import observe
 from ..processes.tree import Member, Tree
 from ..sampling.job_sources import JobWatch, may_be_last_look, sampling_interval
@@ -28,7 +29,7 @@ class AgentCommand:
 
     def __init__(self, pid: int, home: Home, system: System, seconds: float, now: Moment) -> None:
         self.pid, self._system, self._purpose = pid, system, Purpose()
-        self.moved_at = 0.0  # the wall time of its last progress
+        self.moved_at = now.wall  # of its last progress, or of the first look
         self.waits_by_design = False
         # As data, its output is judged but never quoted. Any agent's command may enter a sandbox at any moment.
         outputs = [output] if os.path.isfile(output := descriptor_link(pid, 1)) else []
@@ -61,6 +62,11 @@ class AgentCommand:
             working = [one for one in members if not is_wrapper(one.stat.name)]
             if purpose == WATCHED or (working and all(_is_an_intended_wait(one, tree) for one in working)):
                 self.moved_at = now.wall
+
+    def note(self) -> CommandNote:
+        members = self._watch.tree.members.values() if self._watch.tree else ()
+        cpu = round(sum(one.cpu + one.stat.children_cpu for one in members), 6)
+        return CommandNote(pid=self.pid, started=self._watch.job.pid_started or 0, cpu=cpu, moved_at=self.moved_at)
 
     def diagnosis(self) -> Diagnosis | None:
         """Raises HeadwayError if it has just ended."""

@@ -16,7 +16,7 @@ from ..config.home import Home
 from ..config.settings import Settings
 from ..errors import HeadwayError
 from ..model import Diagnosis
-from ..policy.agents import SessionRow
+from ..policy.agents import CommandNote, SessionRow, silent_since
 from ..system.current import this_system
 from .command import AgentCommand
 from .process import ClientChild, commands_of
@@ -31,21 +31,28 @@ _TICK_SECONDS = 0.05  # by which a process's start may seem early
 
 
 class Commands:
-    def __init__(self, home: Home, earlier: Sequence[SessionRow], wall: float) -> None:
-        """`earlier` are the sessions as the last watcher left them."""
-        self._home, self._system, self._began = home, this_system(), wall
-        self._earlier = {row.session_id: row for row in earlier if row.command_pid}
+    def __init__(self, home: Home, sessions: Sequence[SessionRow], notes: Sequence[CommandNote]) -> None:
+        """`sessions` and `notes` are as the last watcher left them."""
+        self._home, self._system = home, this_system()
+        self._earlier = {note.pid: note for note in notes}
+        self._raised = {row.command_pid for row in sessions if row.kind == "tool"}
         self._followed: dict[int, AgentCommand] = {}
         self._children: dict[int, list[ClientChild]] = {}  # by client
         self._owners: dict[int, Session] = {}
+        self._listed: dict[int, list[Session]] = {}  # by client, those whose commands were last looked for
         self._list_at = 0.0
 
     def follow(self, standings: Mapping[Session, Standing], now: Moment, settings: Settings) -> dict[Session, Standing]:
         """The standings that their commands change."""
         self._system.new_pass()
-        if now.mono >= self._list_at:
-            self._list_at = now.mono + _LISTING_SECONDS
-            self._list(standings, now, settings.detectors["tool_warning_seconds"])
+        by_client: dict[int, list[Session]] = defaultdict(list)
+        for session, standing in standings.items():
+            if session.alive and session.process and (session.spans or standing.calls):
+                by_client[session.process.pid].append(session)
+        # A session that has just been found may have a call that is long overdue.
+        if now.mono >= self._list_at or by_client != self._listed:
+            self._list_at, self._listed = now.mono + _LISTING_SECONDS, by_client
+            self._list(standings, now, settings)
         for command in self._followed.values():
             command.sample(now, settings)
         by_session: dict[Session, list[ClientChild]] = defaultdict(list)
@@ -55,17 +62,16 @@ class Commands:
                     by_session[self._owners[child.pid]].append(child)
         return {session: self._with(standings[session], children) for session, children in by_session.items()}
 
+    def notes(self) -> list[CommandNote]:
+        return [command.note() for command in self._followed.values()]
+
     def diagnosis(self, pid: int) -> Diagnosis | None:
         with suppress(HeadwayError):
             return self._followed[pid].diagnosis() if pid in self._followed else None
         return None
 
-    def _list(self, standings: Mapping[Session, Standing], now: Moment, seconds: float) -> None:
-        by_client: dict[int, list[Session]] = defaultdict(list)
-        for session, standing in standings.items():
-            if session.alive and session.process and (session.spans or standing.calls):
-                by_client[session.process.pid].append(session)
-        self._children = {client: commands_of(client, now.wall) for client in by_client}
+    def _list(self, standings: Mapping[Session, Standing], now: Moment, settings: Settings) -> None:
+        self._children = {client: commands_of(client, now.wall) for client in self._listed}
         living = {child.pid for children in self._children.values() for child in children}
         for pid in self._followed.keys() - living:
             self._followed.pop(pid).close()
@@ -73,19 +79,17 @@ class Commands:
         for client, children in self._children.items():
             for child in children:
                 is_due = child.pid not in self._followed and len(self._followed) < MOST_COMMANDS
-                if is_due and (owner := self._owner(child, by_client[client], standings, now)):
+                if is_due and (owner := self._owner(child, self._listed[client], standings, now)):
                     with suppress(HeadwayError):
-                        command = AgentCommand(child.pid, self._home, self._system, seconds, now)
-                        command.moved_at = self._moved_earlier(child, owner)
-                        self._followed[child.pid], self._owners[child.pid] = command, owner
+                        self._followed[child.pid] = self._begin(child, now, settings)
+                        self._owners[child.pid] = owner
 
-    def _moved_earlier(self, child: ClientChild, owner: Session) -> float:
-        """Its last progress under the last watcher, whose row tells only of the command that was silent longest."""
-        if child.began > self._began or (row := self._earlier.get(owner.session_id)) is None:
-            return 0.0
-        if child.pid == row.command_pid and row.phase == "tool":
-            return row.since
-        return 0.0 if child.pid == row.command_pid and row.kind == "tool" else self._began
+    def _begin(self, child: ClientChild, now: Moment, settings: Settings) -> AgentCommand:
+        pid = child.pid
+        command = AgentCommand(pid, self._home, self._system, settings.detectors["tool_warning_seconds"], now)
+        command.sample(now, settings)
+        command.moved_at = silent_since(command.note(), child.began, self._earlier.pop(pid, None), pid in self._raised)
+        return command
 
     def _owner(
         self, child: ClientChild, sessions: Sequence[Session], standings: Mapping[Session, Standing], now: Moment

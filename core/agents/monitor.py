@@ -11,7 +11,7 @@ from typing import Any
 
 from ..clock import Moment
 from ..config.settings import Settings, load
-from ..engine.agents import HOOKS, NAMESPACE, Folder, in_listed_order, known_folders, stored_sessions
+from ..engine.agents import HOOKS, NAMESPACE, Folder, command_notes, in_listed_order, known_folders, stored_sessions
 from ..engine.engine import Engine
 from ..launcher.lock import running_watchers
 from ..model import Diagnosis
@@ -60,16 +60,18 @@ class Monitor:
         self._kept: list[SessionReport] | None = None
         self._ending: dict[str, float] = {}  # tag: when its turn first seemed over
         self._diagnosed: set[tuple[str, str, int]] = set()
-        self._commands = Commands(engine.home, stored_sessions(engine.store), engine.clock().wall)
+        self._commands = Commands(engine.home, stored_sessions(engine.store), command_notes(engine.store))
 
-    def look(self, settings: Settings) -> None:
+    def look(self, settings: Settings) -> bool:
+        """Returns whether any turn is open."""
         now = self._engine.clock()
         follow = partial(self._commands.follow, now=now, settings=settings)
         reports = self._settled(self._tracker.look(now, settings.detectors, follow), now.mono)
         diagnoses = self._diagnose(reports)
         if diagnoses or reports != self._kept:
-            self._engine.agents.record_findings(reports, diagnoses)
+            self._engine.agents.record_findings(reports, diagnoses, self._commands.notes())
             self._kept = reports
+        return any(report.row.phase in OPEN_PHASES for report in reports)
 
     def _settled(self, reports: Sequence[SessionReport], mono: float) -> list[SessionReport]:
         was_open = {report.row.tag: report for report in self._kept or () if report.row.phase in OPEN_PHASES}

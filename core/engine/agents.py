@@ -8,7 +8,7 @@ from typing import Any
 from ..clock import Clock, Moment
 from ..model import Diagnosis, Incident
 from ..policy import agents as policy
-from ..policy.agents import SessionReport, SessionRow
+from ..policy.agents import CommandNote, SessionReport, SessionRow
 from ..store import Store
 from ..store.state import FINISHED_TURNS
 from .ledger import Ledger
@@ -18,6 +18,7 @@ Folder = tuple[str, str, str]  # the client, its home, and the folder of its sid
 SESSIONS = "agents.sessions"  # tag: its SessionRow
 REVIEWED = "agents.reviewed"  # tag: the last review incident of its open turn
 HOOKS = "agents.hooks"  # "client session": {at, events, path, folder, parent, process, closed}
+COMMANDS = ("agents", "commands")  # a CommandNote for each
 SWITCH = ("agents", "enabled")
 FOLDERS = ("agents", "folders")
 PLACE = ("agents", "place")  # where the user enabled them
@@ -45,6 +46,10 @@ def known_folders(store: Store) -> list[Folder]:
 def stored_sessions(store: Store) -> list[SessionRow]:
     """As the watcher last saw them."""
     return in_listed_order(map(SessionRow.from_stored, store.state.all(SESSIONS).values()))
+
+
+def command_notes(store: Store) -> list[CommandNote]:
+    return [*map(CommandNote.from_stored, store.state.get(*COMMANDS) or ())]
 
 
 def open_incidents_of(store: Store, tag: str) -> list[Incident]:
@@ -79,6 +84,7 @@ class AgentRecords:
             for incident in self._store.incidents.open_of_agents():
                 self._ledger.resolve_incident(incident, now, *policy.resolved(incident, None))
             self._state.delete(*FOLDERS)
+            self._state.delete(*COMMANDS)
             for scope in (SESSIONS, REVIEWED, HOOKS):
                 for key in self._state.all(scope):
                     self._state.delete(scope, key)
@@ -108,12 +114,16 @@ class AgentRecords:
                 events = [*([] if event["kind"] == "turn" else events[1 - MOST_EVENTS :]), event]
             self._state.put(HOOKS, key, {**facts, "events": events})
 
-    def record_findings(self, reports: Sequence[SessionReport], diagnoses: Mapping[str, Diagnosis]) -> None:
+    def record_findings(
+        self, reports: Sequence[SessionReport], diagnoses: Mapping[str, Diagnosis], commands: Sequence[CommandNote] = ()
+    ) -> None:
         """`reports` are those of all live sessions, and `diagnoses` those of their tool calls, by tag."""
         now, by_tag = self._clock(), {report.row.tag: report for report in reports}
         with self._store.database:
             if not self.watched():
                 return
+            if command_notes(self._store) != [*commands]:
+                self._state.put(*COMMANDS, [note.as_dict() for note in commands])
             stored = self._state.all(SESSIONS)
             for tag in stored.keys() - by_tag.keys():
                 self._state.delete(SESSIONS, tag)

@@ -12,6 +12,7 @@ from .decision import Entry
 OPEN_PHASES = ("model", "streaming", "tool", "waiting")
 ENDS = ("completed", "failed", "aborted")
 FINISHED_AFTER_ALL = Entry(action="finish", detail="the turn had been up for review, and finished after all")
+FOUND_WITHIN_SECONDS = 3.0  # of its start, a command is found by a watcher that was there
 _RESOLUTIONS = {"completed": "completed", "failed": "failed", "aborted": "cancelled", "dead": "ended"}
 
 
@@ -46,6 +47,25 @@ class SessionReport(Record):
     row: SessionRow
     findings: Sequence[AgentFinding]
     turn_opened_at: float | None
+
+
+class CommandNote(Record):
+    """What a watcher leaves for the next about an agent's command."""
+
+    pid: int
+    started: int
+    cpu: float  # of all its processes, when they were last looked at
+    moved_at: float  # the wall time of its last progress
+
+
+def silent_since(found: CommandNote, began: float, earlier: CommandNote | None, is_raised: bool) -> float:
+    """Rule 2 for a command that has just been found: time in which nobody looked is silence only if it has not run.
+
+    An open incident stands until progress is seen. 0 is for one that has only just begun, and counts from its call.
+    """
+    if earlier and earlier.started == found.started and (is_raised or earlier.cpu == found.cpu):
+        return earlier.moved_at
+    return 0.0 if not earlier and found.moved_at - began < FOUND_WITHIN_SECONDS else found.moved_at
 
 
 def raised(

@@ -22,7 +22,7 @@ from ..wiring import open_engine
 from .background import Repeated, with_own_engine
 from .served_places import ServedPlaces
 
-PASS_SECONDS = 0.5
+PASS_SECONDS, IDLE_PASS_SECONDS = 0.5, 1.0  # while a turn is open, and while none is
 PREFERENCE_SECONDS = 2.0
 _RETRY_SECONDS = 10.0
 
@@ -76,10 +76,10 @@ class AgentService:
                 monitor = Monitor(engine)
                 while self._enabled:
                     try:
-                        monitor.look(self._settings)
+                        pause = PASS_SECONDS if monitor.look(self._settings) else IDLE_PASS_SECONDS
                     except Exception as error:
                         log.error("coding agents: %s", error, exc_info=not isinstance(error, HeadwayError))
-                        time.sleep(_RETRY_SECONDS)
-                    time.sleep(PASS_SECONDS)
+                        pause = _RETRY_SECONDS
+                    time.sleep(pause)
             finally:
                 engine.close()

@@ -86,6 +86,25 @@ def test_a_new_watcher_raises_nothing_for_a_command_that_has_long_been_advancing
     assert not agent.incidents()
 
 
+@pytest.mark.slow
+def test_a_command_that_is_found_past_its_window_is_watched_before_it_is_flagged(agent, watch):
+    watch.look()
+    agent.start(STEADY)
+    time.sleep(3.2)
+    watch.restart()
+    assert agent.is_quiet()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("script", "kinds"), [(STEADY, []), ("flock lock true", ["tool"])], ids=["steady", "hung"])
+def test_time_without_a_watcher_is_silence_only_if_the_command_has_not_run(agent, watch, holder, script, kinds):
+    agent.start(script)
+    wait_until(lambda: agent.incidents() or stored_sessions(watch.engine.store)[0].command_pid)
+    time.sleep(2.2)
+    watch.restart()
+    assert [incident.kind for incident in agent.incidents()] == kinds
+
+
 def test_a_command_left_running_is_told_once_it_hangs(agent, holder):
     agent.start("flock lock true").log.result("1").complete().status("shell")
     (incident,) = wait_until(agent.incidents)
