@@ -7,16 +7,17 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from ..config.settings import Settings
-from ..policy.adopted import SERVES
+from ..policy.adopted import PAGERS, SERVES
 from ..processes.tree import Member, Tree
 from ..system.own_process import RELAY_NAME
 from ..system.values import Blind
 from ..system.whereabouts import age, seconds_since_typing
+from .pager import fed_pagers
 
 # Where the terminal's mode does not show it, as under sudo, or in a window of its own.
-INTERACTIVE = frozenset(
+INTERACTIVE = PAGERS | frozenset(
     """vi vim nvim view vimdiff nano pico emacs emacsclient micro hx kak joe ed visudo code gvim gedit kate subl meld
-    less more most pager man info tig lazygit k9s ranger mc nnn fzf top htop btop atop iotop nvtop watch
+    man info tig lazygit k9s ranger mc nnn fzf top htop btop atop iotop nvtop watch
     tmux screen zellij mosh-client minicom picocom tio su login claude codex gemini copilot opencode aider
     vmstat iostat mpstat pidstat sar dstat ping mtr entr inotifywait watchexec tcpdump headway""".split()  # noqa: SIM905
 )
@@ -38,6 +39,7 @@ class Purpose:
 
     def __init__(self) -> None:
         self._listens_to_keys: dict[int, bool] = {}  # by process, as it was first seen on a raw terminal
+        self.is_paged = False  # at the last look, its output went to a pager that could take more
 
     def of(self, tree: Tree, members: Sequence[Member], settings: Settings, watched: Collection[int]) -> str | None:
         """`members` are the line's, without its shell. `watched` are other jobs' processes, and shells with marks."""
@@ -46,13 +48,15 @@ class Purpose:
             return None if tree.moved else FOR_ITS_USER
         if any(one.pid in watched or one.stat.name == RELAY_NAME for one in members):
             return WATCHED
+        pagers = fed_pagers(tree, members)
+        self.is_paged, members = bool(pagers), [one for one in members if one not in pagers]
         names = {one.pid: _names(one) for one in members}
         if any(
             not names[one.pid].isdisjoint(settings.shell["ignore"]) or _is_interactive(one, names[one.pid], tree)
             for one in members
         ):
             return FOR_ITS_USER
-        if self._is_on_a_raw_terminal(tree, members) or self._is_typed_to(members, settings):
+        if (not pagers and self._is_on_a_raw_terminal(tree, members)) or self._is_typed_to(members, settings):
             return FOR_ITS_USER
         if any(_follows(words_of(one)) for one in members):
             return FOR_CHANGES

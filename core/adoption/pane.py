@@ -5,7 +5,10 @@
 
 from __future__ import annotations
 
+import math
+import re
 import subprocess
+import time
 from collections.abc import Mapping, Sequence
 from difflib import SequenceMatcher
 
@@ -15,6 +18,10 @@ from .marks import CAPTURE
 
 TMUX_SECONDS = 1.0
 _OVERWRITE = "\r\x1b[K"
+# As the terminal echoes it, wherever the cursor is; not as a word in a sentence.
+_CTRL_C = re.compile(r"""(?<![\s'"`(\[])\^C|\^C$""")
+# What a shell says of a job in the background. Bash translates its states, so the columns tell.
+_JOB_NOTICE = re.compile(r"\[\d+\]([-+ ]  |  [-+ ] )(\d+ )?[^\W\d][\w ()]*  \S.*|^\(p?wd now: .*|fish: Job \d+, '.*")
 
 
 def capture(where: Mapping[str, str | None]) -> tuple[list[str], bool] | None:
@@ -38,18 +45,19 @@ class Pane:
         """`earlier` are the rows that are not the job's; without them, those of the first capture."""
         self._spool, self._rows = spool, earlier
         self._is_line_open = False
+        self.ctrl_c_at = -math.inf  # on the monotonic clock, when a new row last showed one
 
-    def add(self, rows: list[str], is_open: bool) -> list[str]:
-        """Returns the rows that are new."""
+    def add(self, rows: list[str], is_open: bool) -> None:
         before, self._rows = self._rows, rows
         if before is None or before == rows:
-            return []
+            return
         changes = SequenceMatcher(None, before, rows, autojunk=False).get_opcodes()
         # Rows before the first that the two share come from tmux's history, as after the pane has been resized.
         first = next((at for at, change in enumerate(changes) if change[0] == "equal"), -1)
         new = [row for kind, _, _, start, end in changes[first + 1 :] if kind != "equal" for row in rows[start:end]]
         self._write(new, changes[-1][0] == "replace" and changes[-1][2] - changes[-1][1] == 1, is_open)
-        return new
+        if any(map(_CTRL_C.search, new)):
+            self.ctrl_c_at = time.monotonic()
 
     def skip(self) -> None:
         """What the pane gets until the next capture is not the job's."""
@@ -66,4 +74,7 @@ class Pane:
 
 
 def rows_of(text: str) -> list[str]:
+    """Without the shell's own notices."""
+    rows = ((row, _JOB_NOTICE.sub("", row)) for row in text.split("\n"))
+    text = "\n".join(rest for row, rest in rows if rest or not row)
     return [row.rstrip() for row in text.rstrip().split("\n")] if text.strip() else []

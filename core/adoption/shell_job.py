@@ -14,7 +14,7 @@ from ..engine.intake import SHOWN_COMMAND
 from ..model import Job
 from ..notify.terminal import alert
 from ..policy.adopted import SUSPENDED
-from ..policy.ending import is_end_told
+from ..policy.ending import CLEAN_UP_SECONDS, is_end_told
 from ..processes.shell_line import is_awaited
 from ..processes.tree import Member, Tree, tree_of
 from ..sampling.job_sources import sampling_interval
@@ -25,11 +25,12 @@ from ..system.interface import System
 from ..system.own_process import variables_of
 from ..system.values import Blind
 from ..text.arguments import shown_line
-from .by_design import FOR_CLIENTS, Purpose
+from .by_design import FOR_CLIENTS, FOR_ITS_USER, Purpose
 from .marks import make_file, read_mark, read_text
 from .pane import Pane, capture, rows_of
 from .shell import Line, Shell, await_status, is_shell, tops_of
 
+PAGED = "it goes to a pager"
 LONGEST_SCREEN = 1 << 20
 HANGING_UP_SECONDS = 1.0  # for which a closed terminal's processes may take to die
 
@@ -92,22 +93,25 @@ class ShellJob:
             self._pane.close()
 
     def _line_ended(self, status: int, tops: list[Member], settings: Settings) -> None:
-        changes, rows = {}, []
+        changes = {}
         if self.job.line and (text := re.sub(r"^\s*\d+\*?\s+", "", read_text(f"{self._end_file}.text")).strip()):
             changes["command"] = shown_line(text, SHOWN_COMMAND)
         if stopped := [one for one in tops if one.stat.state == "stopped"]:
             self._follow_alone(stopped, resting=SUSPENDED, **changes)
             return
-        if (
+        if self._purpose.is_paged:
+            changes["resting"] = FOR_ITS_USER  # who has left the pager, and so knows of the end
+        elif (
             self._pane
             and self.job.resting in (None, FOR_CLIENTS)
             and (rows := rows_of(read_text(f"{self._end_file}.screen", LONGEST_SCREEN)))
         ):
-            rows = self._pane.add(rows, False)
+            self._pane.add(rows, False)
         if changes:
             self._change(**changes)
         # Only the terminal's echo shows a Ctrl-C that the command answered with a status of its own.
-        self._end(status if self.job.line else self._own_status(status), settings, any("^C" in row for row in rows))
+        interrupted = self._pane is not None and time.monotonic() - self._pane.ctrl_c_at < CLEAN_UP_SECONDS
+        self._end(status if self.job.line else self._own_status(status), settings, interrupted)
 
     def _own_status(self, of_fg: int) -> int | None:
         """Fish's `fg` succeeds, however the job ends."""
@@ -168,12 +172,14 @@ class ShellJob:
             return
         self._copy_at, self._copied_changes = now + sampling_interval(self.job), tree.changes
         try:
-            shown, problem = capture(self.job.as_dict()), None
+            shown, problem = (None, PAGED) if self._purpose.is_paged else (capture(self.job.as_dict()), None)
         except Blind as blind:
             shown, problem, self._copy_at, self._copied_changes = None, str(blind), now + 30, -1
         # Once the line has ended, the pane shows the next, which may be kept out of history.
         if shown and not read_text(self._end_file):
             pane.add(*shown)
+        elif problem == PAGED:
+            pane.skip()
         if problem != self.job.unread_output:
             self._change(unread_output=problem)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from copy import copy
 
 from ..judge.output import Output
+from ..policy.adopted import PAGERS
 from ..processes.tree import Tree
 from ..sources.base import Sampling
 from ..sources.files.ignored import Ignored
@@ -33,6 +34,10 @@ class Explainer:
         # A copy, since on a slow machine another thread may refresh the tree meanwhile.
         tree, loop, mono = copy(self.tree), self._cpu.loop, sampling.now.mono
         findings, arguments = findings_of(tree, self._peers, prompt), ""
+        if sampling.job.shell_pid:
+            # A pager always listens for keys. The job rests once that is all that it waits for.
+            pagers = {member.pid for member in tree.living() if member.stat.name in PAGERS}
+            findings = {pid: one for pid, one in findings.items() if pid not in pagers or one.cause != "input"}
         if loop.driver and loop.driver.pid in tree.members and loop.is_polling(sampling):
             # Whatever one of the loop's commands does at this instant, it is over in a moment.
             lasting = {member.pid for member in tree.living() if member.age > 1} - {loop.driver.pid}

@@ -11,6 +11,7 @@ from ..model import Job, Look, Outcome
 from .decision import Decision, Entry, without_incidents
 
 SERVES, SUSPENDED = "serves", "is suspended"
+PAGERS = frozenset(("less", "more", "most", "pager"))
 _NO_SERVER_WAITS_FOR = ("lock", "stopped", "disk")
 
 

@@ -1,8 +1,10 @@
 """Command lines typed into bash, zsh and fish."""
 
 import os
+import re
 import shutil
 import signal
+import socket
 import sys
 import time
 from pathlib import Path
@@ -11,6 +13,7 @@ import pytest
 
 from headway.core.adoption import by_design
 from headway.core.adoption.marks import folder_names
+from headway.core.adoption.pane import rows_of
 from headway.core.launcher.lock import watcher_state
 from support import HAS_PIDFD_INFO, is_alive, wait_until
 
@@ -139,6 +142,11 @@ def test_a_line_kept_out_of_history_is_not_stored(shell, home):
     "line",
     [
         "less rc",
+        "cat rc | less",
+        "seq 999999 | cat | less",
+        "tail -f rc | less",
+        "seq 999 >a; git --no-optional-locks -c core.pager=less diff --no-index a rc",
+        "(sleep 99 & sleep 0.3; cat rc) | less",
         f"{sys.executable} -q",
         "tail -f rc | grep x",
         "bash --rcfile rc",
@@ -284,3 +292,72 @@ def test_a_shell_that_exits_with_its_command_gives_its_status(shell):
 )  # fmt: skip
 def test_a_follower_is_known_by_its_arguments(line, waits):
     assert (by_design._follows(line.split()) or by_design._watches(line.split())) == waits
+
+
+@one_shell
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("less"), reason="needs less")
+@pytest.mark.parametrize("rows", [1, 500], ids=["the pager waits for text", "the pager waits for keys"])
+def test_a_hang_behind_a_pager_is_diagnosed_and_rests_once_all_is_written(shell, headway, tmp_path, rows):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        ask = f"import socket; s = socket.create_connection({server.getsockname()}); s.send(b'GET /'); s.recv(1)"
+        shell.start().enter(f'(seq {rows}; {sys.executable} -c "{ask}") | less')
+        assert shell.job(state="stalled")["diagnosis"]["cause"] == "network"
+        with server.accept()[0] as client:
+            client.send(b".")
+            shell.job(state="armed", resting="waits for you")
+    shell.terminal.type("q")
+    shell.job(outcome="completed")
+    assert [one["kind"] for one in headway.json("incidents", "--all")] == ["no_progress"]
+
+
+@one_shell
+@needs_tmux
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("less"), reason="needs less")
+def test_steady_output_into_a_pager_raises_nothing(shell, tmp_path):
+    shell.start(in_tmux=True).enter("(seq 99; while echo more; do sleep 0.2; done) | less")
+    wait_until(lambda: [one["source"] for one in shell.job()["blind"]] == ["output"])
+    time.sleep(8)
+    shell.terminal.type("q")
+    wait_until(lambda: shell.job()["outcome"])
+    time.sleep(1.2)
+    assert told(tmp_path) == ""
+
+
+@needs_tmux
+@pytest.mark.slow
+@pytest.mark.parametrize("shell", ["bash", "zsh"], indirect=True)  # fish says it only at its prompt
+def test_in_tmux_the_shells_word_on_an_earlier_job_is_not_its_output(shell, headway):
+    shell.start(in_tmux=True).enter("gate 0 &")
+    shell.enter("sh -c 'sleep 0.7; echo unit 1'; sleep 4; sleep 99")
+    wait_until(lambda: shell.jobs() and "unit 1" in headway.ok("logs"))
+    shell.open_gate()
+    wait_until(lambda: re.search(rb"[Dd]one|has ended", shell.terminal.read() and shell.terminal.shown))
+    time.sleep(1.5)
+    assert headway.ok("logs").split() == ["unit", "1"]
+
+
+@pytest.mark.parametrize(
+    ("row", "kept"),
+    [("[1]+  Done                    make", []), ("[12]   Exit 3                  make  (wd: ~)", []), ("[2]  - 4242 terminated  make", []), ("50%[1]-  Beendet                 make", ["50%"]), ("[1]   1   2   3", None), ("[1]   Local:   http://localhost", None), ("[1] done  in 3 s", None)],
+)  # fmt: skip
+def test_a_shells_word_on_a_job_is_known_by_its_columns(row, kept):
+    assert rows_of(row) == ([row] if kept is None else kept)
+
+
+@one_shell
+@needs_tmux
+@pytest.mark.slow
+@pytest.mark.parametrize(("key", "outcome"), [("\x03", "cancelled"), ("", "failed")])
+def test_in_tmux_ctrl_c_cancels_a_command_that_cleans_up_at_length(shell, headway, tmp_path, key, outcome):
+    (tmp_path / "suite").write_text(
+        "trap 'echo; echo tearing down' INT; sleep 0.7; echo press ^C to stop; gate; gate; echo over; exit 2"
+    )
+    shell.start(in_tmux=True).enter("sh suite")
+    wait_until(lambda: shell.jobs() and "to stop" in headway.ok("logs"))
+    if key:
+        shell.terminal.type(key)
+        wait_until(lambda: "tearing down" in headway.ok("logs"))
+    shell.open_gate()
+    shell.job(outcome=outcome)
