@@ -78,7 +78,8 @@ def shell(request, spawn, headway, home, tmp_path, monkeypatch):
         f'[shell]\nafter_seconds = 0.4\nignore = ["mine"]\n[classes]\nordinary = 2\n'
         f'[notify]\nended_after_seconds = 0.1\ncommand = "cat >>{tmp_path}/told"\n'
     )
-    (tmp_path / "gate").write_text('#!/bin/sh\nuntil [ -e go ]; do sleep 0.05; done\nexit "${1:-0}"\n')
+    # A subshell, since dash would vfork, and Ctrl-Z just then stops only the child.
+    (tmp_path / "gate").write_text('#!/bin/sh\nuntil [ -e go ]; do (sleep 0.05); done\nexit "${1:-0}"\n')
     subprocess.run(["chmod", "+x", tmp_path / "gate"], check=True)
     folders = folder_names(home)
     yield Session(request.param, spawn, headway, tmp_path)
