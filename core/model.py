@@ -239,6 +239,7 @@ class Job(JobOptions, JobThreshold, JobClock, JobProcess, JobAdoption, JobFiles,
         return max(0.0, now.mono - self.reset_mono) if self.live and now.boot == self.clock_boot else 0.0
 
 
+CLEAN_UP_SECONDS = 60.0  # a command that goes on for longer after Ctrl-C was not ended by it
 RECENT_FAILURE_SECONDS = 3600  # for how long a failed job is still brought to the operator's attention
 SEVERITIES: Mapping[str, Severity] = {
     "no_progress": "review",

@@ -12,6 +12,7 @@ import signal
 import time
 from contextlib import suppress
 
+from ...core.model import CLEAN_UP_SECONDS
 from .fd_operations import readable
 from .foreground import Foreground
 from .link import Link, merging, read_reports, report_signals, without
@@ -21,7 +22,6 @@ COULD_NOT_STOP = 0  # reported by the stand-in as if it were a signal
 # timeout(1) signals its child and then the group, and systemd each process in turn. Within this time, those are one.
 SAME_SIGNAL_SECONDS = 0.01
 REPEAT_SECONDS = 0.001  # between copies that gathered in that time, which the kernel would otherwise merge
-CLEAN_UP_SECONDS = 60.0  # a command that goes on for longer after Ctrl-C was not ended by it
 WANTS_TERMINAL = (signal.SIGTTIN, signal.SIGTTOU)
 JOB_CONTROL = (*WANTS_TERMINAL, signal.SIGTSTP, signal.SIGCONT)
 

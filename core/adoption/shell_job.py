@@ -11,10 +11,10 @@ from contextlib import suppress
 from ..config.settings import Settings
 from ..engine.engine import Engine
 from ..engine.intake import SHOWN_COMMAND
-from ..model import Job
+from ..model import CLEAN_UP_SECONDS, Job
 from ..notify.terminal import alert
 from ..policy.adopted import SUSPENDED
-from ..policy.ending import CLEAN_UP_SECONDS, is_end_told
+from ..policy.ending import is_end_told
 from ..processes.shell_line import is_awaited
 from ..processes.tree import Member, Tree, tree_of
 from ..sampling.job_sources import sampling_interval

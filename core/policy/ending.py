@@ -15,7 +15,6 @@ from .progress import LIMIT_SOURCE, observe
 
 # After Ctrl-C, a script may end its own process group, and a pipeline loses its reader.
 CTRL_C_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGPIPE)
-CLEAN_UP_SECONDS = 60.0  # a command that goes on for longer after Ctrl-C was not ended by it
 CRASH_SIGNALS = (signal.SIGILL, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGSEGV)
 QUOTABLE_SOURCES = ("output", "logs")
 

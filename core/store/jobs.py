@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from ..model import Job
 from .database import Database
 
+_decode = json.JSONDecoder().raw_decode  # `loads` adds a quarter, in looking for blanks around the value
+
 
 def _ended(failed: bool) -> str:
     return "WHERE ended_at >= ?" + " AND outcome = 'failed'" * failed
@@ -69,7 +71,7 @@ class JobTable:
     def ended_ids(self, since: float, limit: int | None, *, failed: bool = False) -> list[int]:
         """Newest first."""
         sql = f"SELECT id FROM jobs {_ended(failed)} ORDER BY ended_at DESC LIMIT ?"
-        return [job_id for (job_id,) in self._database.stream(sql, (since, -1 if limit is None else limit))]
+        return [job_id for (job_id,) in self._database.rows(sql, (since, -1 if limit is None else limit))]
 
     def count_ended(self, since: float = 0.0, *, failed: bool = False) -> int:
         return self._database.value(f"SELECT count(*) FROM jobs {_ended(failed)}", (since,))
@@ -110,7 +112,7 @@ class JobTable:
         jobs = []
         for job_id, data in self._database.stream(f"SELECT id, data FROM jobs {clause}", values):
             try:
-                (fields := json.loads(data))["id"] = job_id
+                (fields := _decode(data)[0])["id"] = job_id
                 jobs.append(Job.from_stored(fields))
             except (ValueError, TypeError):
                 continue
