@@ -191,7 +191,8 @@ def _check_arguments(tool: str, arguments: Json, names: list[str]) -> None:
     for name, value in arguments.items():
         if name in known and isinstance(value, bool):
             raise ToolError(f"{name} cannot be true or false")
-        if name not in known and get_close_matches(name, known):
+        is_cut_short = any(one.startswith(f"{name}_") for one in known)
+        if name not in known and (is_cut_short or get_close_matches(name, known, cutoff=0.75)):
             raise ToolError(f"{tool} has no argument {name!r}; it takes {', '.join(names)}")
 
 

@@ -210,9 +210,7 @@ class Job(JobOptions, JobThreshold, JobClock, JobProcess, JobAdoption, JobFiles,
 
     @property
     def output_files(self) -> list[OutputFile]:
-        """Those that are read where they lie. For `--fail-on`, `run` copies the job's lines out of a shared one."""
-        files = (OutputFile.from_stored({**self.output_facts.get(path, {}), "path": path}) for path in self.outputs)
-        return [file for file in files if not (file.is_shared and self.fail_on) or file.path in self.logs]
+        return [OutputFile.from_stored({**self.output_facts.get(path, {}), "path": path}) for path in self.outputs]
 
     @property
     def due_mono(self) -> float | None:

@@ -14,7 +14,7 @@ from ...core.config import settings
 from ...core.engine import intake
 from ...core.engine.engine import SEARCH_SECONDS
 from ...core.errors import SettingsError, StoreError, is_passing
-from ...core.model import ArmRequest, Job, OutputFile
+from ...core.model import ArmRequest, Job
 from ...core.policy.ending import is_end_told
 from ...core.processes.job_processes import JobProcesses
 from ...core.processes.liveness import hold_relay_lock
@@ -54,6 +54,7 @@ class Recorder:
         self._stderr, self._streams, self._messages = stderr, streams, messages
         self._spoolers = [pump.spooler for pump in streams.pumps]
         self._shared: list[SharedOutput] = []
+        self._notes = Spooler(is_log=False)  # of those
         self._armed, self._exited, self.done = Event(), Event(), Event()
         self._error: Exception | None = None
         self._status, self._interrupted = 0, False
@@ -64,7 +65,7 @@ class Recorder:
     def wait_until_armed(self) -> str:
         """The job's tag. Raises what arming raised."""
         if not self._armed.wait(ARMING_SECONDS):
-            raise StoreError(f"arming it took over {ARMING_SECONDS:g} s; {self._home.path} may be on a dead mount")
+            raise StoreError(f"arming it took over {ARMING_SECONDS:g} s; its home or settings may be on a dead mount")
         if tag := self._late_tag or (self._job and self._job.tag):
             return tag
         raise self._error or RuntimeError("it could not be armed")
@@ -146,32 +147,21 @@ class Recorder:
             pump.spooler.spool.write(b"")  # so that `logs --follow` has it open before the job's last words
         if self._messages:
             self._messages.spool = self._spool(job, spool.NOTIFY)
-        self._copy_shared_files(job)
+        self._tell_neighbours_apart(job)
         self._stderr.follow(self._streams)
         return job
 
-    def _copy_shared_files(self, job: Job) -> None:
-        if not (files := {fd: file for fd, file in self._streams.files.items() if self._is_copied(file, job)}):
+    def _tell_neighbours_apart(self, job: Job) -> None:
+        """If this fails, `--fail-on` goes by what the job wrote between two samples."""
+        if not (job.fail_on and (files := {fd: file for fd, file in self._streams.files.items() if file.is_shared})):
             return
-        from .shared_output import SharedOutput, keep_copying
+        from .shared_output import SharedOutput, keep_looking
 
-        doubtful = self._spooler(job, spool.DOUBTFUL)
-        for fd, file in files.items():
-            stream = spool.DATA if file.is_data else spool.OUTPUT if fd == 2 else spool.STDOUT
-            self._shared.append(SharedOutput(self._as_seen_here(job), fd, file, self._spooler(job, stream), doubtful))
-        Thread(target=keep_copying, args=(self._shared, self._exited), daemon=True).start()
-
-    def _is_copied(self, file: OutputFile, job: Job) -> bool:
-        return file not in job.output_files
-
-    def _as_seen_here(self, job: Job) -> Job:
-        """With the PIDs of the relay's own namespace."""
-        return job
-
-    def _spooler(self, job: Job, stream: str) -> Spooler:
-        self._spoolers.append(spooler := Spooler(is_log=stream in (spool.OUTPUT, spool.STDOUT)))
-        spooler.spool = self._spool(job, stream)
-        return spooler
+        self._notes.spool = self._spool(job, spool.AUTHORS)
+        with suppress(OSError, RuntimeError):
+            outputs = [SharedOutput(job, fd, file, self._notes) for fd, file in files.items()]
+            Thread(target=keep_looking, args=(outputs, self._exited), daemon=True).start()
+            self._shared = outputs
 
     def _spool(self, job: Job, stream: str) -> Spool:
         return Spool(self._home.spool(job.spool_name, stream), whole=bool(job.fail_on))
@@ -206,7 +196,7 @@ class Recorder:
 
     def _record_end(self, job: Job) -> None:
         for output in self._shared:
-            output.copy()
+            output.end()
         deadline = time.monotonic() + LOCKED_SECONDS
         while True:
             try:
@@ -239,7 +229,7 @@ class Recorder:
         return self._engine.exited(job.id, self._status, interrupted=self._interrupted, reading_seconds=seconds) or job
 
     def _close_spool(self, job: Job, *, is_recorded: bool = True) -> None:
-        for spooler in self._spoolers:
+        for spooler in (*self._spoolers, self._notes):
             spooler.close()
         if self._messages:
             self._messages.spool = None

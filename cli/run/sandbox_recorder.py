@@ -12,11 +12,11 @@ from ...core.engine import intake
 from ...core.engine.engine import SEARCH_SECONDS
 from ...core.errors import HeadwayError
 from ...core.launcher.start import watcher_problem
-from ...core.model import Job, OutputFile
+from ...core.model import Job
 from ...core.sandbox.inside import SandboxEngine
 from ...core.sandbox.requests import MOST_OBSERVATIONS
 from ...core.sources.baselines import ITEMS_KEY, at_arming
-from ...core.sources.text.tail import Tail
+from ...core.sources.text.tail import Tail, end_position
 from ...core.store.spool import DATA, GAP, OUTPUT, TAIL_BYTES, Spool
 from .recorder import Recorder
 
@@ -50,24 +50,25 @@ class _HeldSpool(Spool):
 
 class SandboxRecorder(Recorder):
     _watch: JobWatch | None = None
+    _written: tuple[int | None, int | None] = (0, 0)
 
     def _arm(self) -> Job:
         self._spools: dict[str, _HeldSpool] = {}
         self._sending, self._sample_at = Lock(), 0.0
         draft = self._draft = intake.draft_job(self._request)
         self._named = {"logs": draft.logs, "watch": draft.watch, "runner_pid": None, "pid": None, "sandbox": None}
-        self._baselines = at_arming(draft)
-        self._tails = [(Tail(file.path), file) for file in draft.output_files if not file.is_shared]
+        self._baselines, self._tails = at_arming(draft), []
+        for file in draft.output_files:
+            self._tails.append((tail := Tail(file.path), file))
+            if file.start and (position := end_position(file.path)):
+                tail.restore(*position)
         job = super()._arm()
         self._connection = cast(SandboxEngine, self._engine).connection
         Thread(target=self._keep_sending, daemon=True).start()
         return job
 
-    def _is_copied(self, file: OutputFile, job: Job) -> bool:
-        return file.is_shared
-
-    def _as_seen_here(self, job: Job) -> Job:
-        return self._draft
+    def _tell_neighbours_apart(self, job: Job) -> None:
+        """The watcher searches what is sent, and not the file."""
 
     def _spool(self, job: Job, stream: str) -> Spool:
         return self._spools.setdefault(stream, _HeldSpool(whole=bool(job.fail_on)))
@@ -92,13 +93,20 @@ class SandboxRecorder(Recorder):
                 data = tail.read(MOST_HELD_BYTES // 2 if job.fail_on else TAIL_BYTES, newest=not job.fail_on)
             except OSError:
                 continue
-            if data:
+            if data and (not file.is_shared or self._has_written()):
                 self._spool(job, DATA if file.is_data else OUTPUT).write(GAP * tail.jumped + data)
         for stream, spool in [*self._spools.items()]:
             for piece in spool.pieces():
                 spool.error = self._connection.ask(
                     "write", job_id=job.id, stream=stream, data=b64encode(piece).decode()
                 )
+
+    def _has_written(self) -> bool:
+        """Whether what a shared file has just gained can be the job's. The last count may hold unread bytes."""
+        from ...core.sources.text.job_writes import bytes_written
+
+        earlier, self._written = self._written[0], (self._written[1], bytes_written(self._draft))
+        return self._written[1] is None or self._written[1] != earlier
 
     def _sample(self, job: Job) -> None:
         from ...core.sampling.job_sources import JobWatch, may_be_last_look, sampling_interval

@@ -1,22 +1,21 @@
-"""Copies the job's own lines out of a file that others write to as well.
+"""Notes which parts of an output file are a neighbour's, so that `--fail-on` passes over them.
 
 The kernel does not say whose a line is. But it counts what the job writes, and keeps where each descriptor last wrote,
-and over a hundredth of a second those mostly tell. What they leave open goes to a spool of its own.
+and over a hundredth of a second those mostly tell. A part is the job's own unless they show that another has written.
 """
 
 from __future__ import annotations
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from threading import Event, Lock
 
-from ...core.base.files import stat_or_none
+from ...core.base.files import read_range
 from ...core.model import Job, OutputFile
+from ...core.sources.text.authors import EITHER, NO_END, OTHERS, OWN, Part
 from ...core.sources.text.job_writes import bytes_written, offsets_in
-from ...core.sources.text.tail import Tail
-from ...core.store.spool import GAP
 from .spooler import Spooler
 from .streams import appends
 
@@ -24,82 +23,93 @@ STEP_SECONDS, CLOSE_STEP_SECONDS = 0.1, 0.01
 CLOSE_SECONDS = 60.0  # after a neighbour has written
 RECOUNT_STEPS = 10  # while the file rests, so that the job's writes elsewhere do not add up
 MOST_SHARE, SPARE_SECONDS = 0.1, 0.2  # of a core, and beyond that in a burst; counting a large job's writes takes long
-MOST_BYTES = 8 << 20
+LONGEST_LINE = 16 << 10
 TRIES = 3
 
 
 class SharedOutput:
-    def __init__(self, job: Job, fd: int, file: OutputFile, own: Spooler, doubtful: Spooler) -> None:
+    def __init__(self, job: Job, fd: int, file: OutputFile, notes: Spooler) -> None:
         """`fd` is the relay's copy of the command's descriptor."""
-        self._job, self._fd, self._own, self._doubtful = job, fd, own, doubtful
-        self._tail, self._lock = Tail(file.path), Lock()
-        if found := stat_or_none(file.path):
-            self._tail.restore(found.st_ino, file.start)
-        # Both from before the part of the file that is yet to be read.
-        self._count: int | None = 0
-        self._offset = file.start
-        self._appends = appends(fd)
+        self._job, self._fd, self._path, self._notes = job, fd, file.path, notes
+        self._inode, self._appends, self._lock = os.fstat(fd).st_ino, appends(fd), Lock()
+        # After `>>log 2>>log`, its stdout stands at a place of its own.
+        self._fds = [fd, os.dup(1)] if fd == 2 and os.path.sameopenfile(1, 2) else [fd]
+        # As of the last look. A job that is armed late has written already, so what stands there is left unnoted.
+        self._count, self._size, self._offset = bytes_written(job), os.fstat(fd).st_size, self._last_offset()
         self._is_apart = False  # a neighbour has been seen to write without moving the descriptor
+        self._has_ended = False
         self._resting_steps = 0
         self.close_until = time.monotonic() + 1
-        self.copy()  # the relay may have started a watcher, whose first writes are counted with the job's
+        self._note(self._size, self._size, OWN)
 
     def step(self) -> None:
         self._resting_steps += 1
-        if self._own.spool and (self._resting_steps >= RECOUNT_STEPS or not self._tail.is_unchanged()):
-            self.copy()
-
-    def copy(self) -> None:
-        """All that the file has gained."""
         with self._lock, suppress(OSError):
-            before, last_offset, self._resting_steps = self._count, self._offset, 0
-            # A neighbour's flood must not keep it here.
-            for _ in range(self._tail.unread() // MOST_BYTES + 1):
-                data, after = self._read()
-                written = len(data) if before is None or after is None else after - before
-                self._share_out(data, written, has_moved=self._offset != last_offset)
-                if len(data) < MOST_BYTES:
-                    break
-            else:
-                self._count, self._offset = before, last_offset
-            self._own.flush()
+            is_due = self._resting_steps >= RECOUNT_STEPS or os.fstat(self._fd).st_size != self._size
+            if is_due and self._notes.spool and not self._has_ended:
+                self._look()
 
-    def _read(self) -> tuple[bytes, int | None]:
-        """The new bytes, and a count that holds all of the job's among them; if it pauses, no later ones."""
-        data, after = b"", bytes_written(self._job)
+    def end(self) -> None:
+        with self._lock, suppress(OSError):
+            self._has_ended = True
+            self._look()
+            self._note(self._size, NO_END, OTHERS)
+
+    def _look(self) -> None:
+        before, start, last_offset, self._resting_steps = self._count, self._size, self._offset, 0
+        after = bytes_written(self._job)
+        # Where the job pauses, the count is exact. Otherwise it holds a few writes too many, and never too few.
         for _ in range(TRIES):
-            self._count = after
-            piece = self._tail.read(MOST_BYTES - len(data), newest=False)
-            data += GAP * self._tail.jumped + piece
-            # This waits for a write that is under way, which shows in the file before it is counted.
-            self._offset = os.lseek(self._fd, 0, os.SEEK_CUR)
-            if not data or (after := bytes_written(self._job)) == self._count or len(data) >= MOST_BYTES:
+            self._count, self._size = after, os.fstat(self._fd).st_size
+            self._offset = self._last_offset()
+            if self._size == start or (after := bytes_written(self._job)) == self._count:
                 break
-        return data, after
-
-    def _share_out(self, data: bytes, written: int, *, has_moved: bool) -> None:
-        if not data:
+        if self._size == start:
             return
-        start, wrote_last = self._tail.offset - len(data), has_moved and self._offset >= self._tail.offset
-        if written >= len(data) and (wrote_last or written == len(data) or self._has_reopened_it(start)):
-            self._own.take(data)
+        start *= start < self._size  # it may have been emptied
+        # A count falls where a child is not waited for.
+        written = self._size - start if before is None or after is None or after < before else after - before
+        for end, whose in self._share_out(start, written, has_moved=self._offset != last_offset):
+            self._note(start, end, whose)
+            start = end
+
+    def _last_offset(self) -> int:
+        """This waits for a write that is under way, which shows in the file before it is counted."""
+        return max(os.lseek(fd, 0, os.SEEK_CUR) for fd in self._fds)
+
+    def _share_out(self, start: int, written: int, *, has_moved: bool) -> Iterator[tuple[int, str]]:
+        """Where each new part ends, and whose it is."""
+        end, offset = self._size, self._offset
+        if written == end - start or (written > end - start and self._may_have_written_last(start, has_moved)):
+            yield end, OWN
             return
         self.close_until = time.monotonic() + CLOSE_SECONDS
-        self._is_apart |= self._offset < self._tail.offset
+        self._is_apart |= offset < end
         # Unless a neighbour shares the descriptor, the line that ends where it stands is the job's.
-        if has_moved and 0 < (end := self._offset - start) <= len(data):
-            line = data[data.rfind(b"\n", 0, end - 1) + 1 : end]
-            if (self._is_apart and written >= len(line)) or (self._appends and written == len(line)):
-                self._own.take(line)
-                data, written = data[: end - len(line)], written - len(line)
-        if data and written > 0:
-            self._doubtful.take(data)
+        if has_moved and start < offset <= end:
+            ahead = read_range(self._path, at := max(start, offset - LONGEST_LINE), offset - 1 - at)
+            length = offset - (at + ahead.rfind(b"\n") + 1)
+            if (self._is_apart and written >= length) or (self._appends and written == length):
+                written -= length
+                yield from ((offset - length, EITHER if written else OTHERS), (offset, OWN))
+        yield end, EITHER if written else OTHERS
 
-    def _has_reopened_it(self, start: int) -> bool:
-        return any(offset > start and offset != self._offset for offset in offsets_in(self._job, self._tail.path))
+    def _may_have_written_last(self, start: int, has_moved: bool) -> bool:
+        """For a job that has written elsewhere too."""
+
+        def stands_in_it(relay: int | None) -> bool:
+            return any(start < offset != self._offset for offset in offsets_in(self._path, relay))
+
+        if (has_moved and self._offset >= self._size) or stands_in_it(self._job.runner_pid):
+            return True
+        # It may have opened the file for a moment, which is likelier than a neighbour that leaves no sign.
+        return not (self._is_apart or stands_in_it(None))
+
+    def _note(self, start: int, end: int, whose: str) -> None:
+        self._notes.take(Part(inode=self._inode, start=start, end=end, whose=whose).as_line())
 
 
-def keep_copying(outputs: Sequence[SharedOutput], exited: Event) -> None:
+def keep_looking(outputs: Sequence[SharedOutput], exited: Event) -> None:
     rest, paid_at = CLOSE_STEP_SECONDS, 0.0  # when the CPU time used so far is within its share
     while not exited.wait(rest):
         began = time.thread_time()

@@ -70,7 +70,7 @@ class Streams:
             self.terminal = terminal if controlling else self.terminal
         elif stat.S_ISREG(facts.st_mode):
             if path := _path(fd, facts):
-                shared = facts.st_size > 0 or appends(fd) or _is_a_siblings_too(facts, stand_in)
+                shared = facts.st_size > 0 or appends(fd) or _has_a_neighbour(facts, stand_in)
                 self.files[fd] = OutputFile(path=path, start=facts.st_size, is_data=stream == DATA, is_shared=shared)
         elif _can_be_relayed(fd, facts):
             self.pumps.append(PipePump(fd, written, stream))
@@ -133,7 +133,12 @@ def _path(fd: int, facts: os.stat_result) -> str | None:
     return path if os.path.exists(path) and os.path.samestat(facts, os.stat(path)) else link
 
 
-def _is_a_siblings_too(file: os.stat_result, stand_in: int) -> bool:
-    """As in `{ headway run -- a & b; } > log`."""
-    outputs = (stat_or_none(descriptor_link(pid, fd)) for pid in siblings(stand_in)[-MOST_SIBLINGS:] for fd in (1, 2))
+def _has_a_neighbour(file: os.stat_result, stand_in: int) -> bool:
+    """As in `{ headway run -- a & b; } > log`, or under `xargs -P` with a shell in between.
+
+    That the parent has it says nothing, since dash makes a command's redirections in itself.
+    """
+    above = (parent := identity.parent_and_command(stand_in)) and identity.parent_and_command(parent[0])
+    others = [*siblings(stand_in)[-MOST_SIBLINGS:], *(above[:1] if above else ())]
+    outputs = (stat_or_none(descriptor_link(pid, fd)) for pid in others for fd in (1, 2))
     return any(found and os.path.samestat(file, found) for found in outputs)

@@ -19,9 +19,13 @@ from .marks import CAPTURE
 TMUX_SECONDS = 1.0
 _OVERWRITE = "\r\x1b[K"
 # As the terminal echoes it, wherever the cursor is; not as a word in a sentence.
-_CTRL_C = re.compile(r"""(?<![\s'"`(\[])\^C|\^C$""")
-# What a shell says of a job in the background. Bash translates its states, so the columns tell.
-_JOB_NOTICE = re.compile(r"\[\d+\]([-+ ]  |  [-+ ] )(\d+ )?[^\W\d][\w ()]*  \S.*|^\(p?wd now: .*|fish: Job \d+, '.*")
+_CTRL_C = re.compile(r"""(?<![\s'"`(\[|=/:,])\^C|\^C$""")
+# What a shell says of a job in the background. Bash translates its states, so their wide column tells.
+_JOB_NOTICE = re.compile(
+    r"\[\d+\][-+ ]  [^\W\d][\w ()]{19} {4,7}\S.*"
+    r"|(\[\d+\]  [-+]|^\[\d+\]   ) (\d+ )?[a-z][a-z\d ()]{8,}  \S.*"  # zsh
+    r"|^\(p?wd now: .*|fish: Job \d+, '.*"
+)
 
 
 def capture(where: Mapping[str, str | None]) -> tuple[list[str], bool] | None:

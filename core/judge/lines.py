@@ -29,6 +29,7 @@ _Change = tuple[Verdict, str]
 _NO_CHANGE: _Change = ("noise", "")
 _NAME: _Change = ("progress", "a name")
 _OLD_NAME: _Change = ("weak", "a name that was seen long before")
+_OLD_COUNT: _Change = ("weak", "a count that was seen before")
 _LONG_AGO = "a line that was seen long before"
 _TRIES: _Change = ("noise", "a count of tries")
 _MAYBE_TRIES: _Change = ("weak", "what may be a count of tries")
@@ -45,13 +46,14 @@ class Judged(NamedTuple):
 class _Form:
     """What is known of the lines that share their words."""
 
-    __slots__ = ("does", "fails", "fields", "fullest", "last", "retries", "shares", "spins", "waits")
+    __slots__ = ("does", "fails", "fields", "fullest", "last", "retries", "shares", "spins", "stale_at", "waits")
 
     def __init__(self, tokens: Tokens, when: When, news: int) -> None:
         self.fields = [Field(number.value, when.mono, news) for number in tokens.numbers[:TRACKED_NUMBERS]]
         self.last, self.shares = tokens, {*shares_in(tokens)}
         self.fullest: dict[str, int] = {}
         self.spins = False
+        self.stale_at: int | None = None  # the count of news, if it was forgotten and came back with none in between
         # "2 failed" and "errors=0" are tallies, and tell of no failure now.
         counts = [one for one in tokens.numbers if one.kind == "count" and not wording.names_a_try(one.label)]
         tallies = {one.noun for one in counts} | {one.label for one in tokens.numbers if _is_tally(one)}
@@ -65,10 +67,10 @@ class _Form:
 
 class Lines:
     def __init__(self) -> None:
-        self._seen: dict[int, None] = {}
+        self._seen: dict[int, int] = {}  # with the count of news when each was last seen
         self._seen_long_ago = Bloom()  # what `_seen` has dropped
         self._forms: dict[int, _Form] = {}
-        self._news = 0
+        self._news = self._lines_since_news = 0
         self._is_failing = False  # a failure has been told again, and nothing new since
 
     def judge(self, rows: Sequence[str], when: When, *, redrawn: bool = False, again: bool = False) -> list[Judged]:
@@ -87,8 +89,11 @@ class Lines:
     def is_new(self, key: object) -> bool:
         if (new := hash(key) not in self._seen) and len(self._seen) == REMEMBERED_LINES:
             self._seen_long_ago.add(next(iter(self._seen)))
-        remember(self._seen, hash(key), None, REMEMBERED_LINES)
+        remember(self._seen, hash(key), self._news, REMEMBERED_LINES)
         return new
+
+    def _note_news(self) -> None:
+        self._news, self._lines_since_news = self._news + 1, 0
 
     def _move_times(self, key: int, tokens: Tokens, when: When) -> dict[int, tuple[Move | None, bool]]:
         fields = form.fields if (form := self._forms.get(key)) else ()
@@ -99,19 +104,25 @@ class Lines:
         self, key: int, line: Tokens, times: dict[int, tuple[Move | None, bool]], when: When, redrawn: bool, again: bool
     ) -> Judged:
         facts, known = line.facts(), self._forms.get(key)
-        is_new = self.is_new((key, *facts))
+        news_then, is_new = self._seen.get(hash((key, *facts))), self.is_new((key, *facts))
         # A long round may be a restart or a second pass, as over the same tests on another version.
         is_back = is_new and hash((key, *facts)) in self._seen_long_ago
+        self._lines_since_news += 1
         form = known or _Form(line, when, self._news + 1)
+        if known is None and (news_then == self._news or (is_back and self._lines_since_news > REMEMBERED_LINES)):
+            form.stale_at = self._news
         remember(self._forms, key, form, REMEMBERED_FORMS)
         # A status line that runs a timer may change its words for show, while its numbers stand still.
         has_timer = redrawn and any(number.kind == "time" for number in line.numbers)
         stands_still = has_timer and not self.is_new(("status", *facts))
         if known is None and is_new:
-            self._news += not is_back
+            if not is_back:
+                self._note_news()
             reason = "only the words of a status changed" if stands_still else _LONG_AGO if is_back else None
             return Judged("weak" if reason else "progress", reason, line, form.fails, form.does)
-        changes = self._changes(form, line, times, is_new, when, again)
+        changes = self._changes(form, line, times, is_new, when, again, is_news=is_new and not is_back)
+        if form.stale_at == self._news:
+            changes = [_OLD_COUNT if one[0] == "progress" and (is_back or not is_new) else one for one in changes]
         if is_back:
             changes = [_OLD_NAME if one == _NAME else one for one in changes]
         if line.marks != form.last.marks:
@@ -125,7 +136,15 @@ class Lines:
         return Judged(verdict, reason, line, form.fails, form.does)
 
     def _changes(
-        self, form: _Form, line: Tokens, times: dict[int, tuple[Move | None, bool]], new: bool, when: When, again: bool
+        self,
+        form: _Form,
+        line: Tokens,
+        times: dict[int, tuple[Move | None, bool]],
+        new: bool,
+        when: When,
+        again: bool,
+        *,
+        is_news: bool,
     ) -> list[_Change]:
         numbers = line.numbers[:TRACKED_NUMBERS]
         moves: list[Move | None] = [self._move(form, at, numbers, when) for at in range(len(numbers))]
@@ -160,8 +179,8 @@ class Lines:
                 changes.append(("noise", "a gauge"))
             else:
                 changes.append(_worded_change(form, line, at, field, move, again, self._is_failing))
-                if field.is_record and changes[-1][0] == "progress":
-                    self._news += 1
+                if is_news and field.is_record and changes[-1][0] == "progress":
+                    self._note_news()
                     field.own_news += 1
         if _TRIES in changes:  # such as the number of the line, which moves with it
             changes = [change for change in changes if change != _MAYBE_TRIES]

@@ -10,7 +10,7 @@ from typing import Any
 from ..base.record import Record
 from ..errors import UsageError
 from ..model import LARGEST_NUMBER
-from ..store.spool import DATA, DOUBTFUL, NOTIFY, OUTPUT, STDOUT
+from ..store.spool import DATA, NOTIFY, OUTPUT, STDOUT
 
 MOST_OBSERVATIONS = 200  # in one request, which bounds the time for which the store is locked
 MOST_ELEMENTS, LONGEST_STRING = 1 << 17, 1 << 17
@@ -65,7 +65,7 @@ ANSWERS: Mapping[str, Shape] = {
 }
 # For the one job whose runner the caller is.
 OF_RUNNERS: Mapping[str, Shape] = {
-    "write": {"job_id": _ID, "stream": {OUTPUT, STDOUT, DATA, DOUBTFUL, NOTIFY}, "data": _STRING},
+    "write": {"job_id": _ID, "stream": {OUTPUT, STDOUT, DATA, NOTIFY}, "data": _STRING},
     "observe": {"job_id": _ID, "found": [_OBSERVATION]},
     "give_up": {"job_id": _ID, "flag": _STRING, "force": _FLAG},
     "exited": {"job_id": _ID, "status": _WHOLE, "found": [_OBSERVATION], "interrupted": _FLAG, "items": [_ITEM]},

@@ -20,7 +20,7 @@ LAST_BYTES = 64 << 10
 # The endings of a job's files.
 OUTPUT = "output"  # stderr, with stdout where both go to one place
 STDOUT, DATA = "stdout", "data"  # stdout by itself, as a log or else as data
-DOUBTFUL = "doubtful"  # lines of a shared output file that may be the job's or a neighbour's
+AUTHORS = "authors"  # whose each part of a shared output file is
 NOTIFY, REPORTS = "notify", "reports"  # sd_notify messages, and a Python program's values
 STATUS, LOCK = "status", "lock"  # an exit status that could not be stored, and the lock that `run` holds
 KEPT = "kept"  # see `kept_output`

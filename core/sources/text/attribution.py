@@ -44,20 +44,7 @@ class Unquoted(_Filter):
     def sample(self, sampling: Sampling) -> Iterable[Found]:
         match = "a line of the data on its standard output matches --fail-on"
         found = self._sample(sampling)
-        return [one.replace(is_data=True) if isinstance(one, Printed) else one.replace(text=match) for one in found]
-
-
-class Doubtful(_Filter):
-    """Lines of a shared file of which `run` could not tell whose they are. A match among them proves no failure."""
-
-    _has_matched = False
-
-    def sample(self, sampling: Sampling) -> Iterable[Found]:
-        found = self._sample(sampling)
-        self._has_matched |= any(isinstance(one, Observation) for one in found)
-        if self._has_matched:
-            self.blind = "a line matches --fail-on, but another wrote to the same file just then, and it may be theirs"
-        return [one.replace(is_shared=True) for one in found if isinstance(one, Printed)]
+        return [one.replace(is_data=True) if isinstance(one, Printed) else _reworded(one, match) for one in found]
 
 
 class Writes(Source):
@@ -109,3 +96,9 @@ class SharedFile(_Filter):
             elif isinstance(one, Printed):
                 could_be_own = own >= len(one.data.rstrip().rpartition(b"\n")[2])
                 yield one.replace(is_shared=True, data=one.data if could_be_own else b"")
+            elif isinstance(one, Observation) and own >= len(one.text):
+                yield _reworded(one, "a line in the file that it shares with others matches --fail-on")
+
+
+def _reworded(found: Found, text: str) -> Found:
+    return found.replace(text=text) if isinstance(found, Observation) else found

@@ -27,10 +27,10 @@ def bytes_written(job: Job) -> int | None:
         return None
 
 
-def offsets_in(job: Job, path: str) -> list[int]:
-    """Of the descriptors through which its processes can write to that file."""
+def offsets_in(path: str, relay: int | None) -> list[int]:
+    """Of the descriptors that can write to that file: in the processes below `relay`, or else in all."""
     system, files = this_system(), []
-    for pid in _below(job.runner_pid) if job.runner_pid else ():
+    for pid in _below(relay) if relay else system.pids():
         with suppress(Blind):
             files += [system.open_file(pid, fd) for fd, one in system.descriptors(pid).items() if one.path == path]
     return [file.offset for file in files if file and file.writable]

@@ -12,8 +12,8 @@ from ...model import Job, OutputFile
 from ...processes.liveness import relay_runs
 from ...store import Store
 from ...store.spool import (
+    AUTHORS,
     DATA,
-    DOUBTFUL,
     KEPT,
     LAST_BYTES,
     LOCK,
@@ -80,7 +80,7 @@ def _if_its_own(file: OutputFile, job: Job) -> OutputFile:
 
 
 def _keep_log(home: Home, name: str, files: Sequence[OutputFile], is_recorded: bool) -> None:
-    _remove(home, name, DATA, DOUBTFUL, NOTIFY)
+    _remove(home, name, AUTHORS, DATA, NOTIFY)
     try:
         streams = live_streams(home, name, files, with_data=False)
         if masked := [ends_of(home, file, edit=mask_output) for file in streams if gained(file)]:

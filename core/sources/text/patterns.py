@@ -23,6 +23,7 @@ from ...text.secrets import mask_secrets
 from ...text.units import size
 from ..base import Sampling
 from ..baselines import pattern_key
+from .authors import Authors
 from .logs import TailSource
 
 BLOCK_BYTES = 1 << 20
@@ -31,6 +32,7 @@ RECORDS_A_SAMPLE = 50  # further matches are counted in one more
 LONGEST_LINE = 128 << 10  # a longer one is searched in pieces that overlap by this much
 LONGEST_QUOTED = LONGEST_LINE // 8  # so a piece, which may start within a secret, is never quoted
 PATIENCE_SECONDS = 0.5
+MAY_BE_THEIRS = "a line matches --fail-on, but another wrote to the same file just then, and it may be theirs"
 _TO_LINE_START = r"\x1b\[(?:[01]?G|[\d;]*+[EFHf])"
 
 
@@ -38,9 +40,12 @@ class FailurePatterns(TailSource):
     FLAG = "--fail-on"
     TAKES_A_RESTING_LINE = True  # one that is unfinished; at a job's last look, any is taken
 
-    def __init__(self, name: str, path: str, patterns: Sequence[str], seconds: float | None = None) -> None:
-        """`seconds` bounds each sample."""
+    def __init__(
+        self, name: str, path: str, patterns: Sequence[str], seconds: float | None = None, notes: str | None = None
+    ) -> None:
+        """`seconds` bounds each sample. `notes` is the spool that says whose each part of a shared file is."""
         super().__init__(name, path)
+        self._authors = Authors(notes, path) if notes else None
         self._texts, self._seconds = patterns, seconds
         self._deadline = float("inf")
         self._caught_up: Sequence[int] | None = None
@@ -75,11 +80,20 @@ class FailurePatterns(TailSource):
         self._caught_up = ahead
         self._tail.include_rotated(sampling.job.armed_at)
         patterns, matches = list(self._patterns), _Matches()
-        for block, is_open in self._blocks(sampling.final):
+
+        def search(block: bytes, *, has_first_line: bool = True) -> list[tuple[str, int]]:
             text = self._plain_text(block)
-            if self._open_line_reported:
-                text = text.partition("\n")[2]
-            lines = [pair for pair in self._search(patterns, text) if not is_own_notice(pair[0], sampling.job.tag)]
+            found = self._search(patterns, text if has_first_line else text.partition("\n")[2])
+            return [pair for pair in found if not is_own_notice(pair[0], sampling.job.tag)]
+
+        for block, is_open, start in self._blocks(sampling.final):
+            lines = search(block, has_first_line=not self._open_line_reported)
+            if lines and self._authors and start is not None:
+                own, either = self._authors.split(block, self._tail.inode or 0, start)
+                if either and search(either):
+                    self._missed[MAY_BE_THEIRS] = None
+                if len(own) < len(block):
+                    lines = search(own, has_first_line=not self._open_line_reported)
             matches.add(lines)
             self._open_line_reported = is_open and (self._open_line_reported or bool(lines))
         unread = self._tail.unread() if self._cut_short else 0
@@ -87,8 +101,11 @@ class FailurePatterns(TailSource):
         self.blind = "; ".join([*self._missed, *behind]) or None
         return matches.observations(self.name)
 
-    def _blocks(self, final: bool) -> Iterator[tuple[bytes, bool]]:
-        """Whole lines; and an unfinished one once it has come to rest, as a last message often does."""
+    def _blocks(self, final: bool) -> Iterator[tuple[bytes, bool, int | None]]:
+        """Whole lines; and an unfinished one once it has come to rest, as a last message often does.
+
+        Each comes with whether it is unfinished, and with its offset, if it stands so in the present file.
+        """
         tail, grew, self._cut_short = self._tail, False, True
         for _ in range(BLOCKS_A_SAMPLE):
             inode = tail.inode
@@ -96,26 +113,26 @@ class FailurePatterns(TailSource):
                 break
             data = tail.read(BLOCK_BYTES, newest=False)
             if tail.lost and self.name == "output":
-                self._miss("output came faster than it could be read, or was overwritten")
+                self._miss("output came faster than it could be read, or was overwritten or deleted")
             elif tail.lost and self._has_read:  # a job often starts by emptying its last run's log
-                self._miss(f"{tail.path} was emptied or replaced between two looks", sure=False)
+                self._miss(f"{tail.path} was emptied, replaced or deleted between two looks", sure=False)
             self._has_read |= bool(data)
             # A spool is rotated in the middle of a line, but a log's new file starts a new one.
             if self._open_line and (tail.jumped or (tail.inode != inode and self.name != "output")):
-                yield self._open_line, False
+                yield self._open_line, False, None
                 self._open_line = b""
             if not data:
                 self._cut_short = False
                 break
             data, grew, self._open_line_searched = self._open_line + data, True, False
             if end := max(data.rfind(b"\n"), data.rfind(b"\r")) + 1:
-                yield data[:end], False
+                yield data[:end], False, tail.start_of(data)
             if len(data) - end > LONGEST_LINE:
-                yield data[end:], True
+                yield data[end:], True, tail.start_of(data[end:])
             self._open_line = data[end:][-LONGEST_LINE:]
         if self._open_line and not self._open_line_searched and (final or (self.TAKES_A_RESTING_LINE and not grew)):
             self._open_line_searched = True
-            yield self._open_line, True
+            yield self._open_line, True, tail.start_of(self._open_line)
 
     def _plain_text(self, block: bytes) -> str:
         (text, is_foreign), has_zeros = decode_lines(block), b"\0" in block

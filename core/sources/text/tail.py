@@ -66,6 +66,10 @@ class Tail:
         stored = last_read.decode(errors="replace").encode(self._encoding) if self._encoding else last_read
         return max(0, self.offset - len(stored))
 
+    def start_of(self, last_read: bytes) -> int | None:
+        """As `offset_before`, but None unless the file holds those very bytes."""
+        return None if self._encoding or len(last_read) > self.offset else self.offset - len(last_read)
+
     def is_unchanged(self) -> bool:
         """Whether the file is as the last read left it."""
         if self.inode is None:
@@ -104,9 +108,10 @@ class Tail:
         if self.inode is not None and not self._is_current(found):
             moved = self._find_renamed()
             rest = self._read_rotated(moved, limit, newest) if moved else b""
-            if found and not moved:
+            if not moved:
                 self.jumped = self.lost = True
-            if found is None or (rest and not newest):
+            # Until the new file holds something, its writer may still have the old one open.
+            if found is None or (moved and not found.st_size) or (rest and not newest):
                 return rest
         if found is None:
             return b""

@@ -13,10 +13,10 @@ from ...judge.measurements import Printed, When
 from ...judge.output import Output
 from ...model import Job, Observation, OutputFile
 from ...policy.unsampled import Unread
-from ...store.spool import DATA, DOUBTFUL, NOTIFY, OUTPUT, STDOUT
+from ...store.spool import AUTHORS, DATA, NOTIFY, OUTPUT, STDOUT
 from ..base import Sampling, Source, restored, sample_all
 from ..baselines import pattern_key
-from .attribution import Doubtful, SharedFile, Unquoted, Writes
+from .attribution import SharedFile, Unquoted, Writes
 from .logs import Log
 from .sd_notify import SdNotify
 
@@ -41,12 +41,11 @@ def text_sources(job: Job, home: Home, tree: Tree | None = None, seconds: float 
     if seconds:
         seconds /= max(1, sum(map(os.path.exists, [*(file.path for file in files), *job.logs])))
     for file in files:
-        for source in _readers("output", file.path, job, seconds):
+        notes = home.spool(job.spool_name, AUTHORS) if file.is_shared else None
+        for source in _readers("output", file.path, job, seconds, notes):
             source = Unquoted(source) if file.is_data else source
             sources.append(SharedFile(source, writes) if file.is_shared else source)
     sources += [writes] if any(file.is_shared for file in files) else []
-    if job.sandbox or (job.fail_on and len(job.output_files) < len(job.outputs)):
-        sources += map(Doubtful, _readers("output", home.spool(job.spool_name, DOUBTFUL), job, seconds))
     if job.done_on:
         from .patterns import DonePatterns
 
@@ -71,9 +70,9 @@ def unread_text(job: Job, home: Home, baselines: Mapping[str, Any], now: Moment,
     return Unread(lines=lines, read_to={source.key: source.baseline() for source in searches}, blind=blind)
 
 
-def _readers(name: str, path: str, job: Job, seconds: float | None) -> Iterator[Source]:
+def _readers(name: str, path: str, job: Job, seconds: float | None, notes: str | None = None) -> Iterator[Source]:
     yield Log(name, path)
     if job.fail_on:
         from .patterns import FailurePatterns
 
-        yield FailurePatterns(name, path, job.fail_on, seconds)
+        yield FailurePatterns(name, path, job.fail_on, seconds, notes)

@@ -40,13 +40,12 @@ TOGETHER = "{{ {neighbour} & {job}; wait; }} >log 2>&1"
 @pytest.mark.parametrize(("line", "own"), [(APART, "job"), (APART, "job elsewhere"), (TOGETHER, "job")])
 def test_a_neighbours_match_does_not_fail_a_job_that_writes_too(headway, tmp_path, line, own):
     assert run_both(headway, tmp_path, line, own, "walnut fails")["outcome"] == "completed"
-    assert "ERROR in walnut" in (tmp_path / "log").read_text() and "walnut has" not in headway.ok("logs", "job")
+    assert "ERROR in walnut" in (tmp_path / "log").read_text()
 
 
 @pytest.mark.parametrize(("line", "own"), [(APART, ""), (APART, "elsewhere reopens"), (TOGETHER, "")])
 def test_its_own_match_among_a_neighbours_lines_fails_it(headway, tmp_path, line, own):
-    shown = run_both(headway, tmp_path, line, f"job fails {own}", "walnut")
-    assert shown["outcome"] == "failed" and "ERROR in job" in [one["text"] for one in shown["evidence"]]
+    assert run_both(headway, tmp_path, line, f"job fails {own}", "walnut")["outcome"] == "failed"
 
 
 def test_a_match_that_may_be_anyones_is_named_as_blind(headway, spawn, tmp_path):
@@ -61,18 +60,55 @@ def test_a_match_that_may_be_anyones_is_named_as_blind(headway, spawn, tmp_path)
     assert shown["outcome"] == "completed" and "may be theirs" in str(shown["blind"])
 
 
-def test_a_flood_from_the_job_alone_is_searched_whole(headway, tmp_path):
-    script = "seq 3000000; echo ERROR; seq 3000000"
-    subprocess.run(f"{HEADWAY} run --tag=job --fail-on=^ERROR -- sh -c '{script}' >>log 2>&1", shell=True, cwd=tmp_path)
+@pytest.mark.parametrize(
+    "script",
+    [
+        "seq 3000000; echo ERROR; seq 3000000",
+        "echo ERROR | tee -a log >/dev/null",
+        "echo elsewhere >other; echo ERROR >>log",
+        "seq 99; sleep 0.2; : >log; echo ERROR; echo more",
+        "echo ERROR | cat",
+    ],
+)
+def test_a_job_without_a_neighbour_fails_however_its_line_gets_there(headway, tmp_path, script):
+    line = f"{HEADWAY} run --tag=job --fail-on=^ERROR -- sh -c '{script}' >>log 2>>log"
+    subprocess.run(line, shell=True, cwd=tmp_path)
     assert headway.json("show", "job")["outcome"] == "failed"
 
 
-@pytest.mark.parametrize("kept", ["a line of the job\n", ""])
-def test_of_two_like_lines_in_one_look_none_is_taken_on_a_guess(headway, spawn, tmp_path, kept):
+@pytest.mark.slow
+def test_the_search_goes_on_when_the_relay_has_been_killed(headway, spawn):
+    script = "kill -9 $PPID; sleep 0.3; echo ERROR; read x"
+    spawn(f"{HEADWAY} run --tag=job -t 4 --fail-on=^ERROR -- sh -c '{script}' >>log 2>&1", stdin=subprocess.PIPE)
+    wait_until(lambda: '"failure"' in headway("show", "job", "--json").stdout)
+
+
+@pytest.mark.parametrize(
+    ("neighbour", "outcome"), [("ERROR of a walnut", "completed"), ("a line of walnuts", "failed")]
+)
+def test_of_two_lines_in_one_look_its_descriptor_tells_its_own(headway, spawn, tmp_path, neighbour, outcome):
     os.mkfifo(tmp_path / "turn")
-    script = "kill -STOP $PPID; echo a line of the job; : >turn; : <turn; kill -CONT $PPID"
+    own = "ERROR of this job" if outcome == "failed" else "a line of the job"
+    script = f"kill -STOP $PPID; echo {own}; : >turn; : <turn; kill -CONT $PPID"
     job = f"{HEADWAY} run --tag=job --fail-on=^ERROR -- sh -c '{script}'"
-    neighbour = "{ : <turn; echo a walnut, like it; : >turn; }"
-    line = f"{neighbour} >>log & {job} >>log 2>&1" if kept else f"{{ {neighbour} & {job}; }} >log 2>&1"
-    spawn(line).wait(20)
-    assert headway("logs", "job").stdout == kept and "walnut" in (tmp_path / "log").read_text()
+    spawn(f"{{ : <turn; echo {neighbour}; : >turn; }} >>log & {job} >>log 2>&1").wait(20)
+    shown = headway.json("show", "job")
+    assert (shown["outcome"], shown["blind"]) == (outcome, [])
+
+
+def test_under_xargs_one_jobs_match_is_not_anothers(headway, tmp_path):
+    (tmp_path / "work").write_text(
+        "until [ -e up.ok -a -e up.ERROR ]; do : >up.$1; sleep 0.1; done; echo $1 is what this one says; sleep 0.3"
+    )
+    job = f"{HEADWAY} run --quiet --tag=$0 --fail-on=^ERROR -- sh work $0; :"
+    subprocess.run(f"echo ok ERROR | xargs -P2 -n1 sh -c '{job}' >log 2>&1", shell=True, cwd=tmp_path, timeout=30)
+    assert headway.json("show", "ok")["outcome"] == "completed" and "ERROR" not in headway("logs", "ok").stdout
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("harm", ["mv log log.1; : >log", "rm log"])
+def test_a_match_after_its_file_was_rotated_or_deleted_is_not_missed_in_silence(headway, spawn, tmp_path, harm):
+    script = f"echo begun; sleep 1; {harm}; sleep 1; echo ERROR"
+    spawn(f"{HEADWAY} run --tag=job -t 2 --fail-on=^ERROR -- sh -c '{script}' >>log 2>&1").wait(30)
+    shown = headway.json("show", "job")
+    assert "deleted" in str(shown["blind"]) if harm == "rm log" else shown["outcome"] == "failed"

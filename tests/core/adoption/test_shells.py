@@ -340,7 +340,7 @@ def test_in_tmux_the_shells_word_on_an_earlier_job_is_not_its_output(shell, head
 
 @pytest.mark.parametrize(
     ("row", "kept"),
-    [("[1]+  Done                    make", []), ("[12]   Exit 3                  make  (wd: ~)", []), ("[2]  - 4242 terminated  make", []), ("50%[1]-  Beendet                 make", ["50%"]), ("[1]   1   2   3", None), ("[1]   Local:   http://localhost", None), ("[1] done  in 3 s", None)],
+    [("[1]+  Done                    make", []), ("[12]   Exit 3                  make  (wd: ~)", []), ("[2]  - 4242 terminated  make", []), ("50%[1]-  Beendet                 make", ["50%"]), ("[1]   1   2   3", None), ("[1]   Local:   http://localhost", None), ("[1] done  in 3 s", None), ("[2]    exit 1     false", []), ("rank[0]   epoch 3  loss 0.2", None), ("[12]   Compiling  foo.c", None), ("[5]   PASS  test_x", None)],
 )  # fmt: skip
 def test_a_shells_word_on_a_job_is_known_by_its_columns(row, kept):
     assert rows_of(row) == ([row] if kept is None else kept)

@@ -293,3 +293,16 @@ def test_a_long_count_that_starts_over_after_news_is_progress_again():
     lines, rows = Lines(), [f"imported row {n}" for n in range(2500)]
     lines.judge(["table orders", *rows], at(1))
     assert {one.verdict for one in lines.judge(["table customers", *rows], at(2))[9:]} == {"progress"}
+
+
+@pytest.mark.parametrize("length", [300, 2500])
+def test_a_short_count_does_not_keep_a_long_round_going(length):
+    lines, rows = Lines(), [*map(LONG_ROUNDS["words"], range(length)), *(f"part {n} done" for n in (1, 2, 5, 7))]
+    rounds = [{one.verdict for one in lines.judge(rows, at(turn))} for turn in range(5)]
+    assert ["progress" in verdicts for verdicts in (rounds[0], *rounds[3:])] == [True, False, False]
+
+
+def test_a_forgotten_count_is_progress_again_after_news():
+    lines, rows = Lines(), [*map(LONG_ROUNDS["words"], range(300)), *(f"imported row {n}" for n in range(30))]
+    for turn, table in enumerate(("orders", "customers", "parts", "towns")):
+        assert lines.judge([f"table {table}", *rows], at(turn))[-1].verdict == "progress"
