@@ -10,6 +10,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import accumulate, groupby
 from threading import Event, Lock
 
 from ...core.base.files import read_range
@@ -17,13 +18,12 @@ from ...core.model import Job, OutputFile
 from ...core.sources.text.authors import EITHER, NO_END, OTHERS, OWN, Part
 from ...core.sources.text.job_writes import bytes_written, offsets_in
 from .spooler import Spooler
-from .streams import appends
 
 STEP_SECONDS, CLOSE_STEP_SECONDS = 0.1, 0.01
 CLOSE_SECONDS = 60.0  # after a neighbour has written
 RECOUNT_STEPS = 10  # while the file rests, so that the job's writes elsewhere do not add up
 MOST_SHARE, SPARE_SECONDS = 0.1, 0.2  # of a core, and beyond that in a burst; counting a large job's writes takes long
-LONGEST_LINE = 16 << 10
+MOST_READ = 4 << 10  # of a part that several wrote, to tell its lines apart
 TRIES = 3
 
 
@@ -31,7 +31,7 @@ class SharedOutput:
     def __init__(self, job: Job, fd: int, file: OutputFile, notes: Spooler) -> None:
         """`fd` is the relay's copy of the command's descriptor."""
         self._job, self._fd, self._path, self._notes = job, fd, file.path, notes
-        self._inode, self._appends, self._lock = os.fstat(fd).st_ino, appends(fd), Lock()
+        self._inode, self._lock = os.fstat(fd).st_ino, Lock()
         # After `>>log 2>>log`, its stdout stands at a place of its own.
         self._fds = [fd, os.dup(1)] if fd == 2 and os.path.sameopenfile(1, 2) else [fd]
         # As of the last look. A job that is armed late has written already, so what stands there is left unnoted.
@@ -69,8 +69,9 @@ class SharedOutput:
         start *= start < self._size  # it may have been emptied
         # A count falls where a child is not waited for.
         written = self._size - start if before is None or after is None or after < before else after - before
-        for end, whose in self._share_out(start, written, has_moved=self._offset != last_offset):
-            self._note(start, end, whose)
+        shares = self._share_out(start, written, has_moved=self._offset != last_offset)
+        for whose, parts in groupby(shares, key=lambda share: share[1]):
+            self._note(start, end := [*parts][-1][0], whose)
             start = end
 
     def _last_offset(self) -> int:
@@ -85,14 +86,20 @@ class SharedOutput:
             return
         self.close_until = time.monotonic() + CLOSE_SECONDS
         self._is_apart |= offset < end
-        # Unless a neighbour shares the descriptor, the line that ends where it stands is the job's.
-        if has_moved and start < offset <= end:
-            ahead = read_range(self._path, at := max(start, offset - LONGEST_LINE), offset - 1 - at)
-            length = offset - (at + ahead.rfind(b"\n") + 1)
-            if (self._is_apart and written >= length) or (self._appends and written == length):
-                written -= length
-                yield from ((offset - length, EITHER if written else OTHERS), (offset, OWN))
-        yield end, EITHER if written else OTHERS
+        is_read = written and end - start <= MOST_READ
+        lines = read_range(self._path, start, end - start).splitlines(keepends=True) if is_read else []
+        lengths = dict(zip(accumulate(map(len, lines)), map(len, lines), strict=True))  # by where each line ends
+        last = lengths.get(offset - start, 0)
+        if self._is_apart and has_moved and 0 < last <= written:
+            # The line that ends where its own descriptor stands is the job's.
+            yield from ((offset - last, EITHER if written > last else OTHERS), (offset, OWN))
+            yield end, EITHER if written > last else OTHERS
+        elif fitting := [*lengths.values()].count(written):
+            # It wrote one line, of that length.
+            for at, length in lengths.items():
+                yield start + at, OTHERS if length != written else OWN if fitting == 1 else EITHER
+        else:
+            yield end, EITHER if written else OTHERS
 
     def _may_have_written_last(self, start: int, has_moved: bool) -> bool:
         """For a job that has written elsewhere too."""
@@ -119,3 +126,4 @@ def keep_looking(outputs: Sequence[SharedOutput], exited: Event) -> None:
         paid_at = max(paid_at, now - SPARE_SECONDS / MOST_SHARE) + (time.thread_time() - began) / MOST_SHARE
         is_close = any(now < output.close_until for output in outputs)
         rest = max(CLOSE_STEP_SECONDS if is_close else STEP_SECONDS, paid_at - now)
+    Event().wait()  # the writes of a thread that has ended would be counted with the job's

@@ -70,7 +70,7 @@ class Streams:
             self.terminal = terminal if controlling else self.terminal
         elif stat.S_ISREG(facts.st_mode):
             if path := _path(fd, facts):
-                shared = facts.st_size > 0 or appends(fd) or _has_a_neighbour(facts, stand_in)
+                shared = facts.st_size > 0 or _appends(fd) or _has_a_neighbour(facts, stand_in)
                 self.files[fd] = OutputFile(path=path, start=facts.st_size, is_data=stream == DATA, is_shared=shared)
         elif _can_be_relayed(fd, facts):
             self.pumps.append(PipePump(fd, written, stream))
@@ -97,7 +97,7 @@ def _is_writable(fd: int) -> bool:
     return fcntl.fcntl(fd, fcntl.F_GETFL) & os.O_ACCMODE != os.O_RDONLY
 
 
-def appends(fd: int) -> bool:
+def _appends(fd: int) -> bool:
     return bool(fcntl.fcntl(fd, fcntl.F_GETFL) & os.O_APPEND)
 
 
