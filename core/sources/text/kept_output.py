@@ -45,7 +45,9 @@ def last_output(home: Home, job: Job, *, with_data: bool) -> bytes:
 def keep_log(home: Home, job: Job, *, by_relay: bool = False, is_recorded: bool = True) -> None:
     """Call it when the job has ended. Any number of processes may; a relay that still runs knows best."""
     if by_relay or not relay_runs(home, job.spool_name):
-        _keep_log(home, job.spool_name, [_if_its_own(file, job) for file in job.output_files], is_recorded)
+        # Only the relay can count: once its recorder has ended, that thread's writes pass for the job's.
+        files = [_if_its_own(file, job) if by_relay else file for file in job.output_files]
+        _keep_log(home, job.spool_name, files, is_recorded)
 
 
 def sweep(home: Home, store: Store, before: float = 0.0) -> None:
