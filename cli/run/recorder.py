@@ -159,7 +159,7 @@ class Recorder:
 
         self._notes.spool = self._spool(job, spool.AUTHORS)
         with suppress(OSError, RuntimeError):
-            outputs = [SharedOutput(job, fd, file, self._notes) for fd, file in files.items()]
+            outputs = [SharedOutput(job, fd, file, self._notes, self._stderr) for fd, file in files.items()]
             Thread(target=keep_looking, args=(outputs, self._exited), daemon=True).start()
             self._shared = outputs
 
@@ -236,7 +236,7 @@ class Recorder:
         self._keep_log(job, is_recorded=is_recorded)
 
     def _keep_log(self, job: Job, *, is_recorded: bool) -> None:
-        keep_log(self._home, job, by_relay=True, is_recorded=is_recorded)
+        keep_log(self._home, job, by_relay=True, is_recorded=is_recorded, notice_bytes=self._stderr.written)
 
     def _tell_end(self, job: Job) -> None:
         if job.reviewed or (job.outcome == "failed" and self._status == 0):

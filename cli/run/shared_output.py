@@ -18,6 +18,7 @@ from ...core.model import Job, OutputFile
 from ...core.sources.text.authors import EITHER, NO_END, OTHERS, OWN, Part
 from ...core.sources.text.job_writes import bytes_written, offsets_in
 from .spooler import Spooler
+from .stderr_writer import StderrWriter
 
 STEP_SECONDS, CLOSE_STEP_SECONDS = 0.1, 0.01
 CLOSE_SECONDS = 60.0  # after a neighbour has written
@@ -28,14 +29,15 @@ TRIES = 3
 
 
 class SharedOutput:
-    def __init__(self, job: Job, fd: int, file: OutputFile, notes: Spooler) -> None:
+    def __init__(self, job: Job, fd: int, file: OutputFile, notes: Spooler, stderr: StderrWriter) -> None:
         """`fd` is the relay's copy of the command's descriptor."""
+        self._stderr = stderr if fd == 2 else None
         self._job, self._fd, self._path, self._notes = job, fd, file.path, notes
         self._inode, self._lock = os.fstat(fd).st_ino, Lock()
         # After `>>log 2>>log`, its stdout stands at a place of its own.
         self._fds = [fd, os.dup(1)] if fd == 2 and os.path.sameopenfile(1, 2) else [fd]
         # As of the last look. A job that is armed late has written already, so what stands there is left unnoted.
-        self._count, self._size, self._offset = bytes_written(job), os.fstat(fd).st_size, self._last_offset()
+        self._count, self._size, self._offset = self._counted(), os.fstat(fd).st_size, self._last_offset()
         self._is_apart = False  # a neighbour has been seen to write without moving the descriptor
         self._has_ended = False
         self._resting_steps = 0
@@ -57,12 +59,12 @@ class SharedOutput:
 
     def _look(self) -> None:
         before, start, last_offset, self._resting_steps = self._count, self._size, self._offset, 0
-        after = bytes_written(self._job)
+        after = self._counted()
         # Where the job pauses, the count is exact. Otherwise it holds a few writes too many, and never too few.
         for _ in range(TRIES):
             self._count, self._size = after, os.fstat(self._fd).st_size
             self._offset = self._last_offset()
-            if self._size == start or (after := bytes_written(self._job)) == self._count:
+            if self._size == start or (after := self._counted()) == self._count:
                 break
         if self._size == start:
             return
@@ -73,6 +75,11 @@ class SharedOutput:
         for whose, parts in groupby(shares, key=lambda share: share[1]):
             self._note(start, end := [*parts][-1][0], whose)
             start = end
+
+    def _counted(self) -> int | None:
+        """With the relay's notices, which are no neighbour's."""
+        count = bytes_written(self._job)
+        return count + self._stderr.written if count is not None and self._stderr else count
 
     def _last_offset(self) -> int:
         """This waits for a write that is under way, which shows in the file before it is counted."""
@@ -99,7 +106,8 @@ class SharedOutput:
             for at, length in lengths.items():
                 yield start + at, OTHERS if length != written else OWN if fitting == 1 else EITHER
         else:
-            yield end, EITHER if written else OTHERS
+            # A child that nobody waits for moves the descriptor, and is never counted.
+            yield end, EITHER if written or (has_moved and not self._is_apart) else OTHERS
 
     def _may_have_written_last(self, start: int, has_moved: bool) -> bool:
         """For a job that has written elsewhere too."""

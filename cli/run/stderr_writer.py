@@ -21,6 +21,7 @@ class StderrWriter:
         self._file: str | None = None
         self._quiet = quiet
         self._troubled_at: float | None = None
+        self.written = 0  # bytes
         self.is_on_github = os.environ.get("GITHUB_ACTIONS") == "true"
 
     def follow(self, streams: Streams) -> None:
@@ -72,5 +73,6 @@ class StderrWriter:
         self.write(f"{start}{prefix}{printable(text)}{newline}".encode(errors="replace") + then)
 
     def write(self, data: bytes) -> None:
+        self.written += len(data)
         with suppress(OSError):
             write_all(2, data)

@@ -42,11 +42,11 @@ def last_output(home: Home, job: Job, *, with_data: bool) -> bytes:
     )
 
 
-def keep_log(home: Home, job: Job, *, by_relay: bool = False, is_recorded: bool = True) -> None:
+def keep_log(home: Home, job: Job, *, by_relay: bool = False, is_recorded: bool = True, notice_bytes: int = 0) -> None:
     """Call it when the job has ended. Any number of processes may; a relay that still runs knows best."""
     if by_relay or not relay_runs(home, job.spool_name):
         # Only the relay can count: once its recorder has ended, that thread's writes pass for the job's.
-        files = [_if_its_own(file, job) if by_relay else file for file in job.output_files]
+        files = [_if_its_own(file, job, notice_bytes) if by_relay else file for file in job.output_files]
         _keep_log(home, job.spool_name, files, is_recorded)
 
 
@@ -72,13 +72,13 @@ def gained(file: OutputFile) -> int:
     return found.st_size - file.start if (found := stat_or_none(file.path)) else 0
 
 
-def _if_its_own(file: OutputFile, job: Job) -> OutputFile:
-    """A shared file counts as the job's log only if the job has written as much as the file has gained."""
+def _if_its_own(file: OutputFile, job: Job, notice_bytes: int) -> OutputFile:
+    """A shared file counts as the job's log only if the job and `run` have written as much as it has gained."""
     if not file.is_shared or file.is_data or not (added := gained(file)):
         return file
     from .job_writes import bytes_written
 
-    return file.replace(is_shared=(bytes_written(job) or 0) < added)
+    return file.replace(is_shared=(bytes_written(job) or 0) + notice_bytes < added)
 
 
 def _keep_log(home: Home, name: str, files: Sequence[OutputFile], is_recorded: bool) -> None:

@@ -17,7 +17,7 @@ RECALLED_BYTES = 16 << 10
 class TailSource(Source):
     def __init__(self, name: str, path: str) -> None:
         self.name = name
-        self._tail = Tail(path)
+        self._tail = Tail(path, is_held=name == "output")
 
     def baseline(self) -> Any:
         return [self._tail.inode, self._tail.offset]

@@ -35,8 +35,10 @@ def end_position(path: str) -> list[int] | None:
 
 
 class Tail:
-    def __init__(self, path: str) -> None:
-        self.path = path
+    def __init__(self, path: str, *, is_held: bool = False) -> None:
+        """`is_held`: its writer keeps it open, and so goes on in the old file after a renaming."""
+        self.path, self._is_held = path, is_held
+        self._copy: int | None = None  # the inode of its last copy, to which nobody writes
         self.inode: int | None = None
         self.device: int | None = None  # as the last read found it
         self.offset = 0
@@ -110,8 +112,8 @@ class Tail:
             rest = self._read_rotated(moved, limit, newest) if moved else b""
             if not moved:
                 self.jumped = self.lost = True
-            # Until the new file holds something, its writer may still have the old one open.
-            if found is None or (moved and not found.st_size) or (rest and not newest):
+            may_go_on = self._is_held and moved and self.inode != self._copy
+            if found is None or (may_go_on and not found.st_size) or (rest and not newest):
                 return rest
         if found is None:
             return b""
@@ -139,7 +141,7 @@ class Tail:
     def _follow_copy(self) -> None:
         """logrotate's `copytruncate` leaves the unread lines in a copy, which is then read as if it were renamed."""
         if self._anchor and (copy := _stat(self.path + ".1")) and self._continues(self.path + ".1", copy):
-            self.inode = copy.st_ino
+            self.inode = self._copy = copy.st_ino
 
     def _read_rotated(self, moved: str, limit: int, newest: bool) -> bytes:
         """The rest of the file that was being read, and then those rotated after it: from `log.2` on to `log.1`."""

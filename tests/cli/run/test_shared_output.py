@@ -112,3 +112,9 @@ def test_a_match_after_its_file_was_rotated_or_deleted_is_not_missed_in_silence(
     spawn(f"{HEADWAY} run --tag=job -t 2 --fail-on=^ERROR -- sh -c '{script}' >>log 2>&1").wait(30)
     shown = headway.json("show", "job")
     assert "deleted" in str(shown["blind"]) if harm == "rm log" else shown["outcome"] == "failed"
+
+
+def test_its_own_notices_do_not_cost_a_job_its_kept_log(headway, tmp_path):
+    line = f"{HEADWAY} run --tag=job --pulse=0.2 -- sh -c 'echo one; until grep -q headway log; do sleep 0.1; done'"
+    subprocess.run(f"{line} >>log 2>&1", shell=True, cwd=tmp_path, timeout=30)
+    assert headway.ok("logs", "job") == "one"
