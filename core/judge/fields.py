@@ -15,6 +15,8 @@ from .measurements import When
 
 Move = Literal["follows", "rose", "fell", "wandered", "moved"]
 RECENT_VALUES = 16
+# A turn by less than this share is no new start. After one, a few steps in one direction may be chance.
+WAVERING, RUN_AFTER_WAVERING = 0.1, 5
 RISES_FOR_A_KEY, REMEMBERED_KEYS = 3, 64
 # How far a time may stray from the clock's pace. Timers that count their own ticks run slow under load.
 TIME_PACE = 2.5
@@ -30,6 +32,7 @@ class Field:
         self._ever = (value, value)
         self._by_key: dict[tuple[int, str], tuple[float, int]] = {}
         self._anchor = (value, mono)
+        self._has_wavered, self._run = False, 0  # the last is of steps in one direction
         self._news_at_start, self.own_news = news, 0
         self.by_one = self.is_record = self.has_risen = self._wanders = self._was_gauge = self.has_turned = False
 
@@ -63,7 +66,10 @@ class Field:
         if value == last:
             return None
         ups, downs = self._steps()
-        self.has_turned |= bool(downs if value > last else ups)
+        turns = bool(downs if value > last else ups)
+        self.has_turned |= turns
+        self._has_wavered |= turns and abs(value - last) < WAVERING * abs(last)
+        self._run = self._run + 1 if len(self._values) > 1 and (value > last) == (last > self._values[-2]) else 1
         if not min(ups, downs) and max(ups, downs) > 1 and (value > last) != bool(ups) and not self._was_gauge:
             self._values.clear()  # it starts over, which is no wandering
         self._values.append(value)
@@ -88,6 +94,7 @@ class Field:
         self._was_gauge |= self._wanders
         # A plain fraction that has turned is a measure, such as a loss, however long its runs are.
         is_measure = self._wanders or (self.has_turned and number.kind == "decimal")
+        is_measure |= self._has_wavered and self._run < RUN_AFTER_WAVERING
         steady = not is_measure and (min(ups, downs) == 0 or max(ups, downs) > 2)
         if peaked and ((steady and ups > downs) or (number.kind == "count" and self._is_trending())):
             self.has_risen = True

@@ -306,3 +306,17 @@ def test_a_forgotten_count_is_progress_again_after_news():
     lines, rows = Lines(), [*map(LONG_ROUNDS["words"], range(300)), *(f"imported row {n}" for n in range(30))]
     for turn, table in enumerate(("orders", "customers", "parts", "towns")):
         assert lines.judge([f"table {table}", *rows], at(turn))[-1].verdict == "progress"
+
+
+def test_a_large_number_that_wavers_seldom_passes_for_a_counter():
+    def is_misread(seed):
+        lines, chance = Lines(), random.Random(seed)
+        rows = [f"pool has {5_000_000 + chance.randrange(99_999)} spare" for _ in range(30)]
+        return "progress" in [lines.judge([row], at(turn))[0].verdict for turn, row in enumerate(rows)][4:]
+
+    assert sum(map(is_misread, range(200))) < 20
+
+
+def test_a_counter_that_once_slipped_back_is_progress_again():
+    values = [*range(500, 510), *range(505, 530)]
+    assert verdicts(lambda n: f"at offset {values[n]}\n", warm_up=18, samples=len(values)) == {"progress"}
