@@ -37,12 +37,14 @@ APART = "{neighbour} >>log 2>&1 & {job} >>log 2>&1; wait"
 TOGETHER = "{{ {neighbour} & {job}; wait; }} >log 2>&1"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("line", "own"), [(APART, "job"), (APART, "job elsewhere"), (TOGETHER, "job")])
 def test_a_neighbours_match_does_not_fail_a_job_that_writes_too(headway, tmp_path, line, own):
     assert run_both(headway, tmp_path, line, own, "walnut fails")["outcome"] == "completed"
     assert "ERROR in walnut" in (tmp_path / "log").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("line", "own"), [(APART, ""), (APART, "elsewhere reopens"), (TOGETHER, "")])
 def test_its_own_match_among_a_neighbours_lines_fails_it(headway, tmp_path, line, own):
     assert run_both(headway, tmp_path, line, f"job fails {own}", "walnut")["outcome"] == "failed"
