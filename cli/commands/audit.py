@@ -74,7 +74,7 @@ def _follow(call: Call, tag: str | None, limit: int | None) -> int:
 
 def _verify(call: Call) -> int:
     seqs = range(1, call.stored.count_audit_entries() + 1)
-    parts = [*call.in_parts(seqs, lambda own, part: own.verify_audit_part(part))]
+    parts = call.in_parts(seqs, lambda own, part: own.verify_audit_part(part))
     chain = call.stored.verify_rest_of_audit(parts)
     if chain.broken_at is None:
         lines = [f"the audit log is intact: {chain.entries:,} entries, head {chain.head}"]

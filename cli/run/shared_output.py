@@ -99,8 +99,8 @@ class SharedOutput:
         last = lengths.get(offset - start, 0)
         if self._is_apart and has_moved and 0 < last <= written:
             # The line that ends where its own descriptor stands is the job's.
-            yield from ((offset - last, EITHER if written > last else OTHERS), (offset, OWN))
-            yield end, EITHER if written > last else OTHERS
+            rest = EITHER if written > last else OTHERS
+            yield from ((offset - last, rest), (offset, OWN), (end, rest))
         elif fitting := [*lengths.values()].count(written):
             # It wrote one line, of that length.
             for at, length in lengths.items():

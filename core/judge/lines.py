@@ -87,9 +87,13 @@ class Lines:
         return judged
 
     def is_new(self, key: object) -> bool:
-        if (new := hash(key) not in self._seen) and len(self._seen) == REMEMBERED_LINES:
+        return self._meet(hash(key))
+
+    def _meet(self, hashed: int) -> bool:
+        """Remember it. Returns whether it is new."""
+        if (new := hashed not in self._seen) and len(self._seen) == REMEMBERED_LINES:
             self._seen_long_ago.add(next(iter(self._seen)))
-        remember(self._seen, hash(key), self._news, REMEMBERED_LINES)
+        remember(self._seen, hashed, self._news, REMEMBERED_LINES)
         return new
 
     def _note_news(self) -> None:
@@ -104,9 +108,10 @@ class Lines:
         self, key: int, line: Tokens, times: dict[int, tuple[Move | None, bool]], when: When, redrawn: bool, again: bool
     ) -> Judged:
         facts, known = line.facts(), self._forms.get(key)
-        news_then, is_new = self._seen.get(hash((key, *facts))), self.is_new((key, *facts))
+        hashed = hash((key, *facts))
+        news_then, is_new = self._seen.get(hashed), self._meet(hashed)
         # A long round may be a restart or a second pass, as over the same tests on another version.
-        is_back = is_new and hash((key, *facts)) in self._seen_long_ago
+        is_back = is_new and hashed in self._seen_long_ago
         self._lines_since_news += 1
         form = known or _Form(line, when, self._news + 1)
         if known is None and (news_then == self._news or (is_back and self._lines_since_news > REMEMBERED_LINES)):

@@ -70,7 +70,7 @@ class Tail:
 
     def start_of(self, last_read: bytes) -> int | None:
         """As `offset_before`, but None unless the file holds those very bytes."""
-        return None if self._encoding or len(last_read) > self.offset else self.offset - len(last_read)
+        return None if self._encoding or len(last_read) > self.offset else self.offset_before(last_read)
 
     def is_unchanged(self) -> bool:
         """Whether the file is as the last read left it."""
